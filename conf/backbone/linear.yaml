@@ -1,0 +1,1 @@
+_target_: umauc_lightning.networks.linear.Linear

@@ -1,0 +1,2 @@
+_target_: umauc_lightning.networks.small_cnn.SmallCNN
+channels: 24

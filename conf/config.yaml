@@ -1,0 +1,60 @@
+# Later entries win: a data set picks its backbone, and a method its epochs, augmentation and selection rule.
+defaults:
+  - _self_
+  - backbone: mlp
+  - augment: none
+  - selection: final
+  - dataset: digits
+  - prior: uniform
+  - imbalance: none
+  - method: umauc
+  - logger: csv
+  - launcher: serial
+  - experiment: null
+  - override hydra/sweeper: umauc
+  - override hydra/job_logging: umauc
+
+m: 10
+swaps: 0 # pairs of bags put in the wrong order, by swapping neighbours
+score_on: test # or `validation`, for tuning: a tenth of the training images, kept out of the bags
+
+seed: 0
+epochs: 150
+batch_size: 256
+average: 0 # average the weights over about this many epochs; 0 is off
+
+accelerator: auto # auto, cpu or cuda
+devices: 1
+precision: float32 # or bf16
+compile: false
+threads: null
+progress: true
+
+data_dir: ${oc.env:UMAUC_DATA_DIR,${umauc.cache_dir:}}
+mirror: ${oc.env:UMAUC_MIRROR,null}
+download_timeout: 30
+output_dir: runs
+
+# Each choice is named after its YAML file, so a user's own needs no more than a `_target_`.
+dataset:
+  name: ${hydra:runtime.choices.dataset}
+  file: null # an .npz with x_train, y_train, x_test and y_test, in place of the download
+  positives: odd # or a list of class ids
+prior:
+  name: ${hydra:runtime.choices.prior}
+imbalance:
+  name: ${hydra:runtime.choices.imbalance}
+method:
+  name: ${hydra:runtime.choices.method}
+backbone:
+  name: ${hydra:runtime.choices.backbone}
+
+hydra:
+  job:
+    name: train
+    chdir: false
+  output_subdir: null
+  run:
+    dir: . # A run makes its own folder in output_dir.
+  sweep:
+    dir: ${output_dir}/.sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}

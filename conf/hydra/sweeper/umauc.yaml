@@ -1,0 +1,3 @@
+_target_: hydra_plugins.umauc_sweeper.ResumingSweeper
+max_batch_size: null
+params: null

@@ -1,0 +1,2 @@
+_target_: umauc_lightning.simulation.sizes.ReducedSizes
+tau: 0.2

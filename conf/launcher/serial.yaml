@@ -1,0 +1,1 @@
+# One run after another, in this process.

@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - override /augment: affine
+  - override /selection: held_out
+
+method:
+  _target_: umauc_lightning.methods.umauc_plus.UmAUCPlus
+  lr: 3e-3
+  weight_decay: 0.05
+  prior_lr: 0.01
+  consistency: 1
+  sharpen: 1.5
+epochs: 60
+average: 1

@@ -1,0 +1,4 @@
+_target_: umauc_lightning.simulation.priors.BetaPriors
+a: 5
+b: 5
+values: null # m priors to use in place of the draw

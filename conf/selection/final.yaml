@@ -1,0 +1,2 @@
+name: final
+_target_: umauc_lightning.training.selection.FinalEpoch

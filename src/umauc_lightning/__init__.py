@@ -1,0 +1,19 @@
+"""Rank individuals from nothing but the order of their groups."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+from umauc_lightning.errors import InputError, TrainingError
+
+__version__ = version("umauc-lightning")
+__all__ = ["InputError", "TrainingError", "UmAUCRanker", "__version__", "load"]
+
+# Imported on first use, so that `umauc --help` and the reports don't wait for torch.
+_LAZY = {"UmAUCRanker": "umauc_lightning.estimator", "load": "umauc_lightning.model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(import_module(_LAZY[name]), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The analyst's steps: checks, the verdict and what drives the score."""

@@ -1,0 +1,1 @@
+"""The ``umauc`` command."""

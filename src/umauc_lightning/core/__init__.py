@@ -1,0 +1,18 @@
+"""Um-AUC's maths in plain PyTorch, for use in any training loop."""
+
+from umauc_lightning.core.auc import auc, bag_order_auc
+from umauc_lightning.core.minmax import MinMaxAUCLoss
+from umauc_lightning.core.pairwise import pairwise_loss
+from umauc_lightning.core.pesg import PESG
+from umauc_lightning.core.surrogate import head_cuts, positive_shares, surrogate_labels
+
+__all__ = [
+    "PESG",
+    "MinMaxAUCLoss",
+    "auc",
+    "bag_order_auc",
+    "head_cuts",
+    "pairwise_loss",
+    "positive_shares",
+    "surrogate_labels",
+]

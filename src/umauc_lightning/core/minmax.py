@@ -1,0 +1,48 @@
+"""The margin min-max AUC loss, for all heads at once."""
+
+import torch
+from torch import Tensor, nn
+
+
+class MinMaxAUCLoss(nn.Module):
+    """Eq. 18 of Xie, Liu and Li (2024), with the margin of Yuan et al. (2021).
+
+    With s a head's score in [0, 1], y its surrogate label and p the share of positives::
+
+        (1−p)(s−a)²·y + p(s−b)²·(1−y) + 2α[p(1−p)M + p·s·(1−y) − (1−p)·s·y] − p(1−p)α²
+
+    averaged over rows and heads. Minimise it over the network, a and b, and maximise it over
+    α ≥ 0. At the saddle point it is p(1−p) times the pairwise loss E[(M − s⁺ + s⁻)²]. Away from
+    it the value can be negative and does not show progress.
+
+    p is fixed, not counted in the batch, so a batch that misses a bag is no special case.
+
+    Args:
+        shares: (K,) p for each head, over the whole training set.
+        margin: M. Below 1, heads stop pushing once their two sides are M apart.
+    """
+
+    shares: Tensor
+
+    def __init__(self, shares: Tensor, margin: float = 1.0) -> None:
+        super().__init__()
+        if not bool(((shares > 0) & (shares < 1)).all()):
+            raise ValueError("Every head needs rows on both sides: shares must lie in (0, 1).")
+        if not margin > 0:
+            raise ValueError(f"margin must be positive, got {margin}.")
+        self.margin = margin
+        self.register_buffer("shares", shares.float())
+        # The saddle point of an untrained network, whose scores are all near 1/2.
+        self.a = nn.Parameter(torch.full_like(self.shares, 0.5))
+        self.b = nn.Parameter(torch.full_like(self.shares, 0.5))
+        self.alpha = nn.Parameter(torch.full_like(self.shares, margin))
+
+    def forward(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """(N, K) scores in [0, 1] and (N, K) labels in {0, 1} → a scalar."""
+        p = self.shares
+        signed_weight = p - labels  # p for a negative, −(1−p) for a positive
+        deviation = scores - torch.lerp(self.b, self.a, labels)
+        spread = (signed_weight.abs() * deviation * deviation).mean()
+        gap = (signed_weight * scores).mean(0)
+        dual = self.alpha * (2 * gap + p * (1 - p) * (2 * self.margin - self.alpha))
+        return spread + dual.mean()

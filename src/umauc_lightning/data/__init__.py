@@ -1,0 +1,1 @@
+"""From users' files to bags, and from bags to batches."""

@@ -1,0 +1,53 @@
+"""Finding and composing the Hydra configs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import compose, initialize_config_dir
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.simulation.store import default_data_dir
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries conf/ inside the package; a checkout keeps it at the top.
+CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+OmegaConf.register_new_resolver("umauc.cache_dir", lambda: str(default_data_dir()), replace=True)
+
+
+def to_plain(config: DictConfig) -> dict[str, Any]:
+    """Resolve a job's config into plain Python values."""
+    try:
+        without_hydra = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return cast(dict[str, Any], OmegaConf.to_container(without_hydra, resolve=True, throw_on_missing=True))
+    except OmegaConfBaseException as error:
+        raise InputError(f"The config does not resolve: {error}") from error
+
+
+def resolve_outside_job(config: DictConfig) -> dict[str, Any]:
+    """`to_plain` for a config that still has its ``hydra`` node, which ``${hydra:…}`` must see."""
+    holder = HydraConfig.instance()
+    previous = holder.cfg
+    holder.set_config(config)
+    try:
+        return to_plain(config)
+    finally:
+        holder.cfg = previous
+
+
+def compose_config(overrides: Sequence[str]) -> DictConfig:
+    try:
+        with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+            return compose("config", list(overrides), return_hydra_config=True)
+    except HydraException as error:
+        raise InputError(str(error).partition("\nConfig search path")[0].strip()) from error
+
+
+def plain_config(overrides: Sequence[str]) -> dict[str, Any]:
+    """The resolved config that these command-line overrides give."""
+    return resolve_outside_job(compose_config(overrides))

@@ -1,0 +1,1 @@
+"""One file a method: its loss, its optimiser and what it needs to know."""

@@ -1,0 +1,31 @@
+"""Adam, as the methods that use it set it up."""
+
+from typing import Any
+
+import torch
+from torch.optim import Optimizer
+
+from umauc_lightning.networks.scorer import Scorer
+
+
+def adam(scorer: Scorer, lr: float, weight_decay: float = 0.0, *extra_groups: dict[str, Any]) -> Optimizer:
+    """Fused Adam over the scorer, with an L2 penalty. Each group remembers its step size as ``initial_lr``."""
+    return _build(torch.optim.Adam, scorer, lr, weight_decay, extra_groups)
+
+
+def adamw(scorer: Scorer, lr: float, weight_decay: float, *extra_groups: dict[str, Any]) -> Optimizer:
+    """The same with decoupled weight decay."""
+    return _build(torch.optim.AdamW, scorer, lr, weight_decay, extra_groups)
+
+
+def scale_step_size(optimizer: Optimizer, factor: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = group["initial_lr"] * factor
+
+
+def _build(kind: Any, scorer: Scorer, lr: float, weight_decay: float, extra: tuple[dict[str, Any], ...]) -> Optimizer:
+    groups = [{"params": [param for param in scorer.parameters() if param.requires_grad]}, *extra]
+    optimizer = kind(groups, lr=lr, weight_decay=weight_decay, fused=scorer.mean.device.type in ("cpu", "cuda"))
+    for group in optimizer.param_groups:
+        group["initial_lr"] = group["lr"]
+    return optimizer

@@ -1,0 +1,92 @@
+"""What the trainer asks of a method."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from umauc_lightning.bags import Batch
+from umauc_lightning.networks.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a method is told about the training bags.
+
+    Attributes:
+        sizes: (m,) rows in each bag, in the given order.
+        cuts: (K,) surrogate label k is 1 for the first ``cuts[k]`` bags.
+        priors: (m,) the true priors, only where the method's ``needs`` is ``"priors"``.
+    """
+
+    sizes: Tensor
+    cuts: Tensor
+    priors: Tensor | None = None
+
+    def priors_or_even(self) -> Tensor:
+        """(m,) the true priors if they were handed over, else the paper's stand-in: even steps from 1 to 0."""
+        return torch.linspace(1, 0, len(self.sizes)) if self.priors is None else self.priors
+
+
+@dataclass(frozen=True)
+class Step:
+    """Where training stands.
+
+    Attributes:
+        index: steps taken so far.
+        total: steps in the whole run.
+    """
+
+    index: int
+    total: int
+
+    @property
+    def progress(self) -> float:
+        return self.index / self.total
+
+
+class Method(nn.Module):
+    """A loss and its optimiser. The constructor takes hyperparameters; `prepare` meets the data.
+
+    Parameters and buffers of a method are checkpointed, and kept in step across devices.
+
+    Attributes:
+        needs: ``"order"``; ``"priors"``, to get ``task.priors``; or ``"labels"``, which makes the
+            method an oracle: its rows come regrouped, positives as bag 0 and negatives as bag 1.
+        max_heads: the most surrogate labels that a batch carries.
+        bags_per_step: draw each batch in equal parts from this many bags, not from all rows.
+        needs_float32: refuse mixed precision.
+    """
+
+    needs: ClassVar[Literal["order", "priors", "labels"]] = "order"
+    needs_float32: ClassVar[bool] = False
+    max_heads: int = 64
+    bags_per_step: int | None = None
+
+    def prepare(self, task: Task) -> int:
+        """Build whatever depends on the bags, and return the number of heads for the scorer."""
+        return 1
+
+    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+        """The scalar to differentiate. It should not read values back from the device.
+
+        ``teacher`` is the averaged network, in evaluation mode, where averaging is on.
+        """
+        raise NotImplementedError
+
+    def optimizer(self, scorer: Scorer) -> Optimizer:
+        """One optimiser, over the scorer's parameters and the method's own."""
+        raise NotImplementedError
+
+    def schedule(self, optimizer: Optimizer, step: Step) -> None:
+        """Set step sizes and ramps before each step, from ``step`` alone so that a resumed run matches."""
+
+    def diagnostics(self) -> dict[str, float]:
+        """Figures to log after each epoch."""
+        return {}
+
+    def estimated_priors(self) -> Tensor | None:
+        """(m,) estimates, from a method whose sigmoid(score) is a probability under them."""
+        return None

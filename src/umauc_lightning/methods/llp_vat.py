@@ -1,0 +1,109 @@
+"""LLP-VAT: learning from label proportions, with virtual adversarial training."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim import Optimizer
+
+from umauc_lightning.bags import Batch
+from umauc_lightning.errors import require_number
+from umauc_lightning.methods.adam import adam
+from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.networks.scorer import Scorer
+
+
+def proportion_loss(logits: Tensor, priors: Tensor) -> Tensor:
+    """Cross-entropy between each bag's prior and its mean prediction: (B, n) logits, (B,) priors → a scalar."""
+    positive, negative = (functional.logsigmoid(z).logsumexp(1) - math.log(z.shape[1]) for z in (logits, -logits))
+    return -(priors * positive + (1 - priors) * negative).mean()
+
+
+def bernoulli_kl(target_logits: Tensor, logits: Tensor) -> Tensor:
+    """The mean of KL(σ(target) ‖ σ(logit)) over rows."""
+    target = target_logits.sigmoid()
+    cross_entropy = functional.binary_cross_entropy_with_logits
+    return cross_entropy(logits, target) - cross_entropy(target_logits, target)
+
+
+class LLPVAT(Method):
+    """Tsai and Lin (2020): the proportion loss on two bags a step, plus w(t)·KL(f(x) ‖ f(x + r)).
+
+    r has length ε and points where the prediction changes fastest, by one power iteration.
+
+    Args:
+        xi: the length of the power iteration's probe.
+        epsilon: ε, on standardised inputs.
+        weight: w(t) = weight·exp(−5(1 − t/T)²) up to T, and ``weight`` after.
+        ramp: T, as a share of all steps.
+    """
+
+    needs = "priors"
+    needs_float32 = True
+    max_heads = 8  # The surrogate labels serve only the logged risk.
+    bags_per_step: int = 2
+    priors: Tensor
+    ramped_weight: Tensor
+
+    def __init__(
+        self, lr: float = 3e-4, xi: float = 1e-6, epsilon: float = 6.0, weight: float = 0.05, ramp: float = 0.4
+    ) -> None:
+        super().__init__()
+        for name, value in {"lr": lr, "xi": xi, "epsilon": epsilon, "ramp": ramp}.items():
+            require_number(f"method.{name}", value, "(0, inf)")
+        require_number("method.weight", weight, "[0, inf)")
+        self.lr, self.xi, self.epsilon, self.weight, self.ramp = lr, xi, epsilon, weight, ramp
+
+    def prepare(self, task: Task) -> int:
+        self.register_buffer("priors", task.priors_or_even())
+        self.register_buffer("ramped_weight", torch.zeros(()))
+        return 1
+
+    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+        logits = scorer.logits(batch.features)
+        priors = self.priors[batch.bag.view(self.bags_per_step, -1)[:, 0]]
+        with _frozen_statistics(scorer):
+            perturbed = scorer.logits(batch.features + self.adversarial_step(scorer, batch.features, logits.detach()))
+        consistency = bernoulli_kl(logits.detach(), perturbed)
+        return proportion_loss(logits.view(self.bags_per_step, -1), priors) + self.ramped_weight * consistency
+
+    def adversarial_step(self, scorer: Scorer, x: Tensor, logits: Tensor) -> Tensor:
+        """r, with the shape of ``x``."""
+        direction = _unit(torch.randn_like(x)).requires_grad_()
+        (gradient,) = torch.autograd.grad(bernoulli_kl(logits, scorer.logits(x + self.xi * direction)), direction)
+        return self.epsilon * _unit(gradient)
+
+    def optimizer(self, scorer: Scorer) -> Optimizer:
+        return adam(scorer, self.lr)
+
+    def schedule(self, optimizer: Optimizer, step: Step) -> None:
+        self.ramped_weight.fill_(self.weight * math.exp(-5 * max(0.0, 1 - step.progress / self.ramp) ** 2))
+
+
+class LLPVATStar(LLPVAT):
+    """LLP-VAT from the order alone: priors spread evenly over [0, 1]."""
+
+    needs = "order"
+
+
+def _unit(rows: Tensor) -> Tensor:
+    # The gradient is of order ξ², so squaring it unscaled would underflow.
+    flat = rows.flatten(1)
+    flat = flat / flat.abs().amax(1, keepdim=True).clamp(min=1e-36)
+    return functional.normalize(flat, dim=1).view(rows.shape)
+
+
+@contextmanager
+def _frozen_statistics(network: nn.Module) -> Iterator[None]:
+    """BatchNorm still normalises by the batch, but its running statistics stay as they are."""
+    layers = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
+    for layer in layers:
+        layer.track_running_stats = False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.track_running_stats = True  # type: ignore[assignment]

@@ -1,0 +1,72 @@
+"""Um-AUC, the paper's method."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+from torch.optim import Optimizer
+
+from umauc_lightning.bags import Batch
+from umauc_lightning.core import PESG, MinMaxAUCLoss, positive_shares
+from umauc_lightning.errors import require_integer, require_number
+from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.networks.scorer import Scorer
+
+
+class UmAUC(Method):
+    """Xie, Liu and Li (2024), Algorithm 1: a head for each cut of the order, under the min-max loss and PESG.
+
+    Args:
+        lr: the first stage's step size.
+        gamma: the proximal pull. Raise it if AUC falls late in training.
+        stages: the shares of training at which a new stage starts.
+        stage_decay: what each new stage divides the step size by.
+        max_heads: with more than this many cuts, heads are spread evenly over the rows.
+    """
+
+    def __init__(
+        self,
+        lr: float = 0.1,
+        gamma: float = 1e-2,
+        weight_decay: float = 1e-5,
+        margin: float = 1.0,
+        stages: Sequence[float] = (0.5, 0.75),
+        stage_decay: float = 10.0,
+        max_heads: int = 64,
+    ) -> None:
+        super().__init__()
+        require_number("method.lr", lr, "(0, inf)")
+        require_number("method.gamma", gamma, "[0, inf)")
+        require_number("method.weight_decay", weight_decay, "[0, inf)")
+        require_number("method.margin", margin, "(0, inf)")
+        require_number("method.stage_decay", stage_decay, "[1, inf)")
+        require_integer("method.max_heads", max_heads, 1)
+        for stage in stages:
+            require_number("Each of method.stages", stage, "(0, 1)")
+        self.lr, self.gamma, self.weight_decay, self.margin = lr, gamma, weight_decay, margin
+        self.stages, self.stage_decay, self.max_heads = tuple(stages), stage_decay, max_heads
+
+    def prepare(self, task: Task) -> int:
+        self.minmax = MinMaxAUCLoss(positive_shares(task.sizes, task.cuts), self.margin)
+        return len(task.cuts)
+
+    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+        return self.minmax(scorer.logits(batch.features).sigmoid(), batch.surrogate)
+
+    def optimizer(self, scorer: Scorer) -> Optimizer:
+        head_count = scorer.heads.out_features
+        groups: list[dict] = [
+            {"params": list(scorer.backbone.parameters())},
+            {"params": list(scorer.heads.parameters()), "scale": head_count},
+            # a and b track mean scores: a pull on them would only bias the estimates.
+            {"params": [self.minmax.a, self.minmax.b], "scale": head_count, "gamma": 0.0, "weight_decay": 0.0},
+            {"params": [self.minmax.alpha], "scale": head_count, "maximize": True},
+        ]
+        return PESG(groups, lr=self.lr, gamma=self.gamma, weight_decay=self.weight_decay)
+
+    def schedule(self, optimizer: Optimizer, step: Step) -> None:
+        assert isinstance(optimizer, PESG)
+        while optimizer.param_groups[0]["stage"] < sum(step.progress >= start for start in self.stages):
+            optimizer.next_stage(self.stage_decay)
+
+    def diagnostics(self) -> dict[str, float]:
+        return {name: float(value.detach().mean()) for name, value in self.minmax.named_parameters()}

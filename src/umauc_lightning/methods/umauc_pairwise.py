@@ -1,0 +1,29 @@
+"""Um-AUC's naive form."""
+
+from torch import Tensor
+from torch.optim import Optimizer
+
+from umauc_lightning.bags import Batch
+from umauc_lightning.core import PESG, pairwise_loss
+from umauc_lightning.methods.base import Task
+from umauc_lightning.methods.umauc import UmAUC
+from umauc_lightning.networks.scorer import Scorer
+
+# The min-max loss carries a factor p(1 − p), about 1/6 on average; matching it lets both forms share step sizes.
+_MINMAX_SCALE = 1 / 6
+
+
+class UmAUCPairwise(UmAUC):
+    """Eq. 10: one head, and the square loss on every pair of a batch's rows from different bags."""
+
+    def prepare(self, task: Task) -> int:
+        return 1
+
+    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+        return pairwise_loss(scorer.logits(batch.features)[:, 0].sigmoid(), batch.bag, self.margin)
+
+    def optimizer(self, scorer: Scorer) -> Optimizer:
+        return PESG(scorer.parameters(), self.lr, self.gamma, self.weight_decay, scale=_MINMAX_SCALE)
+
+    def diagnostics(self) -> dict[str, float]:
+        return {}

@@ -1,0 +1,128 @@
+"""Saving, loading and scoring a trained model, without Lightning."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from umauc_lightning.data.encoders import Encoder, encoder_from_json
+from umauc_lightning.errors import InputError
+from umauc_lightning.files import atomic_folder, read_versioned_json, write_json
+from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.scorer import Scorer
+
+MODEL_FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+_OWN_FILES = {DESCRIPTION, WEIGHTS, "report.html", "summary.json", ".DS_Store", "Thumbs.db"}
+
+
+@dataclass(eq=False)
+class Model:
+    """A trained network with the preparation of its input.
+
+    Attributes:
+        estimated_priors: each bag's share of positives, highest first, where the method learns them.
+        quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
+    """
+
+    scorer: Scorer
+    encoder: Encoder
+    method: str
+    quantiles: list[float]
+    estimated_priors: list[float] | None = None
+
+    def decision_function(self, x: Any) -> np.ndarray:
+        """(N,) scores for raw input, as in training. Higher means more likely positive."""
+        return self.scorer.score(self.encoder.encode(x)).numpy()
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
+        if self.estimated_priors is None:
+            raise InputError(f"The method {self.method} only ranks. For probabilities, train with umauc_plus.")
+        positive = torch.from_numpy(self.decision_function(x)).double().sigmoid().numpy()
+        return np.stack([1 - positive, positive], axis=1)
+
+    def percentile(self, scores: np.ndarray) -> np.ndarray:
+        """Where scores stand among the training rows', from 0 to 100."""
+        knots, which = np.unique(self.quantiles, return_inverse=True)
+        levels = np.bincount(which, np.linspace(0, 100, len(which))) / np.bincount(which)
+        return np.interp(scores, knots, levels, left=0, right=100)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the model folder, whole or not at all."""
+        require_replaceable(Path(path), overwrite)
+        with atomic_folder(Path(path)) as folder:
+            self.write_files(folder)
+
+    def write_files(self, folder: Path) -> None:
+        weights = safetensors.torch.save({name: value.contiguous() for name, value in self.scorer.state_dict().items()})
+        (folder / WEIGHTS).write_bytes(weights)
+        description = {
+            "format_version": MODEL_FORMAT,
+            "method": self.method,
+            "backbone": self.scorer.architecture.to_json(),
+            "row_shape": self.scorer.row_shape,
+            "heads": self.scorer.heads.out_features,
+            "input": self.encoder.to_json(),
+            "weights_sha256": hashlib.sha256(weights).hexdigest(),
+            "estimated_priors": self.estimated_priors,
+            "quantiles": self.quantiles,
+        }
+        write_json(folder / DESCRIPTION, description)
+
+
+def score_quantiles(scores: torch.Tensor) -> list[float]:
+    return np.quantile(scores.numpy(), np.linspace(0, 1, 1001)).tolist()
+
+
+def require_replaceable(path: Path, overwrite: bool) -> None:
+    """Only an empty folder is replaced unasked, and never one with files that are not a model's."""
+    if not path.exists():
+        return
+    if not path.is_dir():
+        raise InputError(f"{path} is a file; name a folder for the model.")
+    names = {entry.name for entry in path.iterdir()}
+    if foreign := sorted(names - _OWN_FILES):
+        raise InputError(f"{path} holds other files, such as {foreign[0]!r}. Move them, or name a new folder.")
+    if names and not overwrite:
+        raise InputError(f"{path} already holds a model. Name a new folder, or pass --overwrite (overwrite=True).")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model folder. It holds JSON and safetensors, and no code from it is run."""
+    folder = Path(path)
+    if not (folder / DESCRIPTION).is_file():
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / DESCRIPTION).is_file() else ""
+        raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}.{hint}")
+    description = read_versioned_json(folder / DESCRIPTION, MODEL_FORMAT)
+    try:
+        weights = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
+            raise ValueError(f"{WEIGHTS} does not match its checksum")
+        with torch.random.fork_rng(devices=[]):
+            architecture = Architecture.from_json(description["backbone"])
+            scorer = Scorer(architecture, tuple(description["row_shape"]), description["heads"])
+        scorer.load_state_dict(safetensors.torch.load(weights))
+        encoder = encoder_from_json(description["input"])
+        quantiles = [float(value) for value in description["quantiles"]]
+        return Model(scorer.eval(), encoder, description["method"], quantiles, description["estimated_priors"])
+    except InputError:
+        raise
+    except (
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        ImportError,
+        SafetensorError,
+    ) as error:
+        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        raise InputError(f"The model in {folder} is damaged: {cause}.") from error

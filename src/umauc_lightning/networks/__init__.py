@@ -1,0 +1,1 @@
+"""Backbones, and the scorer that puts heads on one."""

@@ -1,0 +1,28 @@
+"""The share of positives in each bag."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from umauc_lightning.errors import InputError, require_number
+
+
+@dataclass(frozen=True)
+class BetaPriors:
+    """Priors drawn from Beta(a, b), or the given ``values`` in their place."""
+
+    a: float
+    b: float
+    values: Sequence[float] | None = None
+
+    def __call__(self, m: int, rng: np.random.Generator) -> np.ndarray:
+        require_number("prior.a", self.a, "(0, inf)")
+        require_number("prior.b", self.b, "(0, inf)")
+        if self.values is None:
+            return rng.beta(self.a, self.b, m)
+        if not isinstance(self.values, list | tuple) or len(self.values) != m:
+            raise InputError(f"prior.values must list m = {m} priors; got {self.values!r}.")
+        for value in self.values:
+            require_number("Each of prior.values", value, "[0, 1]")
+        return np.array(self.values, dtype=float)

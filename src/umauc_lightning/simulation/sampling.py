@@ -1,0 +1,118 @@
+"""Drawing bags from a labelled image set (eq. 6)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from umauc_lightning.bags import Bags
+from umauc_lightning.errors import InputError, require_integer
+from umauc_lightning.simulation.datasets import ImageSet, binary_labels, digest
+
+VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Bags, and the truth behind them. The trainer asks it only for what the method declares.
+
+    Attributes:
+        true_priors: (m,) in the order given to the method.
+        labels: (S,) the label of each source image.
+        digest: identifies the images and their bags.
+    """
+
+    drawn: Bags
+    true_priors: np.ndarray
+    labels: Tensor
+    test_images: Tensor
+    test_labels: Tensor
+    digest: str
+
+    def bags(self) -> Bags:
+        return self.drawn
+
+    def priors(self) -> Tensor:
+        return torch.tensor(self.true_priors, dtype=torch.float32)
+
+    def pure_bags(self) -> Bags:
+        """The same rows, with the positives as bag 0 and the negatives as bag 1."""
+        return Bags(self.drawn.features, self.drawn.source, (~self.labels[self.drawn.source]).long())
+
+
+def simulate(
+    images: ImageSet,
+    positives: str | Sequence[int],
+    m: int,
+    draw_priors: Callable[[int, np.random.Generator], np.ndarray],
+    draw_sizes: Callable[[int, int, np.random.Generator], np.ndarray],
+    seed: int,
+    swaps: int = 0,
+    score_on: str = "test",
+) -> Simulation:
+    """Draw m bags. The result depends on these arguments alone.
+
+    Args:
+        swaps: how many pairs of bags end up in the wrong order, by swapping neighbours.
+        score_on: ``"validation"`` keeps a fixed tenth of the training images out of the bags, and
+            scores on them in place of the test images.
+    """
+    require_integer("m", m, 2)
+    require_integer("seed", seed, 0)
+    require_integer("swaps", swaps, 0)
+    labels = binary_labels(images.y_train, positives, "training")
+    pool, test_images, test_labels = _split(images, labels, positives, score_on)
+    if m > len(pool):
+        raise InputError(f"m = {m} is more bags than the {len(pool)} training rows.")
+    # A stream for each choice, so that changing one setting leaves the other draws as they were.
+    prior_rng, size_rng, row_rng, swap_rng = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
+    priors = np.sort(draw_priors(m, prior_rng))[::-1]
+    if priors[0] == priors[-1]:
+        raise InputError(f"All {m} priors are equal ({priors[0]:g}), so the order of the bags says nothing.")
+    sizes = draw_sizes(len(pool), m, size_rng)
+    classes = pool[labels[pool]], pool[~labels[pool]]
+    members = [_draw_bag(classes, size, prior, row_rng) for size, prior in zip(sizes, priors, strict=True)]
+    order = _swap_neighbours(m, swaps, swap_rng)
+    source = np.concatenate([members[index] for index in order])
+    bag = np.repeat(np.arange(m), sizes[order])
+    return Simulation(
+        drawn=Bags(torch.from_numpy(images.x_train), torch.from_numpy(source), torch.from_numpy(bag)),
+        true_priors=priors[order],
+        labels=torch.from_numpy(labels),
+        test_images=torch.from_numpy(test_images),
+        test_labels=torch.from_numpy(test_labels),
+        digest=digest(np.frombuffer(images.train_digest.encode(), np.uint8), source, bag),
+    )
+
+
+def _split(
+    images: ImageSet, labels: np.ndarray, positives: str | Sequence[int], score_on: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if score_on == "test":
+        return np.arange(len(labels)), images.x_test, binary_labels(images.y_test, positives, "test")
+    if score_on != "validation":
+        raise InputError(f"score_on must be `test` or `validation`; got {score_on!r}.")
+    held, pool = np.split(np.random.default_rng(0).permutation(len(labels)), [round(VALIDATION_SHARE * len(labels))])
+    return np.sort(pool), images.x_train[held], binary_labels(images.y_train[held], positives, "validation")
+
+
+def _draw_bag(classes: tuple[np.ndarray, np.ndarray], size: int, prior: float, rng: np.random.Generator) -> np.ndarray:
+    positive_count = rng.binomial(size, prior)
+    parts = []
+    for pool, count in zip(classes, (positive_count, size - positive_count), strict=True):
+        # No image repeats within a bag until the whole class is used up.
+        whole_pools, rest = divmod(count, len(pool))
+        parts += [np.tile(pool, whole_pools), rng.choice(pool, rest, replace=False)]
+    return rng.permutation(np.concatenate(parts))
+
+
+def _swap_neighbours(m: int, swaps: int, rng: np.random.Generator) -> np.ndarray:
+    if swaps > m * (m - 1) // 2:
+        raise InputError(f"swaps = {swaps} is more than the {m * (m - 1) // 2} pairs that {m} bags make.")
+    order = np.arange(m)
+    for _ in range(swaps):
+        left = rng.choice(np.flatnonzero(np.diff(order) > 0))  # Never undo a swap.
+        order[[left, left + 1]] = order[[left + 1, left]]
+    return order

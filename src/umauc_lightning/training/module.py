@@ -1,0 +1,81 @@
+"""The LightningModule: the network, the method's own variables, and the step."""
+
+import copy
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+from torch.optim import Optimizer
+
+from umauc_lightning.bags import Batch
+from umauc_lightning.data.batching import derived_seed
+from umauc_lightning.methods.base import Method, Step
+from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.training.options import Recipe
+
+
+class UmModule(LightningModule):
+    """Steps by manual optimisation. For Um-AUC, ``method`` holds a, b and α.
+
+    One optimiser and one ``manual_backward`` serve the primal and the dual variables alike, so
+    under DDP all their gradients are averaged and the ranks cannot drift apart.
+    """
+
+    def __init__(self, scorer: Scorer, method: Method, recipe: Recipe, compile_step: bool = False) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.scorer, self.method, self.recipe, self.compile_step = scorer, method, recipe, compile_step
+        self.averaged = copy.deepcopy(scorer).requires_grad_(False).eval() if recipe.average else None
+
+    @property
+    def current_scorer(self) -> Scorer:
+        """The network that stands for the run just now."""
+        return self.averaged or self.scorer
+
+    def configure_optimizers(self) -> Optimizer:
+        return self.method.optimizer(self.scorer)
+
+    def on_train_start(self) -> None:
+        self._steps_per_epoch = int(self.trainer.num_training_batches)
+        self._loss = self.loss
+        if self.compile_step:
+            mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs.
+            self._loss = torch.compile(self.loss, mode=mode, dynamic=False)  # type: ignore[assignment]
+        if self.averaged is not None:
+            self._averaged_tensors, self._live_tensors = _float_state(self.averaged), _float_state(self.scorer)
+
+    def on_train_epoch_start(self) -> None:
+        # Shuffling, dropout and augmentation follow from the epoch, so a resumed run repeats an unbroken one.
+        assert self.trainer.train_dataloader is not None
+        self.trainer.train_dataloader.epoch = self.current_epoch
+        torch.manual_seed(derived_seed(self.recipe.seed, self.current_epoch, self.global_rank))
+        self.loss_sum = torch.zeros((), device=self.device)
+
+    def loss(self, raw: Tensor, bag: Tensor, surrogate: Tensor) -> Tensor:
+        clean = self.scorer.standardize(raw)
+        features = self.recipe.augment(clean) if self.recipe.augment else clean
+        return self.method.loss(self.scorer, Batch(features, clean, bag, surrogate), self.averaged)
+
+    def training_step(self, batch: tuple[Tensor, Tensor, Tensor], batch_idx: int) -> None:
+        optimizer: Any = self.optimizers()
+        step = Step(self.current_epoch * self._steps_per_epoch + batch_idx, self.recipe.epochs * self._steps_per_epoch)
+        self.method.schedule(optimizer.optimizer, step)
+        if self.compile_step:
+            torch.compiler.cudagraph_mark_step_begin()
+        loss = self._loss(*batch)
+        self.manual_backward(loss)
+        optimizer.step()
+        optimizer.zero_grad()
+        self.loss_sum += loss.detach()  # Read once an epoch: reading it here would stall a GPU.
+        if self.averaged is not None:
+            # A window that grows with the run forgets the untrained start.
+            window = min(self.recipe.average * self._steps_per_epoch, step.index / 4)
+            torch._foreach_lerp_(self._averaged_tensors, self._live_tensors, 1 / (1 + window))
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch  # It was gathered there.
+
+
+def _float_state(scorer: Scorer) -> list[Tensor]:
+    return [tensor for tensor in scorer.state_dict().values() if tensor.is_floating_point()]

@@ -1,0 +1,69 @@
+"""Rules that choose an epoch, and when to stop, without labels."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from umauc_lightning.core.heldout import explained_order
+from umauc_lightning.errors import require_integer, require_number
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Whether this epoch's model replaces the one kept so far, and whether training ends here."""
+
+    keep: bool
+    stop: bool = False
+
+
+class Rule(Protocol):
+    @property
+    def share(self) -> float:
+        """How much of the data the rule wants held out. With 0, the last epoch is kept."""
+
+    def decide(self, scores: Tensor, bag: Tensor, memory: dict[str, Any]) -> Decision:
+        """Judge an epoch by the held-out rows' (N,) scores and bags. ``memory`` is checkpointed."""
+
+
+@dataclass(frozen=True)
+class FinalEpoch:
+    """The paper's rule: train on all rows, and keep the last model."""
+
+    share: float = 0.0
+
+    def decide(self, scores: Tensor, bag: Tensor, memory: dict[str, Any]) -> Decision:
+        return Decision(keep=True)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Keep the latest model that is not clearly worse, on held-out rows, than the best so far.
+
+    Models are compared row by row, through `explained_order`, so noise that they share cancels.
+
+    Attributes:
+        share: the share of source rows to hold out.
+        tolerance: how many standard errors below the best count as clearly worse.
+        patience: stop after this many clearly worse epochs in a row.
+    """
+
+    share: float = 0.1
+    tolerance: float = 1.5
+    patience: int = 5
+
+    def __post_init__(self) -> None:
+        require_number("selection.share", self.share, "(0, 0.5]")
+        require_number("selection.tolerance", self.tolerance, "[0, inf)")
+        require_integer("selection.patience", self.patience, 1)
+
+    def decide(self, scores: Tensor, bag: Tensor, memory: dict[str, Any]) -> Decision:
+        explained = explained_order(scores, bag)
+        gain = explained - memory.setdefault("best", explained)
+        if gain.mean() > 0:
+            memory["best"] = explained
+        clearly_worse = bool(gain.mean() < -self.tolerance * torch.std(gain) / math.sqrt(len(gain)))
+        memory["strikes"] = memory.get("strikes", 0) + 1 if clearly_worse else 0
+        return Decision(keep=not clearly_worse, stop=memory["strikes"] >= self.patience)

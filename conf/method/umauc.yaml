@@ -1,8 +1,8 @@
 _target_: umauc_lightning.methods.umauc.UmAUC
 lr: 0.1
-gamma: 1e-2
+gamma: 0.04
 weight_decay: 1e-5
-margin: 1
+margin: 4
 stages: [0.5, 0.75]
 stage_decay: 10
 max_heads: 64

@@ -1,5 +1,7 @@
 """The margin min-max AUC loss, for all heads at once."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -19,7 +21,8 @@ class MinMaxAUCLoss(nn.Module):
 
     Args:
         shares: (K,) p for each head, over the whole training set.
-        margin: M. Below 1, heads stop pushing once their two sides are M apart.
+        margin: M. The larger it is, the more the gap between the two sides' mean scores counts
+            against the spread within each. Gradients grow with it.
     """
 
     shares: Tensor
@@ -39,10 +42,30 @@ class MinMaxAUCLoss(nn.Module):
 
     def forward(self, scores: Tensor, labels: Tensor) -> Tensor:
         """(N, K) scores in [0, 1] and (N, K) labels in {0, 1} → a scalar."""
-        p = self.shares
+        return _Objective.apply(scores, labels, self.a, self.b, self.alpha, self.shares, self.margin)
+
+
+class _Objective(torch.autograd.Function):
+    """The gradients fall out of the value's own terms, for half of the operations that autograd would run."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, scores: Tensor, labels: Tensor, a: Tensor, b: Tensor, alpha: Tensor, p: Tensor, margin: float
+    ) -> Tensor:
+        labels = labels.to(p.dtype)
         signed_weight = p - labels  # p for a negative, −(1−p) for a positive
-        deviation = scores - torch.lerp(self.b, self.a, labels)
-        spread = (signed_weight.abs() * deviation * deviation).mean()
-        gap = (signed_weight * scores).mean(0)
-        dual = self.alpha * (2 * gap + p * (1 - p) * (2 * self.margin - self.alpha))
-        return spread + dual.mean()
+        deviation = scores - torch.lerp(b, a, labels)
+        pull = signed_weight.abs() * deviation
+        variance = p - p * p
+        slope = torch.addcmul((signed_weight * scores).mean(0), variance, margin - alpha)  # ½ ∂/∂α
+        ctx.save_for_backward(torch.addcmul(pull, signed_weight, alpha), pull, labels, slope)
+        return (pull * deviation).mean() + (alpha * torch.addcmul(2 * slope, variance, alpha)).mean()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, output: Tensor) -> tuple[Tensor | None, ...]:
+        to_scores, pull, labels, slope = ctx.saved_tensors
+        factor = output * (2 / pull.numel())
+        on_positives = (pull * labels).sum(0)
+        to_a, to_b = on_positives * -factor, (on_positives - pull.sum(0)) * factor
+        return to_scores * factor, None, to_a, to_b, slope * (factor * len(pull)), None, None

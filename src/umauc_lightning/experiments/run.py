@@ -16,6 +16,7 @@ from umauc_lightning.core import auc
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.errors import InputError, TrainingError
+from umauc_lightning.experiments.allocator import keep_freed_memory
 from umauc_lightning.experiments.plan import Plan, plan_run, run_folder
 from umauc_lightning.experiments.tracking import Tracker, tracking
 from umauc_lightning.files import atomic_folder, require_writable
@@ -82,6 +83,7 @@ def _train(plan: Plan, record: dict[str, Any], invocation: Invocation, callbacks
 def _fit(plan: Plan, tracker: Tracker | None, callbacks: Sequence[Any]) -> Any:
     from umauc_lightning.training.fit import fit  # Lightning takes seconds to import; bad input need not wait.
 
+    keep_freed_memory()
     simulation = plan.simulation
 
     def evaluate(scorer: Scorer) -> dict[str, float]:

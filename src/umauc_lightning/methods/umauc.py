@@ -11,6 +11,8 @@ from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.networks.scorer import Scorer
 
+MEAN_EVERY = 8
+
 
 class UmAUC(Method):
     """Xie, Liu and Li (2024), Algorithm 1: a head for each cut of the order, under the min-max loss and PESG.
@@ -26,9 +28,9 @@ class UmAUC(Method):
     def __init__(
         self,
         lr: float = 0.1,
-        gamma: float = 1e-2,
+        gamma: float = 0.04,
         weight_decay: float = 1e-5,
-        margin: float = 1.0,
+        margin: float = 4.0,
         stages: Sequence[float] = (0.5, 0.75),
         stage_decay: float = 10.0,
         max_heads: int = 64,
@@ -61,7 +63,7 @@ class UmAUC(Method):
             {"params": [self.minmax.a, self.minmax.b], "scale": head_count, "gamma": 0.0, "weight_decay": 0.0},
             {"params": [self.minmax.alpha], "scale": head_count, "maximize": True},
         ]
-        return PESG(groups, lr=self.lr, gamma=self.gamma, weight_decay=self.weight_decay)
+        return PESG(groups, lr=self.lr, gamma=self.gamma, weight_decay=self.weight_decay, mean_every=MEAN_EVERY)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
         assert isinstance(optimizer, PESG)

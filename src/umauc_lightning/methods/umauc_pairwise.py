@@ -6,7 +6,7 @@ from torch.optim import Optimizer
 from umauc_lightning.bags import Batch
 from umauc_lightning.core import PESG, pairwise_loss
 from umauc_lightning.methods.base import Task
-from umauc_lightning.methods.umauc import UmAUC
+from umauc_lightning.methods.umauc import MEAN_EVERY, UmAUC
 from umauc_lightning.networks.scorer import Scorer
 
 # The min-max loss carries a factor p(1 − p), about 1/6 on average; matching it lets both forms share step sizes.
@@ -23,7 +23,7 @@ class UmAUCPairwise(UmAUC):
         return pairwise_loss(scorer.logits(batch.features)[:, 0].sigmoid(), batch.bag, self.margin)
 
     def optimizer(self, scorer: Scorer) -> Optimizer:
-        return PESG(scorer.parameters(), self.lr, self.gamma, self.weight_decay, scale=_MINMAX_SCALE)
+        return PESG(scorer.parameters(), self.lr, self.gamma, self.weight_decay, scale=_MINMAX_SCALE, mean_every=MEAN_EVERY)
 
     def diagnostics(self) -> dict[str, float]:
         return {}

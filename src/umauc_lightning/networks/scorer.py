@@ -56,7 +56,7 @@ class Scorer(nn.Module):
         """Raw rows → the backbone's input, (N, C, H, W) in channels-last memory or (N, D)."""
         if not self.takes_images:
             return raw
-        return raw.to(torch.float32, copy=True).sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
+        return raw.to(torch.float32, copy=True).sub_(self.mean).mul_(1 / self.std).permute(0, 3, 1, 2)
 
     def logits(self, x: Tensor) -> Tensor:
         """Standardised rows → (N, K) head outputs g_k, in float32 under any autocast."""

@@ -38,6 +38,8 @@ class UmModule(LightningModule):
 
     def on_train_start(self) -> None:
         self._steps_per_epoch = int(self.trainer.num_training_batches)
+        self._optimizer: Any = self.optimizers()
+        self._parameters_to_clear = list(self.parameters())
         self._loss = self.loss
         if self.compile_step:
             mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs.
@@ -58,16 +60,16 @@ class UmModule(LightningModule):
         return self.method.loss(self.scorer, Batch(features, clean, bag, surrogate), self.averaged)
 
     def training_step(self, batch: tuple[Tensor, Tensor, Tensor], batch_idx: int) -> None:
-        optimizer: Any = self.optimizers()
         step = Step(self.current_epoch * self._steps_per_epoch + batch_idx, self.recipe.epochs * self._steps_per_epoch)
-        self.method.schedule(optimizer.optimizer, step)
+        self.method.schedule(self._optimizer.optimizer, step)
         if self.compile_step:
             torch.compiler.cudagraph_mark_step_begin()
         loss = self._loss(*batch)
         self.manual_backward(loss)
-        optimizer.step()
-        optimizer.zero_grad()
-        self.loss_sum += loss.detach()  # Read once an epoch: reading it here would stall a GPU.
+        self._optimizer.step()
+        for parameter in self._parameters_to_clear:  # zero_grad(), less its bookkeeping.
+            parameter.grad = None
+        self.loss_sum.add_(loss.detach())  # Read once an epoch: reading it here would stall a GPU.
         if self.averaged is not None:
             # A window that grows with the run forgets the untrained start.
             window = min(self.recipe.average * self._steps_per_epoch, step.index / 4)

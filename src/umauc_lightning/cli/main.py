@@ -1,0 +1,35 @@
+"""The ``umauc`` command. Each subcommand imports what it needs when it runs, so that help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from umauc_lightning.cli import analyst, researcher
+from umauc_lightning.errors import InputError, TrainingError
+
+app = typer.Typer(
+    help="Rank individuals from nothing but the order of their groups. "
+    "Experiments run with `python -m umauc_lightning.train`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (analyst.example, analyst.fit, analyst.predict, analyst.evaluate, analyst.export):
+    app.command()(command)
+for command in (researcher.report, researcher.status, researcher.data, researcher.dashboard):
+    app.command()(command)
+
+
+def main() -> None:
+    log = logging.getLogger("umauc_lightning")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
+    log.setLevel(logging.INFO)
+    if hasattr(sys.stdout, "reconfigure"):  # A group's name must not crash a console with a narrow encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="umauc")
+    except (InputError, TrainingError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1 if isinstance(error, TrainingError) else 2) from None

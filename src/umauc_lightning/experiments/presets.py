@@ -1,0 +1,26 @@
+"""What a preset still lacks."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from umauc_lightning.experiments.configs import compose_config, plain_config
+from umauc_lightning.experiments.grid import grid_cells
+from umauc_lightning.reporting.ledger import Row, row_key
+
+_AXES = ("prior", "m", "seed")
+
+
+def lacking(preset: str, narrowing: Sequence[str], finished: Iterable[Row]) -> tuple[list[str], int]:
+    """The overrides of each cell with no finished run under today's settings, and the number of cells."""
+    choice = f"experiment={preset}"
+    cells = grid_cells(compose_config([choice]), narrowing)
+    done = {row.key for row in finished}
+    composed = cache(lambda overrides: plain_config([choice, *overrides]))  # Composing is the slow part.
+    missing = []
+    for cell in cells:
+        pairs = [override.partition("=") for override in cell]
+        axes = {key: value for key, _, value in pairs if key in _AXES}
+        config = composed(tuple("".join(pair) for pair in pairs if pair[0] not in _AXES))
+        if row_key(config)._replace(**{key: int(v) if key != "prior" else v for key, v in axes.items()}) not in done:
+            missing.append(" ".join(cell))
+    return missing, len(cells)

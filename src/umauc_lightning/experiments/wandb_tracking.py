@@ -1,0 +1,99 @@
+"""One Weights & Biases run for each of ours. It never prompts, and uploads neither code nor models."""
+
+import logging
+import os
+import urllib.error
+import urllib.request
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import wandb
+
+from umauc_lightning.experiments.tracking import History, Tracker
+from umauc_lightning.files import write_text
+from umauc_lightning.reporting.figures import bag_scores_figure, roc_figure
+from umauc_lightning.reporting.records import RunFolder
+from umauc_lightning.reporting.style import save_figure
+
+log = logging.getLogger(__name__)
+_PROBE_SECONDS = 5
+
+
+class WandbTracker(Tracker):
+    def __init__(self, folder: RunFolder, run: wandb.Run) -> None:
+        super().__init__(folder)
+        self.run = run
+        # W&B's own step restarts when an offline run resumes; the epoch does not.
+        run.define_metric("*", step_metric="epoch")
+
+    def epoch(self, history: History) -> None:
+        super().epoch(history)
+        self.run.log(dict(history[-1]))
+
+    def finish(self, history: History, outcome: Mapping[str, Any], scores: np.ndarray, bag: np.ndarray) -> None:
+        super().finish(history, outcome, scores, bag)
+        figures = {"roc": roc_figure({"": outcome["roc"]}), "scores_by_bag": bag_scores_figure(scores, bag)}
+        for name, figure in figures.items():
+            save_figure(figure, self.folder.path / f"{name}.png")
+        self.run.log({name: wandb.Image(str(self.folder.path / f"{name}.png")) for name in figures})
+        self.run.summary.update({name: value for name, value in outcome.items() if isinstance(value, int | float)})
+
+
+@contextmanager
+def wandb_tracking(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> Iterator[Tracker]:
+    run = _start(config, folder, sweep)
+    exit_code = 1
+    try:
+        yield WandbTracker(folder, run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code)  # Without it, the next job in this process would log into the same run.
+
+
+def why_offline() -> str | None:
+    """What keeps this process from the service, if anything."""
+    if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
+        return f"WANDB_MODE is {os.environ['WANDB_MODE']}"
+    try:
+        if not wandb.login(prompt=False, verify=False):
+            return "there is no API key (run `wandb login`, or set WANDB_API_KEY)"
+    except wandb.Error as error:
+        return f"the API key was refused ({error})"
+    url = wandb.setup().settings.base_url
+    try:
+        urllib.request.urlopen(url, timeout=_PROBE_SECONDS).close()
+    except urllib.error.HTTPError:
+        pass  # Any answer shows that the service is there.
+    except OSError:
+        return f"{url} cannot be reached"
+    return None
+
+
+def _start(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> wandb.Run:
+    id_file = folder.path / "wandb_id"
+    if not id_file.exists():
+        write_text(id_file, uuid.uuid4().hex[:12])
+    options = config["logger"]
+    arguments: dict[str, Any] = {
+        "id": id_file.read_text().strip(),
+        "name": folder.path.name,
+        "dir": folder.path,
+        "project": options["project"],
+        "entity": options["entity"],
+        "group": options["group"] or sweep,
+        "config": dict(config),
+        "settings": wandb.Settings(save_code=False, disable_git=True, console="off", quiet=True, init_timeout=60),
+    }
+    reason = "logger.offline is true" if options["offline"] else why_offline()
+    if reason is None:
+        try:
+            return wandb.init(**arguments, resume="allow")
+        except wandb.Error as error:
+            reason = f"the service said: {error}"
+    if os.environ.get("WANDB_MODE") == "disabled":
+        return wandb.init(**arguments, mode="disabled")
+    log.info("W&B is offline: %s. To upload later: wandb sync %s/wandb/offline-run-*", reason, folder.path)
+    return wandb.init(**arguments, mode="offline")

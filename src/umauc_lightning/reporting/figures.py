@@ -1,0 +1,67 @@
+"""Figures of runs and of scores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from umauc_lightning.reporting.style import COLOURS, literal, new_figure
+
+Curve = tuple[Sequence[float], Sequence[float]]
+_MOST_BOXES = 50
+
+
+def roc_figure(curves: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
+    """``curves`` maps a label to its ``fpr`` and ``tpr``."""
+    panel = {label: [(curve["fpr"], curve["tpr"])] for label, curve in curves.items()}
+    return roc_panels({"": panel})
+
+
+def roc_panels(panels: Mapping[str, Mapping[str, Sequence[Curve]]]) -> Figure:
+    figure, all_axes = curve_panels(panels, "false positive rate", "true positive rate")
+    for axes in all_axes:
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+    return figure
+
+
+def curve_panels(
+    panels: Mapping[str, Mapping[str, Sequence[Curve]]], x_label: str, y_label: str
+) -> tuple[Figure, list[Any]]:
+    """A panel for each title, a colour for each label, and a line for each of its curves."""
+    columns = min(4, len(panels))
+    figure, all_axes = new_figure(columns, math.ceil(len(panels) / columns), (4.6, 3.6) if columns == 1 else (3.4, 2.8))
+    labels = list(dict.fromkeys(label for panel in panels.values() for label in panel))
+    handles = {}
+    for axes, (title, panel) in zip(all_axes, panels.items(), strict=False):
+        for label, curves in panel.items():
+            for x, y in curves:
+                colour = COLOURS[labels.index(label) % len(COLOURS)]
+                (handles[literal(label)],) = axes.plot(x, y, color=colour, linewidth=1.2, marker="." * (len(x) == 1))
+        axes.set(xlabel=x_label, ylabel=y_label)
+        axes.set_title(literal(title), fontsize=10)
+    for axes in all_axes[len(panels) :]:
+        axes.set_visible(False)
+    if any(labels):
+        figure.legend(handles.values(), handles, loc="outside lower center", ncols=min(2 * columns, 6), frameon=False)
+    return figure, all_axes[: len(panels)]
+
+
+def bag_scores_figure(scores: np.ndarray, bag: np.ndarray) -> Figure:
+    """The spread of the scores in each bag. Past 50 bags, neighbours share a box."""
+    per_box = math.ceil((bag.max() + 1) / _MOST_BOXES)
+    boxes = np.unique(bag // per_box)
+    figure, (axes,) = new_figure(size=(7, 3.4))
+    axes.boxplot(
+        [scores[bag // per_box == box] for box in boxes],
+        positions=boxes * per_box + 1,
+        widths=0.7 * per_box,
+        showfliers=False,
+        manage_ticks=False,
+        medianprops={"color": COLOURS[1], "linewidth": 2},
+    )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="bag, from the most positives to the fewest", ylabel="score")
+    return figure

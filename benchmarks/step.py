@@ -31,19 +31,23 @@ RATIOS = [
 
 
 class Turns(Callback):
-    """Times ``steps`` of the run's steps, then each rival's, and so on. Each turn's first step is a warm-up."""
+    """Times a few of the run's bursts, then each rival's steps, and so on. Each turn starts with a warm-up."""
 
-    def __init__(self, name: str, steps: int, rivals: Mapping[str, tuple[Callable, int]], samples: harness.Samples) -> None:
-        self.name, self.steps, self.rivals, self.samples = name, steps, rivals, samples
+    def __init__(
+        self, name: str, bursts: int, rivals: Mapping[str, tuple[Callable, int]], samples: harness.Samples
+    ) -> None:
+        self.name, self.bursts, self.rivals, self.samples = name, bursts, rivals, samples
 
-    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int) -> None:
-        position = index % (self.steps + 1)
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, burst: Any, index: int) -> None:
+        position = index % (self.bursts + 1)
         if position == 0:
             harness.synchronize()
-            self.started = time.perf_counter()
-        elif position == self.steps:
+            self.started, self.first_step = time.perf_counter(), trainer.global_step
+        elif position == self.bursts:
             harness.synchronize()
-            self.samples[self.name].append((time.perf_counter() - self.started) / self.steps)
+            self.samples[self.name].append(
+                (time.perf_counter() - self.started) / (trainer.global_step - self.first_step)
+            )
             for name, (step, count) in self.rivals.items():
                 self.samples[name].append(harness.seconds_each(step, count))
 
@@ -52,10 +56,10 @@ def main() -> None:
     options = harness.arguments(__doc__, rounds=4)
     samples: harness.Samples = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        resnet_steps = 1 if options.device == "cpu" else 16
-        file = _cifar_sized_noise(Path(folder), 3 * (resnet_steps + 1) * harness.BATCH_SIZE)
-        settings = {f"m={m}": (["dataset=kmnist", f"m={m}"], 24) for m in (10, 1000, 50)}
-        settings[RESNET] = ["dataset=cifar10", f"dataset.file={file}"], resnet_steps
+        resnet_bursts = 1 if options.device == "cpu" else 16
+        file = _cifar_sized_noise(Path(folder), 4 * (resnet_bursts + 1) * harness.BATCH_SIZE)
+        settings = {f"m={m}": (["dataset=kmnist", f"m={m}"], 2) for m in (10, 1000, 50)}
+        settings[RESNET] = ["dataset=cifar10", f"dataset.file={file}"], resnet_bursts
         turns = {name: _turns(name, *setting, options.device, samples) for name, setting in settings.items()}
         for _ in range(options.rounds):
             for name, (overrides, _) in settings.items():
@@ -66,13 +70,15 @@ def main() -> None:
     harness.save("step", options, {"overrides": options.overrides, "milliseconds": milliseconds, "ratios": ratios})
 
 
-def _turns(name: str, overrides: list[str], steps: int, device: str, samples: harness.Samples) -> Turns:
+def _turns(name: str, overrides: list[str], bursts: int, device: str, samples: harness.Samples) -> Turns:
     plan = plan_run(plain_config(overrides))
-    rivals = {} if name == "m=1000" else {f"bare, {name}": (bare_step(plan, device), steps)}
+    rivals = (
+        {} if name == "m=1000" else {f"bare, {name}": (bare_step(plan, device), 2 * bursts if name == RESNET else 20)}
+    )
     if name == "m=50":
         rivals["LibAUC resident, m=50"] = libauc_step(plan, device, loader=False), 5
         rivals["LibAUC with DataLoader, m=50"] = libauc_step(plan, device, loader=True), 3
-    return Turns(f"ours, {name}", steps, rivals, samples)
+    return Turns(f"ours, {name}", bursts, rivals, samples)
 
 
 def _cifar_sized_noise(folder: Path, rows: int) -> Path:

@@ -1,6 +1,8 @@
 """Batches gathered from resident tensors, with no Python per row."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from torch import Tensor
 from umauc_lightning.bags import Bags
 
 _USABLE_SHARE_OF_FREE_MEMORY = 0.5
+_VALUES_PER_BURST, _MOST_STEPS_PER_BURST = 2**21, 16
 
 
 def derived_seed(*keys: int) -> int:
@@ -22,8 +25,26 @@ def fits_on(device: torch.device, features: Tensor) -> bool:
     return features.nbytes < _USABLE_SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
 
 
+class Burst(NamedTuple):
+    """The batches of a few steps in a row, from step ``first`` of the epoch on.
+
+    Attributes:
+        features: (steps, N, …) raw rows.
+        bag: (steps, N).
+        surrogate: (steps, N, K).
+    """
+
+    first: int
+    features: Tensor
+    bag: Tensor
+    surrogate: Tensor
+
+
 class Batches:
-    """One epoch of ``(raw features, bag, surrogate labels)``, a function of the seed and the epoch.
+    """One epoch's batches, a function of the seed and the epoch.
+
+    They come in bursts, because gathering a batch and a turn of Lightning's loop each have a fixed
+    cost that shows beside a small network's step.
 
     Every batch has one shape, which BatchNorm and CUDA graphs both want, so the few rows that a
     shuffle leaves over sit that epoch out. With several processes, each takes its part of the
@@ -53,15 +74,20 @@ class Batches:
         self.labels = labels.to(device)
         self.resident = fits_on(device, bags.features)
         self.features = bags.features.to(device) if self.resident else bags.features
+        self.steps = max(1, len(bags) // self.batch_size)
+        batch_values = self.batch_size * math.prod(bags.features.shape[1:])
+        self.burst_steps = min(_MOST_STEPS_PER_BURST, max(1, _VALUES_PER_BURST // batch_values))
 
     def __len__(self) -> int:
-        return max(1, len(self.bags) // self.batch_size)
+        return math.ceil(self.steps / self.burst_steps)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[Burst]:
         rows = self._draw_rows()[:, self.rank :: self.world_size]
         sources, bags = self.bags.source[rows].to(self.features.device), self.bags.bag[rows].to(self.device)
-        for source, bag in zip(sources, bags, strict=True):
-            yield self._gather(source), bag, self.labels.index_select(0, bag)
+        for first in range(0, self.steps, self.burst_steps):
+            source, bag = sources[first : first + self.burst_steps], bags[first : first + self.burst_steps]
+            features, labels = self._gather(source.flatten()), self.labels.index_select(0, bag.flatten())
+            yield Burst(first, features.unflatten(0, bag.shape), bag, labels.unflatten(0, bag.shape))
 
     def _gather(self, source: Tensor) -> Tensor:
         if self.resident:
@@ -75,11 +101,11 @@ class Batches:
         generator = torch.Generator().manual_seed(derived_seed(self.seed, self.epoch))
         shuffled = torch.randperm(len(self.bags), generator=generator)
         if self.bags_per_step is None:
-            return shuffled[: len(self) * self.batch_size].view(len(self), -1)
+            return shuffled[: self.steps * self.batch_size].view(self.steps, -1)
         # A part is a run of one bag's shuffled rows, from a random row on; small bags wrap around.
         by_bag = shuffled[self.bags.bag[shuffled].argsort(stable=True)]
-        first = torch.randint(len(self.bags), (len(self) * self.bags_per_step, 1), generator=generator)
+        first = torch.randint(len(self.bags), (self.steps * self.bags_per_step, 1), generator=generator)
         bag = self.bags.bag[by_bag[first]]
         start, size = (self.bags.sizes.cumsum(0) - self.bags.sizes)[bag], self.bags.sizes[bag]
         offsets = (first - start + torch.arange(self.batch_size // self.bags_per_step)) % size
-        return by_bag[start + offsets].view(len(self), -1)
+        return by_bag[start + offsets].view(self.steps, -1)

@@ -31,7 +31,7 @@ class UmAUC(Method):
         gamma: float = 0.04,
         weight_decay: float = 1e-5,
         margin: float = 4.0,
-        stages: Sequence[float] = (0.5, 0.75),
+        stages: Sequence[float] = (0.8, 0.95),
         stage_decay: float = 10.0,
         max_heads: int = 64,
     ) -> None:

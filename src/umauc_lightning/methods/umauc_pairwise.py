@@ -23,7 +23,9 @@ class UmAUCPairwise(UmAUC):
         return pairwise_loss(scorer.logits(batch.features)[:, 0].sigmoid(), batch.bag, self.margin)
 
     def optimizer(self, scorer: Scorer) -> Optimizer:
-        return PESG(scorer.parameters(), self.lr, self.gamma, self.weight_decay, scale=_MINMAX_SCALE, mean_every=MEAN_EVERY)
+        return PESG(
+            scorer.parameters(), self.lr, self.gamma, self.weight_decay, scale=_MINMAX_SCALE, mean_every=MEAN_EVERY
+        )
 
     def diagnostics(self) -> dict[str, float]:
         return {}

@@ -19,6 +19,5 @@ class Dropout(nn.Dropout):
         words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
         draws = words.view(torch.int16)[: x.numel()].view(x.shape).float()
         dropped = round(self.p * _LEVELS)
-        # Arithmetic, because comparisons go through a slow boolean tensor.
-        kept = draws.sub_(dropped - _LEVELS // 2 - 1).clamp_(0, 1)
+        kept = draws.ge_(dropped - _LEVELS // 2)
         return x * kept.mul_(_LEVELS / (_LEVELS - dropped)).to(x.dtype)

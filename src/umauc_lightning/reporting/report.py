@@ -44,7 +44,9 @@ def write_report(rows: Sequence[Row], notes: list[str], out: Path) -> None:
         sections.append((block, {caption: data_uri(figure) for caption, figure in figures.items()}))
     _keep_rows_about_to_go(out / "runs.csv", rows, notes)
     write_ledger(out / "runs.csv", rows)
-    page = render_page("results.html", titles=TITLES, legend=LEGEND, sections=sections, notes=notes, run_count=len(rows))
+    page = render_page(
+        "results.html", titles=TITLES, legend=LEGEND, sections=sections, notes=notes, run_count=len(rows)
+    )
     write_text(out / "report.html", page)
 
 
@@ -97,7 +99,10 @@ def _figures(block: Block, notes: list[str]) -> dict[str, Figure]:
         for folder in (run.folder for run in cell.runs if run.folder):
             try:
                 metrics, points = folder.read_metrics(), folder.read()["roc"]
-                curves = ([row["epoch"] for row in metrics], [row["test_auc"] for row in metrics]), (points["fpr"], points["tpr"])
+                curves = (
+                    ([row["epoch"] for row in metrics], [row["test_auc"] for row in metrics]),
+                    (points["fpr"], points["tpr"]),
+                )
             except (OSError, ValueError, KeyError, TypeError) as error:
                 notes.append(f"Drew no curves for {folder.path}: its files are damaged ({error!r}).")
                 continue

@@ -117,7 +117,9 @@ def paper_figures() -> dict[Place, tuple[float, float]]:
     figures = {}
     for line in csv.DictReader((files(__package__) / "paper.csv").read_text().splitlines()):
         tau = float(line["tau"]) if line["tau"] else None
-        place = Place(line["dataset"], int(line["m"]), line["prior"] or "uniform", line["imbalance"], tau, line["method"])
+        place = Place(
+            line["dataset"], int(line["m"]), line["prior"] or "uniform", line["imbalance"], tau, line["method"]
+        )
         figures[place] = float(line["mean_auc"]), float(line["std"])
     return figures
 

@@ -74,7 +74,7 @@ class EpochEnd(Callback):
         self._started = time.perf_counter()
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
-        loss = float(trainer.strategy.reduce(module.loss_sum)) / trainer.num_training_batches
+        loss = float(trainer.strategy.reduce(module.loss_sum)) / module.steps_per_epoch
         row = {"epoch": trainer.current_epoch + 1, "train_seconds": time.perf_counter() - self._started, "loss": loss}
         finite = math.isfinite(loss) and (not trainer.is_global_zero or self._measure(module, row))
         finite, self.stopped = trainer.strategy.broadcast((finite, self.stopped))

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from umauc_lightning.bags import Batch
-from umauc_lightning.data.batching import derived_seed
+from umauc_lightning.data.batching import Batches, Burst, derived_seed
 from umauc_lightning.methods.base import Method, Step
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.options import Recipe
@@ -37,8 +37,10 @@ class UmModule(LightningModule):
         return self.method.optimizer(self.scorer)
 
     def on_train_start(self) -> None:
-        self._steps_per_epoch = int(self.trainer.num_training_batches)
+        assert self.trainer.train_dataloader is not None
+        self._batches: Batches = self.trainer.train_dataloader
         self._optimizer: Any = self.optimizers()
+        self.steps_per_epoch = self._batches.steps
         self._parameters_to_clear = list(self.parameters())
         self._loss = self.loss
         if self.compile_step:
@@ -49,8 +51,7 @@ class UmModule(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Shuffling, dropout and augmentation follow from the epoch, so a resumed run repeats an unbroken one.
-        assert self.trainer.train_dataloader is not None
-        self.trainer.train_dataloader.epoch = self.current_epoch
+        self._batches.epoch = self.current_epoch
         torch.manual_seed(derived_seed(self.recipe.seed, self.current_epoch, self.global_rank))
         self.loss_sum = torch.zeros((), device=self.device)
 
@@ -59,20 +60,26 @@ class UmModule(LightningModule):
         features = self.recipe.augment(clean) if self.recipe.augment else clean
         return self.method.loss(self.scorer, Batch(features, clean, bag, surrogate), self.averaged)
 
-    def training_step(self, batch: tuple[Tensor, Tensor, Tensor], batch_idx: int) -> None:
-        step = Step(self.current_epoch * self._steps_per_epoch + batch_idx, self.recipe.epochs * self._steps_per_epoch)
+    def training_step(self, burst: Burst) -> None:
+        steps = self.steps_per_epoch
+        batches = zip(burst.features, burst.bag, burst.surrogate, strict=True)
+        for index, batch in enumerate(batches, self.current_epoch * steps + burst.first):
+            self._take_step(batch, Step(index, self.recipe.epochs * steps))
+
+    def _take_step(self, batch: tuple[Tensor, Tensor, Tensor], step: Step) -> None:
         self.method.schedule(self._optimizer.optimizer, step)
         if self.compile_step:
             torch.compiler.cudagraph_mark_step_begin()
         loss = self._loss(*batch)
         self.manual_backward(loss)
         self._optimizer.step()
+        torch.clear_autocast_cache()  # Its bf16 copies of the weights are now stale.
         for parameter in self._parameters_to_clear:  # zero_grad(), less its bookkeeping.
             parameter.grad = None
         self.loss_sum.add_(loss.detach())  # Read once an epoch: reading it here would stall a GPU.
         if self.averaged is not None:
             # A window that grows with the run forgets the untrained start.
-            window = min(self.recipe.average * self._steps_per_epoch, step.index / 4)
+            window = min(self.recipe.average * self.steps_per_epoch, step.index / 4)
             torch._foreach_lerp_(self._averaged_tensors, self._live_tensors, 1 / (1 + window))
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:

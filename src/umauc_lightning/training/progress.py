@@ -19,15 +19,15 @@ class Progress(Callback):
         self.bar: tqdm | None = None
         self.last_line = -float("inf")
 
-    def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        if trainer.is_global_zero and sys.stderr.isatty():
-            steps = trainer.num_training_batches
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
+        if self.bar is None and trainer.is_global_zero and sys.stderr.isatty():
+            steps = module.steps_per_epoch
             total, initial = steps * module.recipe.epochs, steps * len(self.epochs.history)
             self.bar = tqdm(total=total, initial=initial, unit="step", mininterval=0.5, dynamic_ncols=True)
 
-    def on_train_batch_end(self, *args: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, burst: Any, index: int) -> None:
         if self.bar is not None:
-            self.bar.update()
+            self.bar.update(len(burst.bag))
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         row = self.epochs.history[-1]

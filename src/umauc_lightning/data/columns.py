@@ -1,0 +1,90 @@
+"""What kind of values a column holds, and those values."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from umauc_lightning.data.dates import date_share, read_dates
+from umauc_lightning.data.numbers import (
+    Numbers,
+    is_missing,
+    is_numeric,
+    learn_decimal_mark,
+    read_numbers,
+    readable_share,
+)
+from umauc_lightning.data.table import Table
+from umauc_lightning.data.text import MISSING, as_text, fold, fold_distinct
+from umauc_lightning.errors import InputError
+
+Kind = Literal["number", "date", "category"]
+_SAMPLE = 2_000
+# With this share readable, the rest are slips to point out, and no reason to take the column as categories.
+_MOSTLY = 0.8
+_SYNONYMS = {"true": "yes", "false": "no"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """``values`` are floats with NaN for missing, or for a category, indices into ``levels``, where "" is missing."""
+
+    name: str
+    kind: Kind
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+    percent: bool = False
+
+
+def read_columns(table: Table, names: list[str], categorical: Collection[str] = ()) -> list[Column]:
+    kinds = {name: "category" if name in categorical else _infer_kind(table.frame[name], table) for name in names}
+    learn_decimal_mark(table, [name for name in names if kinds[name] == "number"])
+    columns = []
+    for name, kind in kinds.items():
+        column = table.frame[name]
+        if kind == "category":
+            columns.append(Column(name, "category", *read_categories(column, table)))
+            continue
+        numbers = read_numbers(column, table) if kind == "number" else read_dates(column, table)
+        advice = "Mend them, name them with --missing VALUE, or pass --categorical with the column."
+        require_readable(numbers, column, table, kind, advice)
+        columns.append(Column(name, kind, numbers.values, percent=bool(numbers.percent.any())))
+    return columns
+
+
+def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's index, and the sorted levels that it points into."""
+    codes, keys, _ = fold_distinct(column)
+    missing = MISSING | {fold(spelling) for spelling in table.conventions.missing}
+    names = np.array(["" if key in missing else _SYNONYMS.get(key, key) for key in keys], dtype=object)
+    merged, levels = pd.factorize(names, sort=True)
+    return merged[codes], tuple(levels)
+
+
+def require_readable(numbers: Numbers, column: pd.Series, table: Table, kind: str, advice: str) -> None:
+    if numbers.unreadable.any():
+        raise InputError(f"{table.culprits(column, numbers.unreadable)} cannot be read as a {kind}. {advice}")
+    plain = ~numbers.percent & (np.nan_to_num(numbers.values) != 0)
+    if numbers.percent.any() and plain.any():
+        raise InputError(
+            f"{table.culprits(column, plain)} has no % sign, where other cells do. Write them all one way."
+        )
+
+
+def _infer_kind(column: pd.Series, table: Table) -> Kind:
+    if is_numeric(column):
+        return "number"
+    if column.dtype.kind == "M":
+        return "date"
+    if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    text = as_text(column)
+    text = text[~is_missing(text, table)]
+    sample = text.iloc[:: max(1, len(text) // _SAMPLE)]
+    if sample.empty or sample.str.fullmatch(r"0\d+").any():  # Leading zeros mark a code, such as 06037.
+        return "category"
+    if readable_share(sample) >= _MOSTLY:
+        return "number"
+    return "date" if date_share(sample) >= _MOSTLY else "category"

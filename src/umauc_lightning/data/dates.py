@@ -1,0 +1,69 @@
+"""Dates as people write them, as days since 1970."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from umauc_lightning.data.numbers import Numbers, is_missing
+from umauc_lightning.data.table import Table
+from umauc_lightning.data.text import as_text
+from umauc_lightning.errors import InputError
+
+_TIME = r"(,?[ T]\d{1,2}:\d\d.*)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d{1,2}(st|nd|rd|th)?"
+_YEAR_FIRST = rf"\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}|\d{{4}}-(0\d|1[0-2])"
+_YEAR_LAST = rf"(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_TIME}"
+_NAMED = rf"([a-z]+,? )?({_DAY}[-. ]+{_MONTH}|{_MONTH}[- ]{_DAY}),?[- ](\d{{4}}|\d\d){_TIME}|{_MONTH}[- ]\d{{4}}"
+_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
+
+
+def date_share(text: pd.Series) -> float:
+    """The share of these cells that are shaped like dates."""
+    return float(text.str.fullmatch(f"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED})", case=False).mean())
+
+
+def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) -> Numbers:
+    """``usual_order`` is the order of day and month to fall back on where nothing in the table settles it."""
+    none = np.zeros(len(column), dtype=bool)
+    if column.dtype.kind == "M":
+        return Numbers(_days(pd.to_datetime(column, utc=True)), none, none)
+    text = as_text(column)
+    codes, uniques = pd.factorize(text)
+    distinct = pd.Series(uniques)
+    parts = distinct.str.extract(f"^{_YEAR_LAST}$")
+    if (year_last := parts[0].notna()).any():
+        parts = parts[year_last]
+        first, second = parts[0].astype(int), parts[1].astype(int)
+        day_first = _order(first, second, column, year_last.to_numpy()[codes], table, usual_order) == "dmy"
+        day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
+        year = parts[2].where(parts[2].str.len() == 4, parts[2].map(lambda yy: ("20" if yy < "50" else "19") + yy))
+        distinct[year_last] = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].fillna("")
+    shaped = distinct.where(distinct.str.fullmatch(f"({_YEAR_FIRST}|{_NAMED}|{_COMPACT})", case=False))
+    days = _days(pd.to_datetime(shaped, format="ISO8601", errors="coerce", utc=True))
+    # The general parser is slow, and would rescue a thirteenth month by swapping it with the day.
+    left = (shaped.notna() & ~shaped.str.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)", na=False)).to_numpy(bool) & np.isnan(days)
+    with warnings.catch_warnings(action="ignore"):
+        days[left] = _days(pd.to_datetime(shaped[left], format="mixed", errors="coerce", utc=True))
+    return Numbers(days[codes], np.isnan(days[codes]) & ~is_missing(text, table), none)
+
+
+def _days(moments: pd.Series) -> np.ndarray:
+    return ((moments - _EPOCH).dt.total_seconds() / 86_400).to_numpy(float, copy=True, na_value=np.nan)
+
+
+def _order(
+    first: pd.Series, second: pd.Series, column: pd.Series, cells: np.ndarray, table: Table, usual_order: str | None
+) -> str:
+    votes = {"dmy": int((first > 12).sum()), "mdy": int((second > 12).sum())}
+    if any(votes.values()):
+        order = max(votes, key=lambda name: votes[name])
+        table.conventions.dates = table.conventions.dates or order
+        return order
+    if known := table.conventions.dates or usual_order or ("dmy" if (first == second).all() else None):
+        return known
+    raise InputError(
+        f"{table.culprits(column, cells)} could be day first or month first. Pass --dates dmy or --dates mdy."
+    )

@@ -1,0 +1,96 @@
+"""The rows of a CSV or TSV file, whatever its encoding and delimiter."""
+
+import codecs
+import csv
+import io
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from umauc_lightning.data.table import Conventions
+from umauc_lightning.errors import InputError
+
+log = logging.getLogger(__name__)
+Line = tuple[int, list[str]]
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_DELIMITERS = "\t;|,"  # On a tie the comma loses, since it may be a decimal mark.
+_SAMPLE_CHARACTERS = 1 << 20
+
+
+def delimited_lines(path: Path, conventions: Conventions) -> Iterator[Line]:
+    """Each row's line number and cells. Fills in the encoding and the delimiter of ``conventions``."""
+    conventions.encoding = conventions.encoding or _detect_encoding(path)
+    previous = 0
+    try:
+        with path.open(encoding=conventions.encoding, newline="") as file:
+            sample = file.read(_SAMPLE_CHARACTERS)
+            if "\0" in sample:
+                raise InputError(f"{path} is not a text file. Tables may be CSV, TSV, Parquet or Excel.")
+            declared = re.match(r'"?sep=(.)"?\s', sample)  # Excel's hint.
+            delimiter = conventions.delimiter or (declared[1] if declared else _detect_delimiter(sample))
+            conventions.delimiter = delimiter
+            file.seek(0)
+            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            for cells in reader:
+                if reader.line_num > previous + 1:
+                    _refuse_swallowed_rows(cells, delimiter, path, previous + 1)
+                if previous or not declared:
+                    yield previous + 1, cells
+                previous = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path}, line {previous + 1}: {error}. Is a quotation mark left open?") from error
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"Cannot read {path} as {conventions.encoding} ({error}). Pass --encoding.") from error
+
+
+def _detect_encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(4096)
+        for bom, encoding in _BOMS.items():
+            if head.startswith(bom):
+                return encoding
+        if head.count(0) > len(head) / 3:
+            return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+        file.seek(0)
+        try:
+            for _ in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"):
+                pass
+        except UnicodeDecodeError:
+            # Statistical guessers garble short files, so make the one likely guess and say so.
+            log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", path)
+            return "cp1252"
+    return "utf-8"
+
+
+def _detect_delimiter(sample: str) -> str:
+    """The one that cuts the most rows into one same number of cells."""
+
+    def agreement(delimiter: str) -> tuple[float, bool]:
+        reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [cells for cells in islice(reader, 200) if any(cells)]
+        except csv.Error:
+            return 0, False
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        share = max(widths.values(), default=0) / max(1, len(rows))
+        return (round(share, 1), delimiter != ",") if share >= 0.5 else (0, delimiter == ",")
+
+    return max(_DELIMITERS, key=agreement)
+
+
+def _refuse_swallowed_rows(cells: list[str], delimiter: str, path: Path, line: int) -> None:
+    """A cell may hold line breaks, but not lines that look like whole rows."""
+    inner_lines = [inner for cell in cells for inner in cell.splitlines()[1:]]
+    if inner_lines and all(
+        inner.count(delimiter) >= max(2, len(cells) - 1) for inner in inner_lines[:-1] or inner_lines
+    ):
+        raise InputError(f"{path}, line {line}: a quotation mark is left open, and swallows the rows after it.")

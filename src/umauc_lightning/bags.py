@@ -32,6 +32,20 @@ class Bags:
         if not self.sizes.all():
             raise InputError(f"Bag {int(self.sizes.argmin())} has no rows.")
 
+    @classmethod
+    def of_rows(cls, features: Tensor, bag: Tensor) -> "Bags":
+        """One row of ``features`` for each row. Copies of a row within a bag get the first as their source.
+
+        So a duplicated record is never held out from its twin. Where rows repeat across bags too, as
+        with a few categorical columns, they are taken to be different individuals.
+        """
+        rows = enumerate(zip(bag.tolist(), features.flatten(1).numpy(), strict=True))
+        first: dict[tuple[int, int], int] = {}
+        source = torch.tensor([first.setdefault((number, hash(row.tobytes())), index) for index, (number, row) in rows])
+        patterns = len({content for _, content in first})
+        repeats_across_bags = 1 - patterns / max(1, len(first))
+        return cls(features, source if repeats_across_bags < 0.1 and patterns >= 40 else torch.arange(len(bag)), bag)
+
     def __len__(self) -> int:
         return len(self.bag)
 

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+_SMALLEST_VARIANCE = 0.01  # A head with a handful of positives is mostly noise: balance it only so far.
+
 
 class MinMaxAUCLoss(nn.Module):
     """Eq. 18 of Xie, Liu and Li (2024), with the margin of Yuan et al. (2021).
@@ -23,11 +25,14 @@ class MinMaxAUCLoss(nn.Module):
         shares: (K,) p for each head, over the whole training set.
         margin: M. The larger it is, the more the gap between the two sides' mean scores counts
             against the spread within each. Gradients grow with it.
+        balanced: undo the factor p(1−p), so that heads near the ends of the order count as much as
+            those in the middle, as in eq. 17. The weights are scaled to leave the total as it was.
     """
 
     shares: Tensor
+    weights: Tensor | None
 
-    def __init__(self, shares: Tensor, margin: float = 1.0) -> None:
+    def __init__(self, shares: Tensor, margin: float = 1.0, balanced: bool = False) -> None:
         super().__init__()
         if not bool(((shares > 0) & (shares < 1)).all()):
             raise ValueError("Every head needs rows on both sides: shares must lie in (0, 1).")
@@ -35,6 +40,8 @@ class MinMaxAUCLoss(nn.Module):
             raise ValueError(f"margin must be positive, got {margin}.")
         self.margin = margin
         self.register_buffer("shares", shares.float())
+        variance = (self.shares * (1 - self.shares)).clamp(min=_SMALLEST_VARIANCE)
+        self.register_buffer("weights", variance.mean() / variance if balanced else None)
         # The saddle point of an untrained network, whose scores are all near 1/2.
         self.a = nn.Parameter(torch.full_like(self.shares, 0.5))
         self.b = nn.Parameter(torch.full_like(self.shares, 0.5))
@@ -42,7 +49,7 @@ class MinMaxAUCLoss(nn.Module):
 
     def forward(self, scores: Tensor, labels: Tensor) -> Tensor:
         """(N, K) scores in [0, 1] and (N, K) labels in {0, 1} → a scalar."""
-        return _Objective.apply(scores, labels, self.a, self.b, self.alpha, self.shares, self.margin)
+        return _Objective.apply(scores, labels, self.a, self.b, self.alpha, self.shares, self.margin, self.weights)
 
 
 class _Objective(torch.autograd.Function):
@@ -50,13 +57,22 @@ class _Objective(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, scores: Tensor, labels: Tensor, a: Tensor, b: Tensor, alpha: Tensor, p: Tensor, margin: float
+        ctx: Any,
+        scores: Tensor,
+        labels: Tensor,
+        a: Tensor,
+        b: Tensor,
+        alpha: Tensor,
+        p: Tensor,
+        margin: float,
+        weights: Tensor | None,
     ) -> Tensor:
         labels = labels.to(p.dtype)
-        signed_weight = p - labels  # p for a negative, −(1−p) for a positive
+        signed_weight, variance = p - labels, p - p * p  # p for a negative, −(1−p) for a positive
+        if weights is not None:
+            signed_weight, variance = signed_weight * weights, variance * weights
         deviation = scores - torch.lerp(b, a, labels)
         pull = signed_weight.abs() * deviation
-        variance = p - p * p
         slope = torch.addcmul((signed_weight * scores).mean(0), variance, margin - alpha)  # ½ ∂/∂α
         ctx.save_for_backward(torch.addcmul(pull, signed_weight, alpha), pull, labels, slope)
         return (pull * deviation).mean() + (alpha * torch.addcmul(2 * slope, variance, alpha)).mean()
@@ -68,4 +84,4 @@ class _Objective(torch.autograd.Function):
         factor = output * (2 / pull.numel())
         on_positives = (pull * labels).sum(0)
         to_a, to_b = on_positives * -factor, (on_positives - pull.sum(0)) * factor
-        return to_scores * factor, None, to_a, to_b, slope * (factor * len(pull)), None, None
+        return to_scores * factor, None, to_a, to_b, slope * (factor * len(pull)), None, None, None

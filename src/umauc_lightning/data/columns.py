@@ -1,6 +1,6 @@
 """What kind of values a column holds, and those values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,20 +38,28 @@ class Column:
     percent: bool = False
 
 
-def read_columns(table: Table, names: list[str], categorical: Collection[str] = ()) -> list[Column]:
-    kinds = {name: "category" if name in categorical else _infer_kind(table.frame[name], table) for name in names}
-    learn_decimal_mark(table, [name for name in names if kinds[name] == "number"])
-    columns = []
-    for name, kind in kinds.items():
-        column = table.frame[name]
-        if kind == "category":
-            columns.append(Column(name, "category", *read_categories(column, table)))
-            continue
-        numbers = read_numbers(column, table) if kind == "number" else read_dates(column, table)
-        advice = "Mend them, name them with --missing VALUE, or pass --categorical with the column."
-        require_readable(numbers, column, table, kind, advice)
-        columns.append(Column(name, kind, numbers.values, percent=bool(numbers.percent.any())))
-    return columns
+def read_columns(parts: Sequence[Table], names: list[str], categorical: Collection[str] = ()) -> list[Column]:
+    """The columns of ``parts`` one after another. Each part is read by its own conventions."""
+
+    def whole(name: str) -> pd.Series:
+        return pd.concat([part.frame[name] for part in parts])
+
+    kinds = {name: "category" if name in categorical else _infer_kind(whole(name), parts[0]) for name in names}
+    for part in parts:
+        learn_decimal_mark(part, [name for name in names if kinds[name] == "number"])
+    return [
+        Column(name, kind, *read_categories(whole(name), parts[0])) if kind == "category" else _read(parts, name, kind)
+        for name, kind in kinds.items()
+    ]
+
+
+def _read(parts: Sequence[Table], name: str, kind: Kind) -> Column:
+    pieces = [(read_numbers if kind == "number" else read_dates)(part.frame[name], part) for part in parts]
+    for numbers, part in zip(pieces, parts, strict=True):
+        advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
+        require_readable(numbers, part.frame[name], part, kind, advice)
+    values = np.concatenate([numbers.values for numbers in pieces])
+    return Column(name, kind, values, percent=any(numbers.percent.any() for numbers in pieces))
 
 
 def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[str, ...]]:

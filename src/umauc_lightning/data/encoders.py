@@ -19,7 +19,7 @@ class Encoder(Protocol):
 
 @dataclass(frozen=True)
 class ImageEncoder:
-    """uint8 images of one size."""
+    """uint8 images of one size. Image files are resized to it as they are read."""
 
     height: int
     width: int

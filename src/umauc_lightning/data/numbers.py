@@ -12,9 +12,10 @@ from umauc_lightning.data.text import MISSING, as_text, fold
 from umauc_lightning.errors import InputError
 
 _THOUSANDS = {".": ",", ",": "."}
+_WHOLE = r"(\d+|[1-9]\d{0,2}((THOUSANDS\d\d)*THOUSANDS\d{3}|[ ']\d{3})+)"  # Pairs too, as in India: 12,34,567.
+_NUMBER = rf"(?i)[-+]?(({_WHOLE}(MARK\d*)?|MARK\d+)(e[-+]?\d+)?|inf)"
 _PATTERNS = {
-    mark: rf"(?i)[-+]?(((\d+|[1-9]\d{{0,2}}((\{other}\d\d)*\{other}\d{{3}}|[ ']\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?|inf)"
-    for mark, other in _THOUSANDS.items()
+    mark: _NUMBER.replace("MARK", f"[{mark}]").replace("THOUSANDS", f"[{other}]") for mark, other in _THOUSANDS.items()
 }
 _NO_NUMBER = {"none", "missing", "unknown", "nil", "#div/0!", "#value!", "#num!", "#null!", "..", "n/d"}
 _SAMPLE = 2_000

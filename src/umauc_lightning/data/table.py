@@ -43,6 +43,9 @@ class Table:
         if keys.has_duplicates:
             raise InputError(f"{self.source} has two columns called {listing(self.frame.columns[keys.duplicated()])}.")
 
+    def has(self, name: str) -> bool:
+        return column_key(name) in map(column_key, self.frame.columns)
+
     def column(self, name: str) -> pd.Series:
         return self.frame[find_column(self.frame.columns, name, self.source)]
 

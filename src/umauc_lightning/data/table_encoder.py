@@ -1,71 +1,22 @@
-"""A table's fitted preprocessing: one float for each column."""
+"""A table's fitted preprocessing."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from umauc_lightning.data.columns import Column, Kind, read_categories, require_readable
+from umauc_lightning.data.columns import Column, read_categories, require_readable
 from umauc_lightning.data.dates import read_dates
-from umauc_lightning.data.limits import MOST_CATEGORIES
+from umauc_lightning.data.features import CLIP, Feature
 from umauc_lightning.data.numbers import Numbers, learn_decimal_mark, read_numbers
 from umauc_lightning.data.table import Table, as_table
 from umauc_lightning.data.text import column_key
 from umauc_lightning.errors import InputError, listing
-
-CLIP = 6.0
-_FEWEST_ROWS_FOR_A_LEVEL = 5
-
-
-@dataclass(frozen=True)
-class Feature:
-    """A number or date becomes clip((value − centre)/scale, ±6), or NaN where missing.
-
-    A category becomes 1 + its index in ``levels``, or 0 for a rare or unseen one.
-
-    Attributes:
-        has_missing: whether training saw enough missing values to learn what they mean.
-        unit: ``percent`` if training wrote % signs, ``fraction`` if its values lay within ±1, else ``plain``.
-    """
-
-    name: str
-    kind: Kind
-    centre: float = 0.0
-    scale: float = 1.0
-    has_missing: bool = False
-    unit: str = "plain"
-    levels: Sequence[str] = ()
-
-    @classmethod
-    def fit(cls, column: Column) -> "Feature":
-        if column.kind == "category":
-            if len(column.levels) > MOST_CATEGORIES:
-                raise InputError(
-                    f"The column {column.name!r} has {len(column.levels):,} categories; the limit is "
-                    f"{MOST_CATEGORIES:,}. Leave it out with --exclude."
-                )
-            common = np.flatnonzero(np.bincount(column.values) >= _FEWEST_ROWS_FOR_A_LEVEL)
-            return cls(column.name, column.kind, levels=[column.levels[index] for index in common])
-        known = column.values[np.isfinite(column.values)]
-        known = known if len(known) else np.zeros(1)
-        tamed = np.clip(
-            known, *np.quantile(known, [0.001, 0.999], method="nearest")
-        )  # One typo must not set the scale.
-        unit = "percent" if column.percent else "fraction" if np.abs(known).max() <= 1 else "plain"
-        has_missing = int(np.isnan(column.values).sum()) >= _FEWEST_ROWS_FOR_A_LEVEL
-        return cls(
-            column.name, column.kind, float(tamed.mean()), float(tamed.std() or known.std() or 1), has_missing, unit
-        )
-
-    def transform(self, values: np.ndarray, levels: Sequence[str] = ()) -> np.ndarray:
-        if self.kind != "category":
-            return np.clip((values - self.centre) / self.scale, -CLIP, CLIP)
-        codes = {level: index for index, level in enumerate(self.levels, 1)}
-        return np.array([codes.get(level, 0) for level in levels], dtype=int)[values]
 
 
 @dataclass
@@ -86,33 +37,50 @@ class TableEncoder:
 
     @classmethod
     def fit(cls, table: Table, columns: Sequence[Column]) -> tuple["TableEncoder", Tensor]:
-        """The encoder, and the (N, D) rows of the training table."""
+        """The encoder, and the (N, D) rows of ``columns``. ``table`` shows how they were written."""
         # Sorted, so that the order of a file's columns makes no difference.
         columns = sorted(columns, key=lambda column: (column.kind == "category", column_key(column.name)))
-        features = [Feature.fit(column) for column in columns]
-        rows = np.empty((len(table.frame), len(features)), dtype=np.float32)
-        for index, (feature, column) in enumerate(zip(features, columns, strict=True)):
-            rows[:, index] = feature.transform(column.values, column.levels)
         width = None if table.has_header else table.frame.shape[1]
-        return cls(features, width, table.conventions.decimal, table.conventions.dates), torch.from_numpy(rows)
+        encoder = cls(list(map(Feature.fit, columns)), width, table.conventions.decimal, table.conventions.dates)
+        rows = encoder._empty_rows(len(columns[0].values))
+        for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):
+            rows[:, span] = feature.transform(column.values, column.levels)
+        return encoder, torch.from_numpy(rows)
+
+    def spans(self) -> list[slice]:
+        """Where in a row each feature's inputs stand."""
+        return list(starmap(slice, pairwise([0, *accumulate(feature.width for feature in self.features)])))
+
+    def level_shares(self, rows: Tensor) -> list[list[float]]:
+        """For each category column, each code's share of ``rows``."""
+        return [
+            (
+                torch.bincount(rows[:, span.start].long(), minlength=len(feature.levels) + 1).double() / len(rows)
+            ).tolist()
+            for feature, span in zip(self.features, self.spans(), strict=True)
+            if feature.kind == "category"
+        ]
 
     def encode(self, x: Any) -> Tensor:
         table = as_table(x)
         names = self._match(table)
         learn_decimal_mark(table, [names[feature.name] for feature in self.features if feature.kind == "number"])
-        rows = np.empty((len(table.frame), len(self.features)), dtype=np.float32)
-        for index, feature in enumerate(self.features):
+        rows = self._empty_rows(len(table.frame))
+        for feature, span in zip(self.features, self.spans(), strict=True):
             column = table.frame[names[feature.name]]
             if feature.kind == "category":
-                rows[:, index] = feature.transform(*read_categories(column, table))
-                self.unknown[feature.name] += int((rows[:, index] == 0).sum())
+                rows[:, span] = feature.transform(*read_categories(column, table))
+                self.unknown[feature.name] += int((rows[:, span] == 0).sum())
                 continue
             is_date = feature.kind == "date"
             numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)
             advice = "It was one in training. Mend it, or name it with --missing VALUE."
             require_readable(numbers, column, table, feature.kind, advice)
-            rows[:, index] = feature.transform(_in_training_units(numbers, feature, table))
+            rows[:, span] = feature.transform(_in_training_units(numbers, feature, table))
         return torch.from_numpy(rows)
+
+    def _empty_rows(self, count: int) -> np.ndarray:
+        return np.empty((count, self.spans()[-1].stop), dtype=np.float32)
 
     def _match(self, table: Table) -> dict[str, str]:
         """The table's name for each feature."""

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from umauc_lightning.core import auc
+from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.errors import InputError, TrainingError
@@ -124,6 +125,9 @@ def _finish(plan: Plan, fitted: Any, tracker: Tracker) -> dict[str, Any]:
     }
     if fitted.estimated_priors is not None:
         outcome["estimated_priors"] = fitted.estimated_priors
+        if doubt := doubt_about_priors(train_scores, fitted.estimated_priors):
+            outcome["warning"] = doubt
+            log.warning("Warning: %s", doubt)
     tracker.finish(fitted.history, outcome, train_scores.numpy(), bags.bag[sample].numpy())
     return outcome
 

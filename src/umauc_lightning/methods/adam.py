@@ -1,5 +1,6 @@
 """Adam, as the methods that use it set it up."""
 
+import math
 from typing import Any
 
 import torch
@@ -21,6 +22,10 @@ def adamw(scorer: Scorer, lr: float, weight_decay: float, *extra_groups: dict[st
 def scale_step_size(optimizer: Optimizer, factor: float) -> None:
     for group in optimizer.param_groups:
         group["lr"] = group["initial_lr"] * factor
+
+
+def cosine_decay(optimizer: Optimizer, progress: float) -> None:
+    scale_step_size(optimizer, (1 + math.cos(math.pi * progress)) / 2)
 
 
 def _build(kind: Any, scorer: Scorer, lr: float, weight_decay: float, extra: tuple[dict[str, Any], ...]) -> Optimizer:

@@ -1,14 +1,12 @@
 """The ceiling: the same rows with their true labels."""
 
-import math
-
 from torch import Tensor
 from torch.nn import functional
 from torch.optim import Optimizer
 
 from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
-from umauc_lightning.methods.adam import adamw, scale_step_size
+from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step
 from umauc_lightning.networks.scorer import Scorer
 
@@ -32,4 +30,4 @@ class Supervised(Method):
         return adamw(scorer, self.lr, self.weight_decay)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        scale_step_size(optimizer, (1 + math.cos(math.pi * step.progress)) / 2)
+        cosine_decay(optimizer, step.progress)

@@ -1,7 +1,5 @@
 """Beyond the paper: learn the priors along with the score."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,7 +7,7 @@ from torch.optim import Optimizer
 
 from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
-from umauc_lightning.methods.adam import adamw, scale_step_size
+from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.methods.um_ssc import bag_log_likelihood
 from umauc_lightning.networks.scorer import Scorer
@@ -80,7 +78,7 @@ class UmAUCPlus(Method):
         return adamw(scorer, self.lr, self.weight_decay, gaps)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        scale_step_size(optimizer, (1 + math.cos(math.pi * step.progress)) / 2)
+        cosine_decay(optimizer, step.progress)
         self.ramped_weight.fill_(self.consistency * min(1.0, step.progress / _RAMP))
 
     def diagnostics(self) -> dict[str, float]:

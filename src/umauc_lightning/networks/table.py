@@ -1,4 +1,4 @@
-"""A small network for rows of numbers and categories."""
+"""The network for rows of numbers and categories."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -9,45 +9,51 @@ from torch import Tensor, nn
 from umauc_lightning.networks.backbone import Backbone
 from umauc_lightning.networks.dropout import Dropout
 
+_VARIANCE_FLOOR = 0.005  # Keeps a rare level from being scaled up into noise.
+
 
 class TableNetwork(Backbone):
-    """One linear layer over the one-hot row, then a hidden layer with a skip around it.
+    """Expands category codes into standardised one-hot columns, then applies ``depth`` hidden layers.
 
-    Rows hold standardised numbers, NaN where missing, and then category codes. The one-hot
-    row is never built: a category adds its own vector to the first layer.
+    Rows hold standardised numbers, then category codes. With no hidden layer the score is a
+    sum of one term for each column.
 
     Args:
-        level_counts: for each category column, the number of codes.
-        flagged: the number columns whose being missing is a feature too.
+        level_shares: for each category column, each code's share of the training rows.
     """
 
     offsets: Tensor
-    flagged: Tensor
+    shares: Tensor
+    scales: Tensor
 
     def __init__(
         self,
         input_shape: tuple[int, ...],
-        level_counts: Sequence[int] = (),
-        flagged: Sequence[int] = (),
+        level_shares: Sequence[Sequence[float]] = (),
+        depth: int = 0,
         width: int = 64,
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
-        self.width, self.number_count = width, input_shape[0] - len(level_counts)
-        self.register_buffer("offsets", torch.tensor([0, *accumulate(level_counts)][:-1], dtype=torch.long), False)
-        self.register_buffer("flagged", torch.tensor(flagged, dtype=torch.long), False)
-        self.numbers = nn.Linear(self.number_count + len(flagged), width) if self.number_count else None
-        self.categories = nn.Embedding(sum(level_counts), width) if level_counts else None
-        if self.categories is not None:
-            nn.init.zeros_(self.categories.weight)  # A level that training never meets then has no effect.
-        self.hidden = nn.Sequential(nn.ReLU(), Dropout(dropout), nn.Linear(width, width))
+        self.number_count = input_shape[0] - len(level_shares)
+        shares = torch.tensor([share for column in level_shares for share in column])
+        offsets = torch.tensor([0, *accumulate(map(len, level_shares))][:-1], dtype=torch.long)
+        self.register_buffer("offsets", offsets, persistent=False)
+        self.register_buffer("shares", shares, persistent=False)
+        self.register_buffer("scales", (shares * (1 - shares) + _VARIANCE_FLOOR).rsqrt(), persistent=False)
+        self.width = self.number_count + len(shares)
+        self.layers = nn.Sequential()
+        for _ in range(depth):
+            self.layers.extend([Dropout(dropout), nn.Linear(self.width, width), nn.ReLU()])
+            self.width = width
 
     def forward(self, x: Tensor) -> Tensor:
-        first = x.new_zeros(1, self.width)
-        if self.numbers is not None:
-            numbers = x[:, : self.number_count]
-            missing = numbers.isnan()
-            first = self.numbers(torch.cat([numbers.masked_fill(missing, 0), missing[:, self.flagged].to(x.dtype)], 1))
-        if self.categories is not None:
-            first = first + self.categories(x[:, self.number_count :].long() + self.offsets).sum(1)
-        return first + self.hidden(first)
+        return self.layers(self.expand(x))
+
+    def expand(self, x: Tensor) -> Tensor:
+        """(N, D) rows → (N, numbers + levels) standardised features."""
+        if not len(self.offsets):
+            return x
+        codes = x[:, self.number_count :].long() + self.offsets
+        one_hot = x.new_zeros(x.shape[0], len(self.shares)).scatter(1, codes, torch.ones_like(codes, dtype=x.dtype))
+        return torch.cat([x[:, : self.number_count], (one_hot - self.shares) * self.scales], 1)

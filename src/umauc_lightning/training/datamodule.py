@@ -13,7 +13,7 @@ from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method, Task
 from umauc_lightning.training.options import Recipe
 
-_MOST_HELD_OUT = 50_000
+MOST_HELD_OUT = 50_000
 
 
 class BagSource(Protocol):
@@ -37,7 +37,7 @@ class BagDataModule(LightningDataModule):
         self.bags, priors = _ask(source, method)
         self.held_out: Rows | None = None
         if recipe.selection.share:
-            self.bags, self.held_out = self.bags.hold_out(recipe.selection.share, recipe.seed, _MOST_HELD_OUT)
+            self.bags, self.held_out = self.bags.hold_out(recipe.selection.share, recipe.seed, MOST_HELD_OUT)
             if len(self.held_out.bag.unique()) < 2:
                 raise InputError("There are too few rows to hold some out for choosing the epoch.")
         self.task = Task(self.bags.sizes, head_cuts(self.bags.sizes, method.max_heads), priors)

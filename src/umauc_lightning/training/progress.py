@@ -17,7 +17,7 @@ class Progress(Callback):
     def __init__(self, epochs: EpochEnd) -> None:
         self.epochs = epochs
         self.bar: tqdm | None = None
-        self.last_line = -float("inf")
+        self.last_line = time.monotonic()
 
     def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
         if self.bar is None and trainer.is_global_zero and sys.stderr.isatty():

@@ -1,0 +1,82 @@
+"""`umauc fit` with its defaults: AUC on real tables, and false alarms on bags that don't differ. Nothing is timed.
+
+Needs adult.data, adult.test and bank-full.csv in $UMAUC_DATA_DIR/tables.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from benchmarks import harness
+from benchmarks.real_tables import TASKS, Task, load_task
+from umauc_lightning.analysis.fitting import fit_files
+from umauc_lightning.analysis.intake import Request
+from umauc_lightning.model import Model, load
+
+NULL_TRIES, NULL_ROWS = 20, 5_000
+
+
+def main() -> None:
+    options = harness.arguments(__doc__, rounds=3)
+    folder = Path(os.environ["UMAUC_DATA_DIR"]) / "tables"
+    results: dict[str, Any] = {}
+    for name in TASKS:
+        runs = pd.DataFrame([_measure(load_task(name, folder, seed), seed) for seed in range(options.rounds)])
+        results[name] = runs.to_dict("list")
+        print(name, runs.mean(numeric_only=True).round(4).to_dict(), set(runs["chosen"]), flush=True)
+    verdicts = [_null_verdict(load_task(TASKS[0], folder, 0), seed) for seed in range(NULL_TRIES)]
+    results["no_signal"] = {"tries": NULL_TRIES, "count": verdicts.count("no_signal")}
+    print(results["no_signal"])
+    harness.save("analyst_auc", options, results)
+
+
+def _fit(rows: pd.DataFrame, rates: pd.Series, seed: int, method: str = "auto") -> tuple[Model, dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rows.to_csv(folder / "rows.csv", index=False)
+        rates.rename("rate").rename_axis("group").to_csv(folder / "order.csv")
+        request = Request([folder / "rows.csv"], folder / "order.csv", "highest", "group")
+        summary = fit_files(request, folder / "model", method, seed)
+        return load(folder / "model"), summary
+
+
+def _measure(task: Task, seed: int) -> dict[str, Any]:
+    rows, rng = task.train.assign(group=task.group), np.random.default_rng(seed)
+    model, summary = _fit(rows, task.rates, seed)
+    # A column that describes the group, and tracks its rate. New rows have it too, from any group.
+    tracker = task.rates + rng.normal(0, 0.3 * task.rates.std(), len(task.rates))
+    misled, _ = _fit(rows.assign(tracker=task.group.map(tracker)), task.rates, seed)
+    encode = make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore"),
+    )
+    ridge = make_pipeline(encode, Ridge()).fit(task.train, task.group.map(task.rates.rank()))
+    scores = {
+        "auto": model.decision_function(task.test),
+        "with_group_level_column": misled.decision_function(
+            task.test.assign(tracker=rng.choice(tracker, len(task.test)))
+        ),
+        "umauc_plus": _fit(rows, task.rates, seed, "umauc_plus")[0].decision_function(task.test),
+        "ridge_on_rank": ridge.predict(task.test),
+    }
+    aucs = {name: float(roc_auc_score(task.test_labels, values)) for name, values in scores.items()}
+    return aucs | {"chosen": f"{summary['method']} with {summary['network']}", "cautions": len(summary["cautions"])}
+
+
+def _null_verdict(task: Task, seed: int) -> str:
+    rng = np.random.default_rng(seed)
+    rows = task.train.sample(NULL_ROWS, random_state=rng).assign(group=rng.integers(10, size=NULL_ROWS))
+    return _fit(rows, pd.Series(range(10)), seed)[1]["verdict"]
+
+
+if __name__ == "__main__":
+    main()

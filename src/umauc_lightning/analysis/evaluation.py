@@ -1,0 +1,79 @@
+"""`umauc evaluate`: the true AUC, from a sample with known outcomes."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from umauc_lightning.analysis.scoring import score_chunks
+from umauc_lightning.analysis.verdict import auc_with_interval
+from umauc_lightning.core.roc import roc_points
+from umauc_lightning.data.columns import read_categories
+from umauc_lightning.data.table import Conventions, Table
+from umauc_lightning.errors import InputError, listing
+from umauc_lightning.files import require_writable, write_json
+from umauc_lightning.model import load
+from umauc_lightning.reporting.figures import roc_figure
+from umauc_lightning.reporting.style import save_figure
+
+log = logging.getLogger(__name__)
+EVALUATION_FORMAT = 1
+_TOP_SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
+_FEWEST_FOR_LIFT = 5
+
+
+def evaluate_file(
+    model_path: Path, data: Path, label: str | None, positive: str, out: Path, conventions: Conventions
+) -> dict[str, Any]:
+    """Writes ``evaluation.json`` and ``roc.png`` to ``out``. In a folder of images, each subfolder is a label."""
+    if label is None and not data.is_dir():
+        raise InputError("Say which column holds the true outcome, with --label.")
+    model = load(model_path)
+    keys, chunks = zip(*score_chunks(model, data, label, conventions), strict=True)
+    outcomes = pd.concat(keys).str.partition("/")[0] if data.is_dir() else pd.concat(keys)
+    known, labels = _binary(outcomes, positive, Table(pd.DataFrame(), str(data), conventions))
+    scores = np.concatenate(chunks)[known]
+    value, interval = auc_with_interval(torch.from_numpy(scores), torch.from_numpy(~labels).long())
+    result = {
+        "format_version": EVALUATION_FORMAT,
+        "rows": len(labels),
+        "positives": int(labels.sum()),
+        "auc": value,
+        "interval": interval,
+        "lift": [_lift(scores, labels, share) for share in _TOP_SHARES if share * len(labels) >= _FEWEST_FOR_LIFT],
+    }
+    require_writable(out)
+    write_json(out / "evaluation.json", result)
+    curve = roc_points(torch.from_numpy(scores), torch.from_numpy(labels), most=500)
+    save_figure(roc_figure({f"AUC {value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})": curve}), out / "roc.png")
+    return result
+
+
+def _binary(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have an outcome, and for those, whether it is ``positive``."""
+    with_wanted = pd.concat([outcomes, pd.Series([positive])]).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    codes, levels = read_categories(with_wanted, table)
+    codes, wanted = codes[:-1], codes[-1]
+    known = np.array([bool(level) for level in levels])[codes]
+    present = [levels[code] for code in np.unique(codes[known])]
+    if not (codes[known] == wanted).any():
+        raise InputError(f"No row of {table.source} has the outcome {positive!r}. It has {listing(present) or 'none'}.")
+    if len(present) < 2:
+        raise InputError(f"Every row of {table.source} is positive; an AUC needs negatives too.")
+    if len(present) > 2:
+        log.warning("Counted as negative: %s.", listing(level for level in present if level != levels[wanted]))
+    if not known.all():
+        log.warning("%d rows have no outcome, and are left out.", (~known).sum())
+    return known, codes[known] == wanted
+
+
+def _lift(scores: np.ndarray, labels: np.ndarray, share: float) -> dict[str, float]:
+    """Rows tied at the cut count with their mean outcome, so the order of the file plays no part."""
+    count = math.ceil(round(share * len(scores), 9))
+    cut = np.sort(scores)[-count]
+    rate = (labels[scores > cut].sum() + (count - (scores > cut).sum()) * labels[scores == cut].mean()) / count
+    return {"top_share": share, "rows": count, "positive_rate": float(rate), "lift": float(rate / labels.mean())}

@@ -1,0 +1,99 @@
+"""`umauc predict`: scores for a file, written as they come."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.special import expit
+
+from umauc_lightning.analysis.scoring import score_chunks
+from umauc_lightning.data.table import Conventions
+from umauc_lightning.errors import InputError
+from umauc_lightning.files import atomic_file, require_writable
+from umauc_lightning.model import load
+from umauc_lightning.reporting.spreadsheet import as_text
+
+log = logging.getLogger(__name__)
+_MOST_EXCEL_ROWS = 1_048_575
+
+
+def predict_file(
+    model_path: Path, data: Path, out: Path, id_column: str | None, conventions: Conventions, probability: bool = False
+) -> int:
+    """Returns the number of rows. ``out`` appears only once all of them are scored."""
+    writer = {".parquet": _write_parquet, ".xlsx": _write_excel}.get(out.suffix.lower(), _write_text)
+    if out.resolve() == data.resolve() or (
+        out.resolve().parent == model_path.resolve() and out.suffix in (".json", ".safetensors")
+    ):
+        raise InputError(f"--out {out} would overwrite an input. Name another file.")
+    if id_column in ("score", "percentile", "probability"):
+        raise InputError(f"The id column cannot be called {id_column!r}: the output has a column of that name.")
+    model = load(model_path)
+    if probability and model.estimated_priors is None:
+        raise InputError("This model only ranks. For probabilities, fit with --method umauc_plus.")
+    with suppress(OSError, ValueError, KeyError):
+        if json.loads((model_path / "summary.json").read_text(encoding="utf-8"))["verdict"] == "no_signal":
+            log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
+    count = 0
+
+    def frames() -> Iterator[pd.DataFrame]:
+        nonlocal count
+        for keys, scores in score_chunks(model, data, id_column, conventions):
+            count += len(scores)
+            frame = pd.DataFrame(
+                {keys.name: keys.array, "score": scores, "percentile": model.percentile(scores).round(2)}
+            )
+            yield frame.assign(probability=expit(scores)) if probability else frame
+
+    require_writable(out.resolve().parent)
+    with atomic_file(out) as partial:
+        writer(frames(), partial, out.suffix.lower())
+    return count
+
+
+def _write_text(frames: Iterator[pd.DataFrame], path: Path, suffix: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for index, frame in enumerate(frames):
+            key = frame.columns[0]
+            safe = frame.assign(**{key: frame[key].astype(str).map(as_text)}).rename(columns=as_text)
+            safe.to_csv(file, sep="\t" if suffix == ".tsv" else ",", header=not index, index=False, lineterminator="\n")
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], path: Path, suffix: str) -> None:
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _write_excel(frames: Iterator[pd.DataFrame], path: Path, suffix: str) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    workbook = Workbook(write_only=True)
+    sheet, count = workbook.create_sheet("scores"), 0
+
+    def typed(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        cell.data_type = "s"  # Or a leading = would make it a formula.
+        return cell
+
+    try:
+        for frame in frames:
+            if not count:
+                sheet.append(list(map(typed, frame.columns)))
+            if (count := count + len(frame)) > _MOST_EXCEL_ROWS:
+                raise InputError(f"A sheet holds {_MOST_EXCEL_ROWS:,} rows. Write a .csv or .parquet file.")
+            for row in frame.itertuples(index=False):
+                sheet.append(list(map(typed, row)))
+    finally:
+        workbook.save(path)  # Also on failure, which closes the sheet's temporary file.

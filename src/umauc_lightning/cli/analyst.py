@@ -1,0 +1,157 @@
+"""The subcommands for your own data."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from umauc_lightning.errors import InputError
+
+if TYPE_CHECKING:
+    from umauc_lightning.data.table import Conventions
+
+MostPositive = StrEnum("MostPositive", "first last highest lowest")
+MethodName = StrEnum("MethodName", "auto umauc umauc_plus")
+DateOrder = StrEnum("DateOrder", "dmy mdy")
+
+ModelFolder = Annotated[Path, Argument(help="The folder that `umauc fit` wrote.")]
+Data = Annotated[Path, Argument(help="A table, an .npz file or a folder of images.")]
+Id = Annotated[str | None, Option("--id", help="The column that identifies each row.")]
+Encoding = Annotated[str | None, Option(help="Such as utf-8 or cp1250, if the guess is wrong.")]
+Delimiter = Annotated[str | None, Option(help="One character, or `tab`, if the guess is wrong.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, `.` or `,`, where a file leaves it open.")]
+Dates = Annotated[DateOrder | None, Option(help="Day or month first, where a file leaves it open.")]
+Missing = Annotated[list[str] | None, Option(help="A text that means missing, besides the usual. Repeatable.")]
+
+
+def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("example")) -> None:
+    """Write made-up files to try the other commands on."""
+    from umauc_lightning.analysis.example import write_example
+
+    people, counties, *others = write_example(out)
+    print("Wrote", people, counties, *others)
+    print(f"Next: umauc fit {people} --group county --order {counties} --most-positive highest --id person --out model")
+
+
+def fit(
+    data: Annotated[
+        list[Path], Argument(help="One table or .npz file; or a file, or a folder of images, for each group.")
+    ],
+    order: Annotated[Path, Option(help="A table whose first column holds the groups.")],
+    most_positive: Annotated[
+        MostPositive,
+        Option(help="Which group has the most positives: first or last by row, highest or lowest by value."),
+    ],
+    group: Annotated[str | None, Option(help="The column that holds each row's group.")] = None,
+    by: Annotated[str | None, Option(help="The order's column of rates or ranks; by default its second.")] = None,
+    out: Annotated[Path, Option(help="The model folder to write.")] = Path("model"),
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is already there.")] = False,
+    id_column: Id = None,
+    exclude: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
+    include: Annotated[list[str] | None, Option(help="A column to use although the checks object. Repeatable.")] = None,
+    categorical: Annotated[list[str] | None, Option(help="A column whose numbers are codes. Repeatable.")] = None,
+    drop_unmatched: Annotated[bool, Option("--drop-unmatched", help="Drop groups that are on one side only.")] = False,
+    method: Annotated[MethodName, Option(help="umauc_plus also gives probabilities.")] = MethodName["auto"],
+    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    epochs: Annotated[
+        int | None, Option(min=1, help="The most epochs; by default, set from the number of rows.")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="A pretrained network: timm:NAME or torchvision:NAME.")] = None,
+    weights: Annotated[Path | None, Option(help="That network's weights, in place of a download.")] = None,
+    image_size: Annotated[int | None, Option(help="The side to resize image files to.")] = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+) -> None:
+    """Learn a score for each row from the order of the groups, and check it."""
+    from umauc_lightning.analysis.fitting import fit_files
+    from umauc_lightning.analysis.intake import Request
+
+    columns = exclude or (), include or (), categorical or ()
+    conventions = _conventions(encoding, delimiter, decimal, dates, missing)
+    request = Request(
+        data, order, most_positive.value, group, by, id_column, *columns, drop_unmatched, conventions, image_size
+    )
+    summary = fit_files(request, out, method.value, seed, epochs, overwrite, backbone, weights)
+    found = summary["verdict"] == "signal"
+    print("\nVerdict:", "there is a signal" if found else "no evidence of signal. Do not use these scores", end=" ")
+    print(f"(permutation test on {summary['held_out_rows']:,} held-out rows, p = {summary['p_value']:.4f}).")
+    print(f"Held-out bag-order AUC: {_with_interval(summary['bag_order_auc'], summary['interval'])}; chance is 0.5.")
+    print("That is how well the score follows your order. For how well it ranks individuals: umauc evaluate")
+    for caution in summary["cautions"]:
+        print("Caution:", caution)
+    print(f"Saved {summary['method']} with {summary['network']}. Read {out / 'report.html'}")
+
+
+def predict(
+    model: ModelFolder,
+    data: Data,
+    out: Annotated[Path, Option(help="The file to write: .csv, .tsv, .xlsx or .parquet.")] = Path("scores.csv"),
+    id_column: Id = None,
+    probability: Annotated[bool, Option("--probability", help="Add a probability, for umauc_plus models.")] = False,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+) -> None:
+    """Score new rows. The percentile is among the rows that the model was fitted on."""
+    from umauc_lightning.analysis.prediction import predict_file
+
+    conventions = _conventions(encoding, delimiter, decimal, dates, missing)
+    print(f"Scored {predict_file(model, data, out, id_column, conventions, probability):,} rows into {out}")
+
+
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    positive: Annotated[str, Option(help="The outcome that counts as positive.")],
+    label: Annotated[str | None, Option(help="The column of true outcomes. Images go by their subfolder.")] = None,
+    out: Annotated[Path, Option(help="The folder for the figures and the ROC plot.")] = Path("evaluation"),
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+) -> None:
+    """Measure the true AUC on a sample whose outcomes are known."""
+    from umauc_lightning.analysis.evaluation import evaluate_file
+
+    result = evaluate_file(
+        model, data, label, positive, out, _conventions(encoding, delimiter, decimal, dates, missing)
+    )
+    print(f"{result['rows']:,} rows, of which {result['positives']:,} are positive.")
+    print(f"AUC: {_with_interval(result['auc'], result['interval'])}; chance is 0.5.")
+    for top in result["lift"]:
+        place = f"Top {top['top_share']:3.0%} ({top['rows']:,} rows)"
+        print(f"{place}: {top['positive_rate']:.0%} positive, lift {top['lift']:.2f}")
+    print(f"Wrote {out / 'evaluation.json'} and {out / 'roc.png'}")
+
+
+def export(model: ModelFolder, out: Annotated[Path, Option(help="The file to write.")] = Path("model.onnx")) -> None:
+    """Write the network as ONNX, checked against onnxruntime."""
+    from umauc_lightning.analysis.export import export_onnx
+
+    rules, details, difference = export_onnx(model, out)
+    print(f"Wrote {out}. Its scores in onnxruntime differ from the model's by {difference:.1e} at most.")
+    print(f"Preprocessing, with its numbers in {details}:\n{rules}")
+
+
+def _with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{value:.3f} (95% interval {interval[0]:.3f} to {interval[1]:.3f})"
+
+
+def _conventions(
+    encoding: str | None, delimiter: str | None, decimal: str | None, dates: DateOrder | None, missing: list[str] | None
+) -> "Conventions":
+    from umauc_lightning.data.table import Conventions
+
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter must be one character, or `tab`; got {delimiter!r}.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , and not {decimal!r}.")
+    return Conventions(encoding, delimiter, decimal, dates and dates.value, tuple(missing or ()))

@@ -1,0 +1,55 @@
+"""Label-free checks of how bags differ in their mean features."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+_MOST_BLOCKS = 30
+
+
+class BagMeans:
+    """Each bag's centred feature sums, from two halves of its rows, whose noise is independent.
+
+    Args:
+        chunks: (n, D) standardised features of successive rows.
+        bag: (N,) the bag of each of those rows.
+    """
+
+    def __init__(self, chunks: Iterable[Tensor], bag: Tensor) -> None:
+        # Neighbouring bags are pooled, so that each mean rests on enough rows.
+        bag_count = int(bag.max()) + 1
+        self.count = min(bag_count, _MOST_BLOCKS)
+        half = torch.randint(2, bag.shape, generator=torch.Generator().manual_seed(0))
+        cell, start, sums = half * self.count + bag * self.count // bag_count, 0, None
+        for chunk in chunks:
+            sums = chunk.new_zeros(2 * self.count, chunk.shape[1], dtype=torch.float64) if sums is None else sums
+            sums.index_add_(0, cell[start : start + len(chunk)], chunk.double())
+            start += len(chunk)
+        assert sums is not None
+        sums, sizes = sums.view(2, self.count, -1), torch.bincount(cell, minlength=2 * self.count).view(2, -1, 1)
+        centred = sums - sizes * sums.sum(1, keepdim=True) / sizes.sum(1, keepdim=True).clamp(min=1)
+        self.halves = centred / sizes.clamp(min=1).sqrt()
+
+    def one_direction_share(self) -> float | None:
+        """The share of the differences between bags that lies along a single direction.
+
+        If bags differ only in their share of positives, their means lie on a line, and this is 1.
+        None with two bags, whose means always do, or where no difference stands out from the noise.
+        """
+        first, second = self.halves
+        products = first * second
+        if self.count < 3 or products.sum() < 4 * products.square().sum().sqrt():
+            return None
+        along = 0.0
+        for one, other in ((first, second), (second, first)):
+            direction = torch.linalg.svd(one, full_matrices=False).U[:, 0]
+            along += float((direction @ one) @ (direction @ other)) / 2
+        return min(1.0, along / float(products.sum()))
+
+    def order_p_value(self, permutations: int = 999) -> float:
+        """How often a shuffled order of whole bags lines up with their means as well as the given one."""
+        means, standing = self.halves.sum(0), torch.linspace(1, -1, self.count, dtype=torch.float64)
+        shuffles = torch.rand(permutations, self.count, generator=torch.Generator().manual_seed(0)).argsort(1)
+        alignment = (torch.cat([standing[None], standing[shuffles]]) @ means).square().sum(1)
+        return float((alignment >= alignment[0] * (1 - 1e-9)).double().mean())

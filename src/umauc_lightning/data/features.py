@@ -1,0 +1,89 @@
+"""How one column of a table becomes network inputs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from umauc_lightning.data.columns import Column, Kind
+from umauc_lightning.data.limits import MOST_CATEGORIES
+from umauc_lightning.errors import InputError
+
+CLIP = 6.0
+MOST_LEVELS = 250
+_FEWEST_ROWS_FOR_A_LEVEL = 5
+_KNOTS = 33
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A number or date x gives two inputs, both 0 where x is missing, and a third if ``has_missing``::
+
+        clip((x − centre)/scale, ±6),   interp(x, knots, ranks),   1 if x is missing else 0
+
+    The second is x's standardised rank, which sees detail that a long tail would squash.
+    A category gives one input: 1 + its index in ``levels``, or 0 for a rare or unseen one.
+
+    Attributes:
+        unit: ``percent`` if training wrote % signs, ``fraction`` if its values lay within ±1, else ``plain``.
+    """
+
+    name: str
+    kind: Kind
+    centre: float = 0.0
+    scale: float = 1.0
+    knots: Sequence[float] = ()
+    ranks: Sequence[float] = ()
+    has_missing: bool = False
+    unit: str = "plain"
+    levels: Sequence[str] = ()
+
+    @property
+    def width(self) -> int:
+        return 1 if self.kind == "category" else 2 + self.has_missing
+
+    @classmethod
+    def fit(cls, column: Column) -> "Feature":
+        if column.kind == "category":
+            return cls(column.name, column.kind, levels=_common_levels(column))
+        known = np.sort(column.values[np.isfinite(column.values)])
+        known = known if len(known) else np.zeros(1)
+        low, high = np.quantile(known, [0.001, 0.999], method="nearest")
+        tamed = known.clip(low, high) if low < high else known  # One typo must not set the scale.
+        knots = np.unique(np.quantile(known, np.linspace(0, 1, _KNOTS), method="nearest"))
+        below = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / (2 * len(known))
+        return cls(
+            column.name,
+            column.kind,
+            centre=float(tamed.mean()),
+            scale=float(tamed.std() or 1),
+            knots=knots.tolist(),
+            ranks=((below - 0.5) * math.sqrt(12)).tolist(),
+            has_missing=int(np.isnan(column.values).sum()) >= _FEWEST_ROWS_FOR_A_LEVEL,
+            unit="percent" if column.percent else "fraction" if np.abs(known).max() <= 1 else "plain",
+        )
+
+    def transform(self, values: np.ndarray, levels: Sequence[str] = ()) -> np.ndarray:
+        """(N,) values as a `Column` holds them → (N, width)."""
+        if self.kind == "category":
+            codes = {level: index for index, level in enumerate(self.levels, 1)}
+            # 06037 is still itself after a spreadsheet has made it 6037.
+            codes = {
+                level.lstrip("0"): code for level, code in codes.items() if level.isdigit() and level.strip("0")
+            } | codes
+            return np.array([codes.get(level, 0) for level in levels], dtype=int)[values, None]
+        inputs = [np.clip((values - self.centre) / self.scale, -CLIP, CLIP), np.interp(values, self.knots, self.ranks)]
+        missing = np.isnan(values)
+        return np.stack([*(np.where(missing, 0, part) for part in inputs), missing][: self.width], axis=1)
+
+
+def _common_levels(column: Column) -> list[str]:
+    if len(column.levels) > MOST_CATEGORIES:
+        raise InputError(
+            f"The column {column.name!r} has {len(column.levels):,} categories; the limit is {MOST_CATEGORIES:,}. "
+            "Leave it out with --exclude."
+        )
+    counts = np.bincount(column.values)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+    return [column.levels[index] for index in commonest if counts[index] >= _FEWEST_ROWS_FOR_A_LEVEL]

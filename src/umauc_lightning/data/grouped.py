@@ -1,0 +1,162 @@
+"""Users' files → rows, each with the name of its group."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from umauc_lightning.data.arrays import read_npz
+from umauc_lightning.data.image_files import find_images, visible
+from umauc_lightning.data.layout import Hints
+from umauc_lightning.data.table import Conventions, Table, as_table
+from umauc_lightning.data.table_files import TABLE_SUFFIXES, read_table
+from umauc_lightning.data.text import as_text, column_key
+from umauc_lightning.errors import InputError, listing
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Grouped:
+    """One of ``tables``, ``images`` and ``image_files`` holds the rows, in the order of ``group``.
+
+    Attributes:
+        tables: parts with the same columns, one for each way of writing them.
+    """
+
+    group: pd.Series
+    tables: list[Table] = field(default_factory=list)
+    images: np.ndarray | None = None
+    image_files: list[Path] = field(default_factory=list)
+
+    def subset(self, chosen: np.ndarray) -> "Grouped":
+        masks = np.split(chosen, np.cumsum([len(table.frame) for table in self.tables]))
+        return Grouped(
+            self.group[chosen],
+            [replace(table, frame=table.frame[mask]) for table, mask in zip(self.tables, masks, strict=False)],
+            None if self.images is None else self.images[chosen],
+            list(compress(self.image_files, chosen)),
+        )
+
+
+def read_grouped(
+    paths: Sequence[Path],
+    group: str | None,
+    conventions: Conventions,
+    expected: Sequence[str] = (),
+    order: Path | None = None,
+) -> Grouped:
+    """With ``group``, that column or array names each row's group; without, each file or folder is a group.
+
+    Args:
+        expected: column names that help to find the header.
+        order: the ranking, which is not data even if it lies among the data files.
+    """
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"{missing[0]} does not exist.")
+    if len(paths) == 1 and paths[0].is_dir():
+        paths = _contents(paths[0], order)
+    paths = [path for path in paths if len(paths) == 1 or order is None or path.resolve() != order.resolve()]
+    if all(path.is_dir() for path in paths):
+        files = {path: find_images(path) for path in paths}
+        names = _names([path.resolve().name for path in paths], [len(found) for found in files.values()])
+        return Grouped(names, image_files=[file for found in files.values() for file in found])
+    if len(paths) == 1 and group is None and paths[0].suffix.lower() != ".npz":
+        raise InputError(
+            f"Say which column of {paths[0]} holds the groups, with --group; or give a file for each group."
+        )
+    if all(path.suffix.lower() == ".npz" for path in paths):
+        return _from_arrays(paths, group or ("group" if len(paths) == 1 else None))
+    return _from_tables(paths, group, conventions, Hints(columns=[*expected, *filter(None, [group])]))
+
+
+def rows_of(arrays: dict[str, np.ndarray], path: Path, besides: Sequence[str | None] = ()) -> np.ndarray:
+    """The array called ``x``, or else the only one with several dimensions."""
+    names = [name for name, array in arrays.items() if array.ndim >= 2 and name not in besides]
+    names = [name for name in names if name.lower() == "x"] or names
+    if len(names) != 1:
+        raise InputError(
+            f"{path} must hold its rows in an array called 'x', N×D or images; it holds {listing(arrays)}."
+        )
+    return arrays[names[0]]
+
+
+def values_of(arrays: dict[str, np.ndarray], name: str, count: int, path: Path) -> pd.Series:
+    """An array with a value for each row, as text."""
+    if arrays[name].shape not in ((count,), (count, 1)):
+        raise InputError(f"{path} has {count:,} rows, but its array {name!r} has shape {arrays[name].shape}.")
+    values = arrays[name].reshape(-1)
+    return as_text(
+        pd.Series(np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values, name=name)
+    )
+
+
+def _contents(folder: Path, order: Path | None) -> list[Path]:
+    entries = visible(folder.iterdir(), folder)
+    entries = [path for path in entries if order is None or path.resolve() != order.resolve()]
+    files = [path for path in entries if path.suffix.lower() in (*TABLE_SUFFIXES, ".npz")]
+    folders = [path for path in entries if path.is_dir()]
+    chosen = folders if len(folders) > len(files) else files
+    if not chosen:
+        raise InputError(f"{folder} must hold a table, or a folder of images, for each group.")
+    if others := [path.name for path in entries if path not in chosen]:
+        log.warning("%s: not read: %s.", folder, listing(others))
+    return chosen
+
+
+def _names(names: Sequence[str], counts: Sequence[int]) -> pd.Series:
+    if (repeated := pd.Index(names).duplicated()).any():
+        raise InputError(f"Two files or folders would both be the group {listing(compress(names, repeated))}.")
+    return as_text(pd.Series(names)).repeat(counts)
+
+
+def _from_arrays(paths: Sequence[Path], group: str | None) -> Grouped:
+    files = [read_npz(path, [group] if group else []) for path in paths]
+    parts = [rows_of(arrays, path, [group]) for arrays, path in zip(files, paths, strict=True)]
+    for part, path in zip(parts, paths, strict=True):
+        if part.shape[1:] != parts[0].shape[1:]:
+            raise InputError(
+                f"The rows of {path} have shape {part.shape[1:]}; those of {paths[0]}, {parts[0].shape[1:]}."
+            )
+    if group:
+        names = pd.concat(
+            [values_of(a, group, len(part), path) for a, part, path in zip(files, parts, paths, strict=True)]
+        )
+    else:
+        names = _names([path.stem for path in paths], [len(part) for part in parts])
+    rows = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return Grouped(names, [as_table(rows)]) if rows.ndim == 2 else Grouped(names, images=rows)
+
+
+def _from_tables(paths: Sequence[Path], group: str | None, conventions: Conventions, hints: Hints) -> Grouped:
+    tables = [read_table(path, conventions, hints) for path in paths]
+    alike = defaultdict(list)
+    for path, table in zip(paths, tables, strict=True):
+        if group and (blank := as_text(table.column(group)) == "").any():
+            raise InputError(
+                f"{table.culprits(table.column(group), blank)} has no group. Fill it in, or remove the row."
+            )
+        alike[table.conventions.delimiter].append((path, _with_columns_of(tables[0], table)))
+    members = [member for same in alike.values() for member in same]
+    if group:
+        names = pd.concat([as_text(table.column(group)) for _, table in members])
+    else:
+        names = _names([path.stem for path, _ in members], [len(table.frame) for _, table in members])
+    return Grouped(names, tables if len(tables) == 1 else [_stacked(same) for same in alike.values()])
+
+
+def _with_columns_of(first: Table, table: Table) -> Table:
+    wanted, present = ({column_key(name): name for name in one.frame.columns} for one in (first, table))
+    if different := [(wanted | present)[key] for key in sorted(wanted.keys() ^ present.keys())]:
+        raise InputError(f"{first.source} and {table.source} differ in their columns: {listing(different)}.")
+    return replace(table, frame=table.frame[[present[key] for key in wanted]].set_axis(first.frame.columns, axis=1))
+
+
+def _stacked(members: Sequence[tuple[Path, Table]]) -> Table:
+    frames = [table.frame.set_axis(table.frame.index.astype(str) + f" of {path.name}") for path, table in members]
+    return replace(members[0][1], frame=pd.concat(frames), source="The data")

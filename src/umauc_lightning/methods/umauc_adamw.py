@@ -1,0 +1,46 @@
+"""Um-AUC for tables."""
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from umauc_lightning.bags import Batch
+from umauc_lightning.core import MinMaxAUCLoss, positive_shares
+from umauc_lightning.methods.adam import adamw, cosine_decay
+from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.networks.scorer import Scorer
+
+_DUAL_STEP = 0.02
+
+
+class UmAUCAdamW(Method):
+    """The min-max loss with equally weighted heads (eq. 17), under AdamW and cosine decay.
+
+    AdamW's decay holds every weight within about 1/weight_decay. A strong one keeps the score from
+    resting on the few columns that best tell natural groups apart, which are seldom the outcome's.
+    """
+
+    max_heads = 32
+
+    def __init__(self, lr: float = 0.01, weight_decay: float = 3.0) -> None:
+        super().__init__()
+        self.lr, self.weight_decay = lr, weight_decay
+
+    def prepare(self, task: Task) -> int:
+        self.minmax = MinMaxAUCLoss(positive_shares(task.sizes, task.cuts), balanced=True)
+        return len(task.cuts)
+
+    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+        return self.minmax(scorer.logits(batch.features).sigmoid(), batch.surrogate)
+
+    def optimizer(self, scorer: Scorer) -> Optimizer:
+        shared = {"lr": _DUAL_STEP, "weight_decay": 0.0}
+        means = {"params": [self.minmax.a, self.minmax.b], **shared}
+        return adamw(
+            scorer, self.lr, self.weight_decay, means, {"params": [self.minmax.alpha], "maximize": True, **shared}
+        )
+
+    def schedule(self, optimizer: Optimizer, step: Step) -> None:
+        cosine_decay(optimizer, step.progress)
+        with torch.no_grad():
+            self.minmax.alpha.clamp_(min=0)

@@ -1,0 +1,101 @@
+"""A frozen torchvision or timm network under a small trained one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.networks.backbone import Backbone
+from umauc_lightning.networks.table import TableNetwork
+
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225), "input_size": (3, 224, 224)}
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """A network with no classifier, and the input that it was trained on: pixels in [0, 1], standardised."""
+
+    network: nn.Module
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    side: int
+
+
+def build_extractor(name: str, download: bool = False, weights: Path | None = None) -> Extractor:
+    """``name`` is ``torchvision:MODEL`` or ``timm:MODEL``. Only the libraries' own models are built."""
+    library, _, model = name.partition(":")
+    if library not in ("torchvision", "timm"):
+        raise InputError(f"--backbone must be torchvision:MODEL or timm:MODEL, such as timm:resnet18; got {name!r}.")
+    try:
+        network, config = (_from_timm if library == "timm" else _from_torchvision)(model, download and weights is None)
+    except ImportError as error:
+        raise InputError(f"The backbone {name} needs a package: pip install {library}") from error
+    except InputError:
+        raise
+    except Exception as error:  # Each hub client has errors of its own.
+        raise InputError(f"Could not get {name} ({error}). With no network, pass a file with --weights.") from error
+    if weights is not None:
+        _load_weights(network, weights, name)
+    _remove_classifier(network)
+    return Extractor(network.eval().requires_grad_(False), config["mean"], config["std"], config["input_size"][1])
+
+
+def _from_timm(model: str, download: bool) -> tuple[nn.Module, Mapping[str, Any]]:
+    import timm
+
+    if ":" in model or not timm.is_model(model):
+        raise InputError(f"timm has no model called {model!r}.")
+    network: Any = timm.create_model(model, pretrained=download)
+    return network, _IMAGENET | network.pretrained_cfg
+
+
+def _from_torchvision(model: str, download: bool) -> tuple[nn.Module, Mapping[str, Any]]:
+    from torchvision import models
+
+    if model not in models.list_models(module=models):
+        raise InputError(f"torchvision has no classification model called {model!r}.")
+    if model in ("googlenet", "inception_v3"):  # Their layers depend on whether weights are asked for.
+        raise InputError(f"torchvision's {model} cannot be rebuilt from a saved model. Try torchvision:resnet18.")
+    weights: Any = models.get_model_weights(model)["DEFAULT"]
+    preset = weights.transforms()
+    config = {"mean": tuple(preset.mean), "std": tuple(preset.std), "input_size": (3, preset.crop_size[0])}
+    return models.get_model(model, weights=weights if download else None), config
+
+
+def _load_weights(network: nn.Module, path: Path, name: str) -> None:
+    try:
+        is_safetensors = path.suffix == ".safetensors"
+        state = safetensors.torch.load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+        network.load_state_dict(state)
+    except Exception as error:  # Whatever is wrong with the file, the advice is the same.
+        raise InputError(f"{path} does not hold a state dict of {name}: {str(error)[:200]}") from error
+
+
+def _remove_classifier(network: Any) -> None:
+    if hasattr(network, "reset_classifier"):
+        network.reset_classifier(0)
+    elif linear := [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)]:
+        network.set_submodule(linear[-1], nn.Identity())
+
+
+class Pretrained(Backbone):
+    """The extractor's features, standardised, then a `TableNetwork` built with the options ``top``."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, input_shape: tuple[int, ...], name: str, features: int, top: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.extractor = build_extractor(name).network
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.top = TableNetwork((features,), **top)
+        self.width = self.top.width
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.top((self.extractor(x) - self.centre) / self.scale)

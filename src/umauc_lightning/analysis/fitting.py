@@ -69,10 +69,8 @@ def fit_files(
     model = Model(scorer, intake.prepared.encoder, name, score_quantiles(scores), fitted.estimated_priors)
     checked = Model(choice.fitted.scorer, model.encoder, name, score_quantiles(check_scores))
     groups = _describe_groups(intake, model, intake.group[check.source], checked.percentile(check_scores.numpy()))
-    summary = _summarize(intake, choice, verdict, model, groups) | {
-        "seed": seed,
-        "refitted": fitted is not choice.fitted,
-    }
+    summary = _summarize(intake, choice, verdict, model, groups)
+    summary.update(seed=seed, refitted=fitted is not choice.fitted)
     if fitted.estimated_priors is not None and (doubt := doubt_about_priors(scores, fitted.estimated_priors)):
         summary["cautions"].append(doubt)
     require_replaceable(out, overwrite)  # Training took a while.

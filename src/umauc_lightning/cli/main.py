@@ -16,9 +16,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (analyst.example, analyst.fit, analyst.predict, analyst.evaluate, analyst.export):
-    app.command()(command)
-for command in (researcher.report, researcher.status, researcher.data, researcher.dashboard):
+for command in (
+    *(analyst.example, analyst.fit, analyst.predict, analyst.evaluate, analyst.export),
+    *(researcher.report, researcher.status, researcher.data, researcher.dashboard),
+):
     app.command()(command)
 
 

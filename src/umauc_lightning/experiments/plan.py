@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from hydra.utils import get_object, instantiate
 
 from umauc_lightning.errors import InputError, require_number
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.reporting.identity import run_name
 from umauc_lightning.reporting.records import RunFolder
 from umauc_lightning.simulation.datasets import ImageSet, from_npz
@@ -58,6 +60,8 @@ def plan_run(config: dict[str, Any]) -> Plan:
     simulation = simulate(
         images, config["dataset"]["positives"], config["m"], *draws, config["seed"], config["swaps"], config["score_on"]
     )
+    with torch.random.fork_rng(devices=[]):
+        Scorer(architecture, tuple(simulation.bags().features.shape[1:]), 1)  # A backbone checks itself as it is built.
     return Plan(config, simulation, images.digest, method, architecture, recipe, hardware)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 from umauc_lightning.experiments.configs import compose_config, plain_config
 from umauc_lightning.experiments.grid import grid_cells
@@ -19,8 +20,8 @@ def lacking(preset: str, narrowing: Sequence[str], finished: Iterable[Row]) -> t
     missing = []
     for cell in cells:
         pairs = [override.partition("=") for override in cell]
-        axes = {key: value for key, _, value in pairs if key in _AXES}
+        axes: dict[str, Any] = {key: text if key == "prior" else int(text) for key, _, text in pairs if key in _AXES}
         config = composed(tuple("".join(pair) for pair in pairs if pair[0] not in _AXES))
-        if row_key(config)._replace(**{key: int(v) if key != "prior" else v for key, v in axes.items()}) not in done:
+        if row_key(config)._replace(**axes) not in done:
             missing.append(" ".join(cell))
     return missing, len(cells)

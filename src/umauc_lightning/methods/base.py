@@ -10,6 +10,8 @@ from torch.optim import Optimizer
 from umauc_lightning.bags import Batch
 from umauc_lightning.networks.scorer import Scorer
 
+Needs = Literal["order", "priors", "labels"]
+
 
 @dataclass(frozen=True)
 class Task:
@@ -60,7 +62,7 @@ class Method(nn.Module):
         needs_float32: refuse mixed precision.
     """
 
-    needs: ClassVar[Literal["order", "priors", "labels"]] = "order"
+    needs: ClassVar[Needs] = "order"
     needs_float32: ClassVar[bool] = False
     max_heads: int = 64
     bags_per_step: int | None = None

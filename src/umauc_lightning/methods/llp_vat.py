@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from torch.optim import Optimizer
 from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adam
-from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.methods.base import Method, Needs, Step, Task
 from umauc_lightning.networks.scorer import Scorer
 
 
@@ -41,7 +42,7 @@ class LLPVAT(Method):
         ramp: T, as a share of all steps.
     """
 
-    needs = "priors"
+    needs: ClassVar[Needs] = "priors"
     needs_float32 = True
     max_heads = 8  # The surrogate labels serve only the logged risk.
     bags_per_step: int = 2

@@ -1,5 +1,7 @@
 """Um-SSC: surrogate set classification."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -8,7 +10,7 @@ from torch.optim import Optimizer
 from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adam, scale_step_size
-from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.methods.base import Method, Needs, Step, Task
 from umauc_lightning.networks.scorer import Scorer
 
 
@@ -32,7 +34,7 @@ class UmSSC(Method):
         lr_decay: the step size is lr / (1 + lr_decay·t) at step t.
     """
 
-    needs = "priors"
+    needs: ClassVar[Needs] = "priors"
     max_heads = 8  # The surrogate labels serve only the logged risk.
     log_weights: Tensor
     log_totals: Tensor

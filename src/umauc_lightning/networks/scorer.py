@@ -38,7 +38,7 @@ class Scorer(nn.Module):
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("std", torch.ones(channels))
         if self.takes_images:
-            self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.to(memory_format=torch.channels_last)
 
     def fit_standardization(self, features: Tensor) -> None:
         """Take each channel's mean and deviation from the training images."""

@@ -38,14 +38,17 @@ class UmModule(LightningModule):
 
     def on_train_start(self) -> None:
         assert self.trainer.train_dataloader is not None
-        self._batches: Batches = self.trainer.train_dataloader
-        self._optimizer: Any = self.optimizers()
+        self.start(self.optimizers(), self.trainer.train_dataloader)
+
+    def start(self, optimizer: Any, batches: Batches) -> None:
+        """Look up once what every step needs."""
+        self._optimizer, self._batches = optimizer, batches
         self.steps_per_epoch = self._batches.steps
         self._parameters_to_clear = list(self.parameters())
         self._loss = self.loss
         if self.compile_step:
             mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs.
-            self._loss = torch.compile(self.loss, mode=mode, dynamic=False)  # type: ignore[assignment]
+            self._loss = torch.compile(self.loss, mode=mode, dynamic=False)
         if self.averaged is not None:
             self._averaged_tensors, self._live_tensors = _float_state(self.averaged), _float_state(self.scorer)
 

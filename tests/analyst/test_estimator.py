@@ -1,0 +1,78 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from umauc_lightning import InputError, UmAUCRanker, load
+from umauc_lightning.analysis.example import example_tables
+
+
+@parametrize_with_checks([UmAUCRanker(epochs=1)])
+@pytest.mark.filterwarnings("ignore:The column")
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture(scope="module")
+def mixture():
+    rng = np.random.default_rng(0)
+    rate = rng.choice([0.1, 0.4, 0.8], 3_000)
+    hidden = rng.random(3_000) < rate
+    return rng.normal(1.5 * hidden[:, None], 1, (3_000, 4)), rate, hidden
+
+
+def test_a_data_frame_is_screened_saved_and_matched_by_name():
+    tables = example_tables(3_000)
+    people, audited = tables["people"], tables["audited"]
+    standing = people["county"].map(tables["counties"].set_index("county")["rate"])
+    with pytest.warns(UserWarning, match="left out"):
+        ranker = UmAUCRanker(random_state=0).fit(people, standing)
+    assert set(ranker.left_out_) == {"person", "county", "clinics_per_10k"}
+    scores = ranker.decision_function(audited.iloc[:, ::-1])
+    assert roc_auc_score(audited["outcome"] == "yes", scores) > 0.84
+    ranker.save("model")
+    for copy in (load("model"), pickle.loads(pickle.dumps(ranker))):
+        np.testing.assert_array_equal(copy.decision_function(audited), scores)
+    with pytest.raises(InputError, match="overwrite=True"):
+        ranker.save("model")
+
+
+def test_only_the_order_of_y_counts(mixture):
+    x, rate, _ = mixture
+    ranker = UmAUCRanker("umauc_plus", epochs=2, random_state=0)
+    np.testing.assert_array_equal(ranker.fit(x, rate).predict(x), clone(ranker).fit(x, np.exp(9 * rate)).predict(x))
+
+
+def test_umauc_plus_recovers_the_priors_of_a_true_mixture(mixture):
+    x, rate, hidden = mixture
+    ranker = UmAUCRanker("umauc_plus", random_state=0).fit(x, rate)
+    np.testing.assert_allclose(ranker.estimated_priors_, [0.8, 0.4, 0.1], atol=0.08)
+    assert np.mean((ranker.predict_proba(x)[:, 1] > 0.5) == hidden) > 0.9
+
+
+def test_in_a_pipeline_under_grid_search(mixture):
+    x, rate, hidden = mixture
+    pipeline = make_pipeline(StandardScaler(), UmAUCRanker(epochs=4, random_state=0))
+    search = GridSearchCV(pipeline, {"umaucranker__method": ["umauc", "umauc_plus"]}, cv=KFold(2)).fit(x, rate)
+    assert search.best_score_ > 0.65
+    assert roc_auc_score(hidden, search.decision_function(x)) > 0.95
+
+
+def test_images(images):
+    standing = np.random.default_rng(0).binomial(3, 0.2 + 0.6 * (images.y_train % 2))
+    ranker = UmAUCRanker("umauc_plus", epochs=8, random_state=0).fit(images.x_train[..., 0], standing)
+    assert roc_auc_score(images.y_test % 2, ranker.decision_function(images.x_test[..., 0])) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("y", "phrase"), [(["a", "b"] * 20, "not group names"), ([1] * 40, "one value"), ([1, np.nan] * 20, "NaN")]
+)
+def test_a_bad_y_is_explained(y, phrase):
+    with pytest.raises(InputError, match=phrase):
+        UmAUCRanker().fit(np.zeros((40, 2)), y)

@@ -1,0 +1,203 @@
+"""A table as people really save it gives the rows that a clean one gives."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from umauc_lightning import InputError
+from umauc_lightning.analysis.example import example_tables
+from umauc_lightning.analysis.intake import Request, take_in
+from umauc_lightning.data.dates import read_dates
+from umauc_lightning.data.numbers import read_numbers
+from umauc_lightning.data.table import Conventions, Table
+
+TABLES = example_tables(400)
+PEOPLE = TABLES["people"].replace({"Alder": "06037", "Birch": "NA", "Cedar": "Doña Ana", "weekly": "à pied"})
+PEOPLE["income"] = np.random.default_rng(0).integers(50_000, 9_000_000, 400) / 4
+PEOPLE["share"] = np.random.default_rng(1).integers(1, 100, 400) / 100
+COUNTIES = TABLES["counties"].replace({"Alder": "06037", "Birch": "NA", "Cedar": "Doña Ana"})
+
+
+def csv(frame=PEOPLE, **options):
+    return frame.to_csv(index=False, lineterminator="\n", **options)
+
+
+def restyled(column, style, **options):
+    return csv(PEOPLE.assign(**{column: PEOPLE[column].map(style)}), **options)
+
+
+def saved(write):
+    file = io.BytesIO()
+    write(file)
+    return file.getvalue()
+
+
+def intake(people=None, order=None, most_positive="highest", **options):
+    for name, content in (("people", people or csv()), ("order", order or csv(COUNTIES))):
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    options = {"group": "county", "id_column": "person"} | options
+    return take_in(Request([Path("people")], Path("order"), most_positive, **options))
+
+
+def assert_as_clean(found):
+    clean = intake()
+    torch.testing.assert_close(found.prepared.features, clean.prepared.features, rtol=0, atol=1e-6)
+    np.testing.assert_array_equal(found.bag_of_group[found.group], clean.bag_of_group[clean.group])
+
+
+SPELLINGS = {
+    "semicolons and decimal commas": csv(sep=";", decimal=","),
+    "tabs": csv(sep="\t"),
+    "Excel's sep hint": "sep=;\n" + csv(sep=";"),
+    "all quoted": csv(quoting=1),
+    "thousands": restyled("income", "{:,.2f}".format),
+    "European thousands": restyled("income", lambda x: f"{x:,.2f}".translate({44: 46, 46: 44}), sep=";", decimal=","),
+    "currency": restyled("income", "${:,.2f}".format),
+    "percent": restyled("share", "{:.0%}".format),
+    "BOM": csv().encode("utf-8-sig"),
+    "UTF-16": csv(sep="\t").encode("utf-16"),
+    "cp1252": csv().encode("cp1252"),
+    "CRLF": csv().replace("\n", "\r\n"),
+    "title and footnote": "People, by county\n\n" + csv() + "\nSource: made up\n",
+    "empty rows": csv().replace("\n0001", "\n,,,,,,,,,\n\n0001"),
+    "spaces": csv().replace(",", " , "),
+    "upper case": csv().upper(),
+    "reordered columns": csv(PEOPLE.iloc[:, ::-1]),
+    "day first": csv(date_format="%d.%m.%Y"),
+    "month first": csv(date_format="%m/%d/%y"),
+    "month names": csv(date_format="%B %d, %Y"),
+    "question marks": csv(na_rep="?"),
+    "N/A": csv(na_rep="N/A"),
+    "Parquet": saved(PEOPLE.to_parquet),
+    "Excel": saved(lambda file: PEOPLE.to_excel(file, index=False, startrow=2, startcol=1)),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_table_reads_the_same_however_it_was_saved(name):
+    assert_as_clean(intake(SPELLINGS[name]))
+
+
+def test_a_table_with_no_header_keeps_its_first_row():
+    found = intake(csv(header=False), group="2", id_column="1")
+    assert len(found.group) == len(PEOPLE)
+    assert [feature.kind for feature in found.prepared.encoder.features].count("number") == 4
+
+
+def test_kinds_and_names_survive():
+    found = intake()
+    assert {"06037", "NA", "Doña Ana"} <= set(found.names)
+    assert {feature.name: feature.kind for feature in found.prepared.encoder.features} == {
+        **dict.fromkeys(["age", "bmi", "income", "share"], "number"),
+        **{"last_visit": "date", "smoker": "category", "exercise": "category"},
+    }
+
+
+BY_RATE = COUNTIES.sort_values("rate", ascending=False)
+
+
+@pytest.mark.parametrize(
+    ("order", "options"),
+    [
+        (csv(BY_RATE[["county"]], header=False), {"most_positive": "first"}),
+        (csv(BY_RATE[["county"]][::-1]), {"most_positive": "last"}),
+        (csv(BY_RATE.assign(rate=range(1, 17)), header=False), {"most_positive": "lowest"}),
+        (csv(COUNTIES.assign(rate=1, deaths=COUNTIES["rate"])), {"by": "Deaths"}),
+        (csv(COUNTIES.assign(rate=COUNTIES["rate"].map("{:.1%}".format)), sep=";").replace(".", ","), {}),
+        (COUNTIES.to_csv(), {}),
+    ],
+)
+def test_the_order_may_be_a_list_ranks_or_rates(order, options):
+    assert_as_clean(intake(order=order, **options))
+
+
+def test_tied_groups_share_a_bag():
+    found = intake(order=csv(BY_RATE.assign(rate=np.repeat([4, 3, 2, 1], 4))))
+    assert found.bag_of_group.tolist() == np.repeat(range(4), 4).tolist()
+
+
+@pytest.mark.parametrize(
+    ("people", "order", "phrase"),
+    [
+        (None, csv(COUNTIES[COUNTIES["county"] != "Oak"]), "In the data but not in order: 'Oak'"),
+        (None, csv(COUNTIES) + "Yew,0.5\n", "In order but not in the data: 'Yew'"),
+        (None, csv(COUNTIES).replace("06037", "6037"), "leading zeros"),
+        (None, csv(COUNTIES) + "OAK,0.5\n", "ranked more than once.*'Oak'"),
+        (None, csv(COUNTIES.assign(rate=1)), "equal rank"),
+        (None, csv(COUNTIES[["county"]]), "first or last"),
+        (csv().replace(",Oak,", ",,", 1), None, "has no group"),
+        (csv().replace("county", "country"), None, "Did you mean 'country'"),
+        (restyled("age", lambda age: "forty" if age == 40 else age), None, "'age': 'forty' \\(row"),
+        (restyled("last_visit", lambda day: f"0{day.day % 9 + 1}/10/2025"), None, "--dates"),
+        (csv(PEOPLE[["person", "county"]].assign(x=[f"1,{n:03d}" for n in range(400)]), sep=";"), None, "--decimal"),
+        (csv() + "000401,Oak,1,2,3,4,5,6,7,8,9\n", None, "line 402: 11 cells"),
+        (csv().replace(",Oak,", ',"Oak,', 1), None, "quotation mark"),
+        (csv(PEOPLE[:0]), None, "no rows"),
+        (SPELLINGS["Parquet"][:-20], None, "damaged Parquet"),
+        (",".join(f"c{n}" for n in range(5_001)), None, "the limit is 5,000"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_named(people, order, phrase):
+    with pytest.raises(InputError, match=phrase):
+        intake(people, order)
+
+
+def test_unmatched_groups_are_dropped_only_on_request_and_counted():
+    found = intake(order=csv(COUNTIES[COUNTIES["county"] != "Oak"]), drop_unmatched=True)
+    lost = (PEOPLE["county"] == "Oak").sum()
+    assert len(found.group) == len(PEOPLE) - lost
+    assert f"with {lost} rows" in found.prepared.warnings[0]
+
+
+def test_tiny_groups_are_named():
+    found = intake(csv().replace(",Oak,", ",Yew,", 2), csv(COUNTIES) + "Yew,0.5\n")
+    assert "Tiny groups" in found.prepared.warnings[0]
+    assert "'Yew'" in found.prepared.warnings[0]
+
+
+def test_ids_and_columns_that_give_the_group_away_are_left_out():
+    nearly = PEOPLE["clinics_per_10k"] + np.random.default_rng(0).normal(0, 0.3, 400)
+    town = PEOPLE["county"] + (PEOPLE["age"] % 2).astype(str)
+    people = csv(PEOPLE.assign(nearly=nearly, town=town, constant=1))
+    left_out = intake(people, id_column=None).prepared.left_out
+    assert set(left_out) == {"person", "clinics_per_10k", "nearly", "town", "constant"}
+    kept = intake(people, include=["nearly"]).prepared
+    assert "nearly" not in kept.left_out
+    assert "'nearly' is used, although" in kept.warnings[0]
+
+
+def test_a_file_for_each_group():
+    Path("bags").mkdir()
+    for index, (name, rows) in enumerate(PEOPLE.drop(columns="county").groupby(PEOPLE["county"])):
+        options = {"sep": ";", "decimal": ","} if index % 2 else {}
+        Path("bags", f"{name}.csv").write_text(csv(rows, **options))
+    Path("bags/order.csv").write_text(csv(COUNTIES))
+    found, clean = take_in(Request([Path("bags")], Path("bags/order.csv"), "highest", id_column="person")), intake()
+    assert found.names == clean.names
+    rows = [one.prepared.features[np.argsort(one.group, kind="stable")] for one in (found, clean)]
+    torch.testing.assert_close(*rows)
+
+
+def test_input_beyond_the_memory_is_refused_before_it_is_read(monkeypatch):
+    monkeypatch.setattr("umauc_lightning.data.limits._memory", lambda: 10_000)
+    with pytest.raises(InputError, match="people needs about"):
+        intake()
+
+
+@given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_numbers_read_back_in_any_notation(cents, marks):
+    cells = pd.Series([f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in cents])
+    np.testing.assert_allclose(read_numbers(cells, Table(cells.to_frame())).values, np.array(cents) / 100)
+
+
+@given(st.lists(st.integers(-7_000, 25_000), min_size=1), st.sampled_from(["%F", "%d/%m/%Y", "%d %b %Y", "%Y/%m/%d"]))
+def test_dates_read_back_in_any_spelling(days, spelling):
+    cells = pd.Series(pd.to_datetime(days, unit="D").strftime(spelling))
+    assert read_dates(cells, Table(cells.to_frame(), conventions=Conventions(dates="dmy"))).values.tolist() == days

@@ -1,0 +1,93 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from helpers import (
+    ROOT,
+    SMALL,
+    TRAIN,
+    assert_refused,
+    epochs_done,
+    records,
+    run_folders,
+    train,
+    umauc,
+    wait_for,
+    weights,
+)
+from umauc_lightning.experiments.tracking import Tracker
+from umauc_lightning.reporting import records as record_module
+
+WATCHED = ["epochs=5", *SMALL, "accelerator=cpu", "method._target_=plugins.Watched", "method.stages=[0.3,0.7]"]
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)])
+def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, code, monkeypatch):
+    Path("hold").touch()
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "HOLD_FILE": "hold"}
+    # A shell's background jobs ignore SIGINT, and their children would too.
+    with subprocess.Popen(
+        [*TRAIN, *WATCHED], env=environment, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
+    ) as job:
+        try:
+            wait_for(Path("hold.reached").exists)
+            assert "running: 1" in umauc("status", "runs").text
+            monkeypatch.setattr(record_module, "_LOCK_WAIT_SECONDS", 0)
+            assert_refused(train(*WATCHED), "Another process")
+            job.send_signal(stop)
+        finally:
+            Path("hold").unlink()
+    assert job.returncode == code
+    assert "dead: 1" in umauc("status", "runs").text
+    assert 0 < epochs_done() < 5
+    assert "Resuming" in train(*WATCHED).text
+    train(*WATCHED, "output_dir=unbroken")
+    assert weights() == weights("unbroken")
+    assert epochs_done() == 5
+
+
+def interrupt_after(epoch, settings):
+    def interrupt(self, history):
+        if len(history) == epoch:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Tracker, "epoch", interrupt)
+        assert train(*settings).code == 130
+
+
+@pytest.mark.parametrize("method", ["umauc_pairwise", "um_ssc", "llp_vat", "supervised", "umauc_plus"])
+def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method):
+    settings = [f"method={method}", "epochs=4", "accelerator=cpu", *SMALL]
+    interrupt_after(2, settings)
+    interrupt_after(4, settings)
+    train(*settings)
+    train(*settings, "output_dir=unbroken")
+    assert weights() == weights("unbroken")
+    assert epochs_done() == 4
+
+
+def test_a_run_that_stopped_early_trains_no_further_when_resumed():
+    settings = ["selection=held_out", "selection.patience=1", "selection.tolerance=0", "accelerator=cpu", *SMALL]
+    train(*settings, "output_dir=unbroken")
+    (unbroken,) = records("unbroken")
+    assert unbroken["selected_epoch"] + 1 == unbroken["epochs_run"] < 150
+    interrupt_after(unbroken["epochs_run"], settings)
+    train(*settings)
+    assert records()[0]["epochs_run"] == unbroken["epochs_run"]
+    assert weights() == weights("unbroken")
+
+
+def test_a_damaged_checkpoint_is_named_and_a_damaged_record_rebuilt():
+    settings = ["epochs=2", *SMALL]
+    train(*settings)
+    (folder,), before = run_folders(), weights()
+    (folder / "result.json").write_text("{")
+    assert train(*settings).code == 0
+    assert (records()[0]["status"], weights()) == ("finished", before)
+    (folder / "result.json").unlink()
+    (folder / "last.ckpt").write_bytes((folder / "last.ckpt").read_bytes()[:999])
+    assert_refused(train(*settings), "last.ckpt is damaged")

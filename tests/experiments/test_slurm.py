@@ -1,0 +1,101 @@
+"""A sweep through a real one-node SLURM on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, SMALL, TRAIN, process, records, run_folders, train, wait_for
+
+pytestmark = pytest.mark.slurm
+
+CONFIG = """\
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+SlurmUser=root
+AuthType=auth/munge
+AuthInfo=socket={home}/munge.sock,cred_expire=10
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+ReturnToService=2
+KillWait=10
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000
+PartitionName=debug Nodes=localhost Default=YES State=UP
+"""
+# With no accounting database there is no sacct, which submitit polls.
+SACCT = "#!/bin/sh\necho 'JobID|State|NodeList'; squeue -h -r -t all -o '%i|%T|%N'\n"
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        home.chmod(0o755)
+        for folder in ("state", "spool", "bin"):
+            (home / folder).mkdir()
+        with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+            ports = first.getsockname()[1], second.getsockname()[1]
+        (home / "slurm.conf").write_text(CONFIG.format(home=home, ports=ports))
+        (home / "bin/sacct").write_text(SACCT)
+        (home / "bin/sacct").chmod(0o755)
+        monkeypatch.setenv("SLURM_CONF", str(home / "slurm.conf"))
+        monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}:/usr/sbin")
+        subprocess.run(["mungekey", "-c", "-k", home / "munge.key"], check=True)
+        files = {"key-file": "munge.key", "socket": "munge.sock", "pid-file": "munged.pid", "seed-file": "munged.seed"}
+        daemons = [subprocess.Popen(["munged", "-F", *(f"--{flag}={home / file}" for flag, file in files.items())])]
+        try:
+            wait_for((home / "munge.sock").exists, 20)
+            daemons += [subprocess.Popen(command.split()) for command in ("slurmctld -D -c", "slurmd -D -N localhost")]
+            wait_for(lambda: "idle" in process("sinfo", "-h", "-o", "%T").text, 60)
+            yield
+            process("scancel", "--partition=debug")
+            wait_for(lambda: not process("squeue", "-h").text.strip(), 60)
+        finally:
+            for daemon in reversed(daemons):
+                daemon.send_signal(signal.SIGTERM)
+                daemon.wait(30)
+
+
+def test_a_job_requeued_in_mid_training_ends_as_an_unbroken_run_does(cluster, tmp_path):
+    settings = ["seed=0,1", "epochs=5", "threads=1", "accelerator=cpu", "method._target_=plugins.Watched", *SMALL]
+    slurm = ["launcher=slurm", "slurm.partition=debug", "slurm.gres=null", "slurm.cpus=1", "slurm.memory_gb=2"]
+    Path("hold").touch()
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "HOLD_FILE": str(tmp_path / "hold")}
+    with subprocess.Popen(
+        [*TRAIN, "-m", *settings, *slurm, "slurm.at_once=1", "logger=wandb"], env=environment
+    ) as sweep:
+        try:
+            wait_for(Path("hold.reached").exists)
+            job = process("squeue", "-h", "-r", "-t", "running", "-o", "%i").text.strip()
+            subprocess.run(["scancel", "--signal=USR2", job], check=True)
+            wait_for(lambda: "Restarts=1" in process("scontrol", "show", "job", job).text, 60)
+            Path("hold").unlink()
+            assert sweep.wait(300) == 0
+        finally:
+            sweep.kill()
+    assert [record["status"] for record in records()] == ["finished"] * 2
+    assert sum("Resuming" in log.read_text() for log in Path("runs/.sweeps").rglob("*.out")) == 1
+    for folder in run_folders():
+        assert len({log.name for log in folder.glob("wandb/offline-run-*/*.wandb")}) == 1
+    assert train("-m", *settings, "output_dir=unbroken").code == 0
+    for requeued, unbroken in zip(run_folders(), run_folders("unbroken"), strict=True):
+        assert (requeued / "model/weights.safetensors").read_bytes() == (
+            unbroken / "model/weights.safetensors"
+        ).read_bytes()

@@ -1,0 +1,67 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, SMALL, TRAIN, process, records, run_folders, train, umauc
+from umauc_lightning.experiments.configs import compose_config
+from umauc_lightning.experiments.grid import grid_cells
+
+
+@pytest.mark.parametrize(
+    ("preset", "narrowing", "count"),
+    [
+        ("table1", "", 360),
+        ("table2", "", 90),
+        ("table1", "dataset=kmnist method=umauc", 24),
+        ("table2", "dataset=kmnist m=10 imbalance.tau=0.2", 6),
+        ("table2", "imbalance=random", 18),
+    ],
+)
+def test_presets_have_the_papers_cells_and_any_axis_narrows(preset, narrowing, count):
+    assert len(grid_cells(compose_config([f"experiment={preset}"]), narrowing.split())) == count
+
+
+@pytest.mark.parametrize(("preset", "count"), [("table1", 1), ("table2", 5), ("smoke", 1)])
+def test_presets_run_and_a_repeat_launches_only_what_is_missing(preset, count):
+    narrowing = ["dataset=digits", "method=umauc", "prior=uniform", "m=10", "seed=0", "epochs=1", "backbone=linear"]
+    command = [f"experiment={preset}", "--multirun", *narrowing]
+    assert train(*command).code == 0
+    assert [record["status"] for record in records()] == ["finished"] * count
+    shutil.rmtree(run_folders()[0])
+    only = [f"--only={override}" for override in narrowing]
+    assert f"lacks 1 of {count}" in umauc("status", "runs", "--experiment", preset, *only).text
+    assert f"{count - 1} finished, 0 running elsewhere, 1 to launch" in train(*command).text
+    assert "0 to launch" in train(*command).text
+    assert f"lacks 0 of {count}" in umauc("status", "runs", "--experiment", preset, *only).text
+
+
+def test_failed_cells_keep_their_tracebacks_and_the_others_go_on():
+    targets = "method._target_=plugins.Crashing,plugins.Watched"
+    result = train("-m", targets, "m=1,3", "epochs=2", *SMALL)
+    assert result.code == 1
+    assert "3 of 4 runs failed" in result.text
+    assert sorted(record["status"] for record in records()) == ["failed"] * 3 + ["finished"]
+    assert sum("raise ZeroDivisionError" in record.get("traceback", "") for record in records()) == 1
+    status = umauc("status", "runs").text
+    assert "failed: 3" in status
+    assert "a bug in the method" in status
+
+
+def test_the_parallel_launcher_shares_out_the_threads():
+    Path("counting.py").write_text(
+        "import os, torch\nfrom plugins import RankRegression\n\n"
+        "def method():\n"
+        "    open(f'threads-{os.getpid()}', 'w').write(str(torch.get_num_threads()))\n"
+        "    return RankRegression()\n"
+    )
+    Path("mine/method").mkdir(parents=True)
+    Path("mine/method/counting.yaml").write_text("_target_: counting.method\n")
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    environment["PYTHONPATH"] = os.pathsep.join([str(Path.cwd()), str(ROOT / "tests")])
+    sweep = ["launcher=parallel", "hydra.launcher.n_jobs=2", "method=counting", "seed=0,1", "epochs=1", *SMALL]
+    result = process(*TRAIN, "--config-dir", "mine", "-m", *sweep, env=environment)
+    assert result.code == 0, result.text
+    assert [record["status"] for record in records()] == ["finished"] * 2
+    assert 1 <= max(int(path.read_text()) for path in Path().glob("threads-*")) <= max(1, os.cpu_count() // 2)

@@ -1,0 +1,79 @@
+"""The real client, offline. What it logged is read back from its files."""
+
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+import wandb
+
+from helpers import SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
+from umauc_lightning.experiments import dashboard
+
+SETTINGS = ["logger=wandb", "epochs=2", *SMALL]
+
+
+@pytest.fixture(autouse=True)
+def fresh_client():
+    yield
+    wandb.teardown()
+
+
+def leet(*arguments):
+    result = process(Path(sys.executable).with_name("wandb"), "leet", *arguments)
+    assert result.code == 0, result.text
+    return json.loads(result.text)
+
+
+def logs(folder):
+    return sorted(folder.glob("wandb/offline-run-*/*.wandb"))
+
+
+def test_each_job_is_one_run_with_its_config_curves_and_plots():
+    result = train("-m", *SETTINGS, "method._target_=plugins.Crashing,plugins.Watched")
+    assert "W&B is offline" in result.text
+    by_status = {record["status"]: (record, folder) for record, folder in zip(records(), run_folders(), strict=True)}
+    (failed_log,), (log,) = (logs(by_status[status][1]) for status in ("failed", "finished"))
+    failed, finished = leet("summary", failed_log), leet("summary", log)
+    assert [row["epoch"] for row in leet("history", "--keys", "alpha", log)["rows"]] == [1, 2]
+    assert (failed["state"], finished["state"]) == ("failed", "finished")
+    assert failed["run_id"] != finished["run_id"]
+    assert finished["config"]["method"]["lr"] == 0.1
+    assert finished["summary"]["test_auc"] == pytest.approx(by_status["finished"][0]["test_auc"])
+    assert {"a", "b", "alpha", "pairwise_risk", *dashboard.IMAGES} <= set(finished["summary"])
+    assert len(list(log.parent.glob("files/media/images/*.png"))) == 2
+    (sweep,) = Path("runs/.sweeps").iterdir()
+    assert all(f"sweep-{sweep.name}".encode() in file.read_bytes() for file in (failed_log, log))
+    assert not list(log.parent.rglob("*.safetensors")) + list(log.parent.rglob("*.py"))
+
+
+def test_a_repeated_job_keeps_its_id():
+    for _ in range(2):
+        assert train(*SETTINGS, "method._target_=plugins.Crashing").code == 1
+    (folder,) = run_folders()
+    assert {log.name for log in logs(folder)} == {f"run-{(folder / 'wandb_id').read_text()}.wandb"}
+
+
+@pytest.mark.parametrize(("key", "reason"), [(None, "no API key"), ("0" * 40, "cannot be reached")])
+def test_with_no_key_or_no_network_it_goes_offline_and_says_so(key, reason, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name not in ("WANDB_MODE", "WANDB_API_KEY")}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        environment |= {
+            "WANDB_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "NETRC": str(tmp_path / "netrc"),
+        }
+        result = process(*TRAIN, *SETTINGS, env=environment | ({"WANDB_API_KEY": key} if key else {}))
+    assert result.code == 0, result.text
+    assert reason in result.text
+    assert len(logs(run_folders()[0])) == 1
+
+
+def test_the_dashboard_plots_only_what_runs_log():
+    train("epochs=1", *SMALL, "selection=held_out")
+    logged = (run_folders()[0] / "metrics.csv").read_text().splitlines()[0].split(",")
+    panels = [panel for section in dashboard.build_workspace("team", "umauc").sections for panel in section.panels]
+    assert {key for panel in panels for key in getattr(panel, "y", [])} == set(logged) - {"epoch"}
+    assert_refused(umauc("dashboard"), "needs the W&B service")

@@ -1,0 +1,67 @@
+"""What a researcher would write outside the package."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from umauc_lightning.methods.base import Method
+from umauc_lightning.methods.umauc import UmAUC
+from umauc_lightning.networks.backbone import Backbone
+from umauc_lightning.simulation.datasets import ImageSet
+
+
+class RankRegression(Method):
+    def __init__(self, lr=0.1):
+        super().__init__()
+        self.lr = lr
+
+    def loss(self, scorer, batch, teacher):
+        return functional.mse_loss(scorer.logits(batch.features)[:, 0], batch.surrogate.mean(1))
+
+    def optimizer(self, scorer):
+        return torch.optim.Adam(scorer.parameters(), self.lr)
+
+
+class RowMeans(Backbone):
+    def __init__(self, input_shape):
+        super().__init__()
+        self.width = input_shape[1]
+
+    def forward(self, x):
+        return x.mean((1, 3))
+
+
+def stripes(store, rows=600):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(2, size=rows)
+    pictures = rng.integers(100, size=(rows, 6, 6), dtype=np.uint8)
+    pictures[classes == 1, 2] += 100
+    return ImageSet(pictures[100:], classes[100:], pictures[:100], classes[:100])
+
+
+class Watched(UmAUC):
+    """Um-AUC that waits in mid-epoch while $HOLD_FILE exists, and shows each rank's state if asked."""
+
+    def schedule(self, optimizer, step):
+        super().schedule(optimizer, step)
+        hold = Path(os.environ.get("HOLD_FILE", "no-such-file"))
+        if step.index == 12 and hold.exists():
+            hold.with_suffix(".reached").touch()
+            while hold.exists():
+                time.sleep(0.02)
+        if "RANK_STATES" in os.environ:
+            self.live = [param for group in optimizer.param_groups for param in group["params"]]
+
+    def estimated_priors(self):
+        if "RANK_STATES" in os.environ:
+            torch.save([param.detach() for param in self.live], f"rank{os.environ.get('LOCAL_RANK', 0)}.pt")
+
+
+class Crashing(UmAUC):
+    def schedule(self, optimizer, step):
+        if step.index == 7:
+            raise ZeroDivisionError("a bug in the method")

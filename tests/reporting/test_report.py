@@ -1,0 +1,99 @@
+import csv
+import re
+import shutil
+import statistics
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, assert_refused, records, run_folders, train, umauc
+
+HEADER = "dataset,prior,m,imbalance,tau,method,backbone,epochs,seed,test_auc,commit\n"
+ROWS = (
+    "kmnist,uniform,10,none,,umauc,mlp,150,0,0.94,abc\nkmnist,uniform,10,none,,umauc,mlp,150,1,0.96,abc\n"
+    "kmnist,uniform,10,size_reduction,0.2,umauc,mlp,150,0,0.9,abc\n"
+)
+
+
+def cells(number=1):
+    return [
+        row for row in csv.DictReader(Path(f"report/table{number}.csv").read_text().splitlines()) if row["seeds"] != "0"
+    ]
+
+
+def test_a_report_from_run_folders(swept):
+    assert umauc("report", swept, swept, "--out", "report").code == 0
+    aucs = [record["test_auc"] for record in records(swept) if not record["oracle"]]
+    (ours,) = (cell for cell in cells() if cell["method"] == "umauc")
+    assert (ours["seeds"], float(ours["mean_auc"]), float(ours["sd"])) == (
+        "2",
+        round(statistics.mean(aucs), 4),
+        round(statistics.stdev(aucs), 4),
+    )
+    page = Path("report/report.html").read_text()
+    assert "supervised (oracle)" in page
+    assert [source[:22] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/png;base64,"] * 2
+    assert r"um\_ssc\_star" in Path("report/table1.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        (HEADER + ROWS).encode(),
+        (HEADER + ROWS).replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
+        ("Our runs\n\n" + HEADER.upper() + ROWS + "\n").replace(",", "\t").encode("utf-16"),
+    ],
+    ids=["clean", "european", "utf-16 with a title"],
+)
+def test_cells_stand_beside_the_papers_and_gaps_show(content):
+    Path("runs.csv").write_bytes(content)
+    assert umauc("report", "runs.csv").code == 0
+    table = Path("report/table1.md").read_text()
+    assert "0.950 ± 0.014 (n=2)<br>paper 0.938, +0.012" in table
+    assert table.count("not run") == 119
+    assert "0.900 (n=1)<br>paper 0.928, -0.028" in Path("report/table2.md").read_text()
+
+
+def test_other_settings_or_data_are_never_pooled(npz, images):
+    shared = ["backbone=linear", "epochs=1"]
+    other_data = f"dataset.file={npz(x_train=images.x_train[::-1])}"
+    for seed, setting in enumerate(["m=10", "method.lr=0.1", "method.lr=0.2", "prior.a=3", other_data]):
+        train(*shared, f"seed={seed}", setting)
+    umauc("report", "runs")
+    assert sorted(cell["seeds"] for cell in cells()) == ["1", "1", "1", "2"]
+    assert "method.lr=0.2" in Path("report/table1.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "damage", ["{", "[]", '{"format_version": 99}', '{"format_version": 1, "status": "finished", "config": {}}']
+)
+def test_a_damaged_record_is_named_and_skipped(swept, damage):
+    shutil.copytree(swept, "runs")
+    (run_folders()[0] / "result.json").write_text(damage)
+    result = umauc("report", "runs")
+    assert (result.code, "Reported 3 runs" in result.text) == (0, True)
+    assert run_folders()[0].name in result.text
+    assert "damaged: 1" in umauc("status", "runs").text
+
+
+def test_the_lasting_table_gains_runs_and_loses_none(swept):
+    Path("kept.csv").write_text(HEADER + ROWS)
+    for _ in range(2):
+        assert "Reported 7 runs" in umauc("report", swept, "--csv", "kept.csv").text
+    assert Path("kept.csv").read_text().startswith(HEADER.strip())
+    assert "3 runs of an earlier report" in umauc("report", swept).text
+    assert len(Path("report/runs.previous.csv").read_text().splitlines()) == 4
+    Path("kept.csv").write_text(HEADER + ROWS.replace("0.96", "high"))
+    assert_refused(umauc("report", swept, "--csv", "kept.csv"), "line 3")
+
+
+def test_nothing_to_report_is_an_error():
+    assert_refused(umauc("report", "."), "no finished run")
+    assert_refused(umauc("report", "absent"), "does not exist")
+
+
+def test_the_docs_show_the_recorded_runs():
+    assert umauc("report", ROOT / "results/runs.csv").code == 0
+    page = (ROOT / "docs/results.md").read_text()
+    for cell in cells(1) + cells(2):
+        assert f"{float(cell['mean_auc']):.4f}" in page, cell

@@ -1,0 +1,33 @@
+"""The committed project, installed outside the checkout."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, process, records
+
+pytestmark = pytest.mark.install
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_commands_run_when_installed(origin):
+    source = f"git+{ROOT.as_uri()}"
+    if origin == "wheel":  # Built from the sdist, which tests that too.
+        subprocess.run([sys.executable, "-m", "build", "--outdir", "dist", ROOT], check=True)
+        (source,) = Path("dist").glob("*.whl")
+    venv.create("elsewhere", symlinks=True)
+    python = Path("elsewhere/bin/python").absolute()
+    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", source], check=True)
+    # Borrow the dependencies. A folder added so has its own .pth files ignored, the checkout's among them.
+    (packages,) = Path("elsewhere").glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    assert "elsewhere" in process(python, "-c", "import umauc_lightning as u; print(u.__file__)").text
+    result = process(python, "-m", "umauc_lightning.train", "--multirun", "epochs=5")
+    assert result.code == 0, result.text
+    assert records()[0]["test_auc"] > 0.9
+    assert (records()[0]["versions"]["commit"] is not None) == (origin == "git")
+    assert process(python.with_name("umauc"), "report", "runs").code == 0

@@ -1,0 +1,48 @@
+"""What a release stored must open in every later one. Add samples for a new version; never regenerate these."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import ROOT, records, train, umauc
+from umauc_lightning import load
+
+SAMPLES = ROOT / "tests/samples/v1"
+SCORES = json.loads((SAMPLES / "scores.json").read_text())
+SETTINGS = ["m=3", "epochs=2", "backbone.width=4", "backbone.depth=2"]
+
+
+@pytest.mark.parametrize("name", SCORES)
+def test_a_stored_model_gives_its_scores(name, images):
+    rows = pd.read_csv(SAMPLES / "rows.csv") if name.endswith("table") else images.x_test[:5]
+    np.testing.assert_allclose(load(SAMPLES / name).decision_function(rows), SCORES[name], atol=1e-4)
+
+
+def test_a_stored_summary_still_warns():
+    assert "no evidence of signal" in umauc("predict", SAMPLES / "table", SAMPLES / "rows.csv").text
+
+
+def test_stored_runs_are_skipped_resumed_and_reported():
+    shutil.copytree(SAMPLES / "runs", "runs")
+    assert "dead: 1" in umauc("status", "runs").text
+    assert "skipped" in train(*SETTINGS, "seed=0").text
+    assert "Resuming" in train(*SETTINGS, "seed=1").text
+    assert [record["status"] for record in records()] == ["finished"] * 2
+    assert "Reported 1 runs" in umauc("report", SAMPLES / "runs.csv", "--out=alone").text
+    assert "Reported 2 runs" in umauc("report", "runs", SAMPLES / "runs.csv").text
+
+
+def test_an_evaluation_keeps_its_fields(example):
+    umauc("evaluate", example / "model", example / "audited.csv", "--label=outcome", "--positive=yes", "--out=.")
+    with open("evaluation.json") as new, open(SAMPLES / "evaluation.json") as stored:
+        assert set(json.load(new)) >= set(json.load(stored))
+
+
+def test_a_summary_keeps_its_fields(example):
+    new, stored = (
+        json.loads((folder / "summary.json").read_text()) for folder in (example / "model", SAMPLES / "table")
+    )
+    assert set(new) >= set(stored)

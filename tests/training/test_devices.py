@@ -1,0 +1,99 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load
+
+from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, weights
+from umauc_lightning.data import batching
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
+    settings = ["backbone=linear", "epochs=3", "accelerator=cpu", "method._target_=plugins.Watched"]
+    result = process(
+        *TRAIN, *settings, "devices=2", env=os.environ | {"PYTHONPATH": str(ROOT / "tests"), "RANK_STATES": "1"}
+    )
+    assert result.code == 0, result.text
+    first, second = torch.load("rank0.pt"), torch.load("rank1.pt")
+    assert len(first) == 5  # The heads' weights and biases, a, b and α.
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert train(*settings, "output_dir=alone").code == 0
+    torch.testing.assert_close(load(weights()), load(weights("alone")), rtol=1e-4, atol=1e-5)
+    (record,) = records()
+    # A test row scored twice, or not at all, would move the AUC by more than this.
+    assert record["test_auc"] == pytest.approx(records("alone")[0]["test_auc"], abs=1e-6)
+    assert result.text.count("Finished in") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        (["-m", "seed=0,1", "devices=2"], "--multirun needs devices=1"),
+        (["method=llp_vat", "precision=bf16"], "float32"),
+        (["accelerator=cuda", "devices=99"], "GPUs"),
+        (["accelerator=cpu", "devices=2", "batch_size=2"], "batch_size"),
+    ],
+)
+def test_what_cannot_work_is_refused_up_front(arguments, phrase):
+    assert_refused(train(*arguments), phrase)
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("accelerator", ["cpu", pytest.param("cuda", marks=cuda)])
+def test_bf16_tracks_float32_and_keeps_the_duals_in_float32(accelerator):
+    for precision in ("bf16", "float32"):
+        assert (
+            train(
+                "backbone=linear",
+                "epochs=3",
+                f"accelerator={accelerator}",
+                f"precision={precision}",
+                f"output_dir={precision}",
+            ).code
+            == 0
+        )
+    assert weights("bf16") != weights("float32")
+    torch.testing.assert_close(load(weights("bf16")), load(weights("float32")), rtol=0, atol=2e-3)
+    state = torch.load(run_folders("bf16")[0] / "last.ckpt", weights_only=True)["state_dict"]
+    assert {state[f"method.minmax.{name}"].dtype for name in ("a", "b", "alpha")} == {torch.float32}
+
+
+@pytest.mark.parametrize("accelerator", ["cpu", pytest.param("cuda", marks=cuda)])
+def test_compiling_gives_one_graph_and_the_same_weights(accelerator, monkeypatch):
+    if accelerator == "cpu":  # Tracing is ours to get right; generating C++ is torch's, and takes a minute.
+        compile_with = torch.compile
+        monkeypatch.setattr(torch, "compile", lambda step, **_: compile_with(step, backend="aot_eager", fullgraph=True))
+    torch._dynamo.reset()
+    torch._dynamo.utils.counters.clear()
+    for compiled in ("true", "false"):
+        result = train(
+            *SMALL,
+            "backbone.dropout=0",
+            "epochs=2",
+            f"accelerator={accelerator}",
+            f"compile={compiled}",
+            f"output_dir=c{compiled}",
+        )
+        assert result.code == 0, result.text
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 1
+    assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+    torch.testing.assert_close(load(weights("ctrue")), load(weights("cfalse")), rtol=1e-2, atol=1e-3)
+
+
+@cuda
+@pytest.mark.parametrize("method", ["umauc", "um_ssc", "llp_vat", "umauc_plus"])
+def test_a_gpu_is_used_unasked(method):
+    assert train(f"method={method}", "epochs=30").code == 0
+    assert records()[0]["device"] != "cpu"
+    assert records()[0]["test_auc"] > 0.8
+
+
+@cuda
+def test_the_pinned_fallback_trains_alike(monkeypatch):
+    assert train("backbone=linear", "epochs=2", "output_dir=resident").code == 0
+    monkeypatch.setattr(batching, "fits_on", lambda device, features: False)
+    assert train("backbone=linear", "epochs=2", "output_dir=pinned").code == 0
+    torch.testing.assert_close(load(weights("resident")), load(weights("pinned")))

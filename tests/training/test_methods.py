@@ -1,0 +1,147 @@
+"""The contract that every method keeps, and each loss on a case worked out by hand."""
+
+import inspect
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from hydra.utils import get_class
+
+from helpers import SMALL
+from umauc_lightning.bags import Batch
+from umauc_lightning.data.batching import Batches
+from umauc_lightning.errors import InputError
+from umauc_lightning.experiments.configs import CONF_DIR, plain_config
+from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.methods.base import Step, Task
+from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
+from umauc_lightning.methods.supervised import Supervised
+from umauc_lightning.methods.um_ssc import UmSSC, UmSSCStar
+from umauc_lightning.methods.umauc_plus import UmAUCPlus
+from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.training.datamodule import BagDataModule
+from umauc_lightning.training.fit import fit
+from umauc_lightning.training.module import UmModule
+
+METHODS = sorted(path.stem for path in (CONF_DIR / "method").glob("*.yaml"))
+ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_pairwise", "umauc_plus"]
+
+
+def planned(method, *overrides):
+    return plan_run(plain_config([f"method={method}", "epochs=2", *SMALL, *overrides]))
+
+
+def trained(method, change=lambda simulation: simulation):
+    plan = planned(method)
+    return fit(change(plan.simulation), plan.method, plan.architecture, plan.recipe).scorer.heads.weight
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_hidden_truth_reaches_only_the_methods_that_declare_it(method):
+    untouched = trained(method)
+    other_priors = trained(method, lambda simulation: replace(simulation, true_priors=simulation.true_priors / 2))
+    other_labels = trained(method, lambda simulation: replace(simulation, labels=simulation.labels.roll(1)))
+    assert torch.equal(untouched, other_priors) == (method not in ("um_ssc", "llp_vat"))
+    assert torch.equal(untouched, other_labels) == (method != "supervised")
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - set(ORDER_ONLY)))
+def test_a_method_that_needs_the_truth_is_refused_plain_bags(method):
+    plan = planned(method)
+    with pytest.raises(InputError, match="only the order is known"):
+        fit(plan.simulation.bags(), plan.method, plan.architecture, plan.recipe)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_step_never_reads_a_value_back_from_the_device(method):
+    """Meta tensors hold no values, so anything that would make the host wait for a GPU raises."""
+    plan, meta = planned(method, "augment=affine", "average=1"), torch.device("meta")
+    data = BagDataModule(plan.simulation, plan.method, plan.recipe)
+    module = UmModule(Scorer(plan.architecture, (8, 8, 1), plan.method.prepare(data.task)), plan.method, plan.recipe)
+    module.to(meta)
+    module.manual_backward = torch.Tensor.backward
+    optimizer = module.configure_optimizers()
+    optimizer.optimizer = optimizer  # As Lightning's wrapper has it.
+    batches = Batches(data.bags, data.labels, 64, 0, meta, plan.method.bags_per_step)
+    module.start(optimizer, batches)
+    module.on_train_epoch_start()
+    module.training_step(next(iter(batches)))
+    assert len(optimizer.state) >= len(list(module.scorer.parameters()))
+    with pytest.raises(RuntimeError, match="meta"):
+        module.loss_sum.item()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_yaml_and_the_class_agree_on_defaults(method):
+    config = plain_config([f"method={method}"])["method"]
+    parameters = inspect.signature(get_class(config["_target_"])).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    assert {name: tuple(config[name]) if name == "stages" else config[name] for name in defaults} == defaults
+
+
+class Fixed(torch.nn.Module):
+    """A linear scorer."""
+
+    def __init__(self, *weights):
+        super().__init__()
+        self.weights = torch.tensor(weights, dtype=torch.float64)
+
+    def logits(self, x):
+        return (x @ self.weights)[:, None]
+
+
+def loss_of(method, probabilities, bag, priors=None, teacher=None, sizes=(1, 3)):
+    x, bag = torch.tensor(probabilities, dtype=torch.float64).logit()[:, None], torch.tensor(bag)
+    method.prepare(Task(torch.tensor(sizes), torch.tensor([1]), priors and torch.tensor(priors)))
+    method.ramped_weight = torch.tensor(float(teacher is not None))
+    return method.loss(Fixed(1.0), Batch(x, x, bag, (bag[:, None] == 0).double()), teacher).item()
+
+
+def test_um_ssc_by_hand():
+    # g = 0.8, π_D = 1/2: T ∝ (1/4·(0.4·0.8 + 0.05), 3/4·(−0.3·0.8 + 0.4)) = (0.0925, 0.12).
+    assert loss_of(UmSSC(), [0.8], [0], [0.9, 0.2]) == pytest.approx(-math.log(0.0925 / 0.2125), rel=1e-5)
+    # Starred, the priors are 1 and 0: T ∝ (1/4·0.4, 3/4·0.1).
+    assert loss_of(UmSSCStar(), [0.8], [1]) == pytest.approx(-math.log(0.075 / 0.175), rel=1e-5)
+
+
+def test_proportion_loss_by_hand():
+    rows = [0.9, 0.5, 0.1, 0.3], [0, 0, 1, 1]  # The mean predictions are 0.7 and 0.2.
+    expected = -(0.9 * math.log(0.7) + 0.1 * math.log(0.3) + 0.25 * math.log(0.2) + 0.75 * math.log(0.8)) / 2
+    assert loss_of(LLPVAT(), *rows, [0.9, 0.25]) == pytest.approx(expected)
+    assert loss_of(LLPVATStar(), *rows) == pytest.approx(-(math.log(0.7) + math.log(0.8)) / 2)
+
+
+def test_vat_by_hand():
+    x, scorer = torch.zeros(6, 2, dtype=torch.float64), Fixed(3.0, 4.0)
+    step = LLPVAT(epsilon=10).adversarial_step(scorer, x, scorer.logits(x))
+    torch.testing.assert_close(step.abs(), x + torch.tensor([6.0, 8.0]))  # A linear score changes along its weights.
+    # From 1/2, a logit moved by ±ln 3 gives KL = ½ln(½/¾) + ½ln(½/¼), beside a proportion loss of ln 2.
+    value = loss_of(LLPVATStar(epsilon=math.log(3)), [0.5, 0.5], [0, 1], teacher=scorer)
+    assert value == pytest.approx(math.log(2) + math.log(4 / 3) / 2)
+
+
+def test_vat_ramps_up_and_leaves_batchnorm_statistics_to_the_clean_pass():
+    plan = planned("llp_vat")
+    method = plan.method
+    scorer = Scorer(plan.architecture, (8, 8, 1), method.prepare(Task(torch.ones(2), torch.ones(1))))
+    for index, expected in ((0, 0.05 * math.exp(-5)), (20, 0.05 * math.exp(-1.25)), (90, 0.05)):
+        method.schedule(None, Step(index, 100))
+        assert float(method.ramped_weight) == pytest.approx(expected)
+    x = torch.randn(8, 1, 8, 8)
+    method.loss(scorer, Batch(x, x, torch.arange(8) // 4, None), None)
+    assert scorer.backbone.layers[2].num_batches_tracked == 1
+
+
+def test_supervised_by_hand():
+    assert loss_of(Supervised(), [0.8, 0.4], [0, 1]) == pytest.approx(-(math.log(0.8) + math.log(0.6)) / 2)
+
+
+def test_umauc_plus_by_hand():
+    # The priors start at 2/3 and 1/3, so with equal bags π̄ = 1/2 and the ratio is 0.8·4/3 + 0.2·2/3 = 1.2.
+    assert loss_of(UmAUCPlus(), [0.8], [0], sizes=(1, 1)) == pytest.approx(-math.log(1.2), rel=1e-5)
+    # The teacher's odds of 4, doubled by the bag and squared by sharpening, give a target of 64/65.
+    expected = -math.log(1.2) - (64 * math.log(0.8) + math.log(0.2)) / 65
+    assert loss_of(UmAUCPlus(sharpen=2), [0.8], [0], teacher=Fixed(1.0), sizes=(1, 1)) == pytest.approx(
+        expected, rel=1e-4
+    )

@@ -1,0 +1,84 @@
+import pytest
+import torch
+
+from umauc_lightning.bags import Bags
+from umauc_lightning.data import batching
+from umauc_lightning.data.augmentation import RandomAffine
+from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.dropout import Dropout
+from umauc_lightning.networks.mlp import MLP
+from umauc_lightning.networks.resnet import ResNet32
+from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.training.selection import HeldOut
+
+BAGS = Bags(torch.arange(200.0)[:, None], torch.arange(200), torch.arange(200) // 50)
+
+
+def epoch_rows(epoch=0, **options):
+    batches = batching.Batches(BAGS, torch.eye(4), 8, 0, torch.device("cpu"), **options)
+    batches.epoch = epoch
+    bursts = list(batches)
+    assert len(bursts) == len(batches)
+    assert all(torch.equal(burst.surrogate.argmax(2), burst.features[..., 0].long() // 50) for burst in bursts)
+    return torch.cat([burst.features[..., 0] for burst in bursts]).long()
+
+
+def test_an_epoch_visits_each_row_once_in_its_own_order():
+    assert epoch_rows().flatten().sort().values.tolist() == list(range(200))
+    assert torch.equal(epoch_rows(1), epoch_rows(1))
+    assert not torch.equal(epoch_rows(0), epoch_rows(1))
+
+
+def test_ranks_share_out_the_batch_of_one_process():
+    halves = torch.cat([epoch_rows(rank=rank, world_size=2) for rank in (0, 1)], 1)
+    assert torch.equal(halves.sort().values, epoch_rows().sort().values)
+
+
+def test_two_bags_a_step():
+    parts = epoch_rows(bags_per_step=2).view(-1, 4)
+    assert (parts // 50 == parts[:, :1] // 50).all()
+    assert (parts.sort().values.diff() > 0).all()
+    assert len((parts // 50).unique()) == 4
+
+
+@pytest.mark.parametrize(
+    ("backbone", "shape", "count"),
+    [(MLP, (28, 28, 1), 784 * 300 + 3 * 300 * 300 + 4 * 600), (ResNet32, (32, 32, 3), 463_504)],
+)
+def test_backbones_have_the_published_size_and_the_score_is_the_heads_mean(backbone, shape, count):
+    scorer, raw = Scorer(Architecture(backbone), shape, 3).eval(), torch.randint(256, (2, *shape), dtype=torch.uint8)
+    torch.nn.init.normal_(scorer.heads.weight)
+    assert sum(parameter.numel() for parameter in scorer.backbone.parameters()) == count
+    torch.testing.assert_close(scorer.score(raw), scorer.logits(scorer.standardize(raw)).mean(1))
+
+
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.2)(torch.ones(20_001, 8))
+    torch.testing.assert_close((dropped == 0).float().mean(0), torch.full((8,), 0.2), atol=0.01, rtol=0)
+    assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
+
+
+def test_augmentation_is_exact_at_zero_and_differs_by_image():
+    torch.manual_seed(0)
+    images = torch.rand(1, 3, 6, 9).expand(16, -1, -1, -1)
+    torch.testing.assert_close(RandomAffine(0, 0, 0, 0)(images), images, atol=1e-5, rtol=0)
+    flipped = RandomAffine(0, 0, 0, 0, flip=True)(images)
+    assert 0 < sum(torch.allclose(image, images[0].flip(2), atol=1e-5) for image in flipped) < 16
+    assert len(RandomAffine()(images).sum((1, 2, 3)).unique()) == 16
+
+
+def decisions(separations):
+    generator, bag, memory = torch.Generator().manual_seed(0), torch.arange(6000) % 10, {}
+    positive = torch.rand(6000, generator=generator) < 0.9 - 0.08 * bag
+    noise = torch.randn(6000, generator=generator)
+    scores = [positive * gap + noise + 0.1 * torch.randn(6000, generator=generator) for gap in separations]
+    return [HeldOut(patience=2).decide(one, bag, memory) for one in scores]
+
+
+def test_selection_catches_memorisation_and_rides_out_noise():
+    declining = decisions([1, 3, 1.5, 1])
+    assert [(one.keep, one.stop) for one in declining] == [(True, False), (True, False), (False, False), (False, True)]
+    steady = decisions([3] * 10)
+    assert sum(one.keep for one in steady) >= 7
+    assert not any(one.stop for one in steady)

@@ -30,6 +30,7 @@ bench: $(READY)
 	$(BIN)/pip install --quiet --no-deps libauc==2.0.1
 	$(BIN)/python -m benchmarks.step $(ARGS)
 	$(BIN)/python -m benchmarks.scaling $(ARGS)
+	$(BIN)/python -m benchmarks.many_bags $(ARGS)
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -55,6 +55,9 @@ def _measure(task: Task, seed: int) -> dict[str, Any]:
     # A column that describes the group, and tracks its rate. New rows have it too, from any group.
     tracker = task.rates + rng.normal(0, 0.3 * task.rates.std(), len(task.rates))
     misled, _ = _fit(rows.assign(tracker=task.group.map(tracker)), task.rates, seed)
+    noise = 0.6 * tracker.std()  # The same, as if measured anew for each row.
+    noisily_misled, _ = _fit(rows.assign(tracker=rng.normal(task.group.map(tracker), noise)), task.rates, seed)
+    trackers = rng.choice(tracker, len(task.test))
     encode = make_column_transformer(
         (StandardScaler(), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore"),
@@ -62,9 +65,8 @@ def _measure(task: Task, seed: int) -> dict[str, Any]:
     ridge = make_pipeline(encode, Ridge()).fit(task.train, task.group.map(task.rates.rank()))
     scores = {
         "auto": model.decision_function(task.test),
-        "with_group_level_column": misled.decision_function(
-            task.test.assign(tracker=rng.choice(tracker, len(task.test)))
-        ),
+        "with_group_level_column": misled.decision_function(task.test.assign(tracker=trackers)),
+        "with_noisy_one": noisily_misled.decision_function(task.test.assign(tracker=rng.normal(trackers, noise))),
         "umauc_plus": _fit(rows, task.rates, seed, "umauc_plus")[0].decision_function(task.test),
         "ridge_on_rank": ridge.predict(task.test),
     }

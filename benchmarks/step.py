@@ -1,7 +1,7 @@
 """Our training step against the bare backbone and against LibAUC.
 
-A real run is paused every few steps for its rivals to take their turn. So each ratio compares
-moments less than a second apart, which a shared machine's changing speed cannot skew.
+A real run is paused every few steps for its rivals to take their turn. So a ratio to a rival
+compares moments close together, which a shared machine's changing speed cannot skew.
 """
 
 import tempfile

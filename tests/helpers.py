@@ -1,5 +1,6 @@
 """The real commands, in this process or in one of their own."""
 
+import csv
 import io
 import json
 import logging
@@ -76,8 +77,10 @@ def weights(root="runs"):
     return (folder / "model" / "weights.safetensors").read_bytes()
 
 
-def epochs_done(root="runs"):
-    return sum(len(path.read_text().splitlines()) - 1 for path in Path(root).glob("*/metrics.csv"))
+def epoch_seconds(root="runs"):
+    """How long each finished epoch of the first run took, which no second try would repeat."""
+    with (run_folders(root)[0] / "metrics.csv").open() as file:
+        return [row["train_seconds"] for row in csv.DictReader(file)]
 
 
 def wait_for(condition, seconds=180):

@@ -13,6 +13,7 @@ slurm:
   at_once: 64
 
 hydra:
+  mode: MULTIRUN # or a single run would train on the login node
   launcher:
     name: umauc
     partition: ${slurm.partition}

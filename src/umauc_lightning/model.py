@@ -91,7 +91,7 @@ def require_replaceable(path: Path, overwrite: bool) -> None:
     if foreign := sorted(names - _OWN_FILES):
         raise InputError(f"{path} holds other files, such as {foreign[0]!r}. Move them, or name a new folder.")
     if names and not overwrite:
-        raise InputError(f"{path} already holds a model. Name a new folder, or pass --overwrite (overwrite=True).")
+        raise InputError(f"{path} already holds a model. Name another, or pass --overwrite (Python: overwrite=True).")
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 
 import hydra
@@ -23,6 +24,10 @@ def train(cfg: DictConfig) -> float | None:
     sweep = None
     if job.mode == RunMode.MULTIRUN:
         sweep = f"{job.runtime.choices.get('experiment') or 'sweep'}-{Path(job.sweep.dir).name}"
+    for override in job.overrides.task:
+        key = override.lstrip("+").partition("=")[0]
+        if override.startswith("+") and (meant := get_close_matches(key, set(map(str, cfg)) - {key}, 1, 0.8)):
+            print(f"Warning: {override} adds a key that nothing reads. Did you mean {meant[0]}?", file=sys.stderr)
     try:
         config = to_plain(cfg)
         return run(config, Invocation(list(job.overrides.task), sweep)).get(f"{config['score_on']}_auc")

@@ -57,6 +57,24 @@ def test_an_unseen_category_is_scored_and_counted(new, predict):
     assert np.isfinite(scores()["score"]).all()
 
 
+def test_columns_unlike_those_of_training_draw_a_warning(example, new, predict):
+    assert "Column" not in predict(new).text
+    text = predict(new.assign(age=new["age"] * 12, bmi=np.nan)).text
+    assert "'age': 1000 of 1000 rows lie outside" in text
+    assert "'bmi': 1000 of 1000 rows have no value" in text
+    with pytest.warns(UserWarning, match="'smoker'.*unseen"):
+        load(example / "model").decision_function(new.assign(smoker=1))
+
+
+def test_flags_settle_what_a_file_leaves_open(new, predict):
+    new = new[:3].assign(bmi=[21.125, 30.5, np.nan], last_visit=pd.Timestamp("2025-02-03"))
+    predict(new)
+    clean = scores()
+    flags = ["--delimiter=^", "--encoding=cp500", "--decimal=,", "--dates=mdy", "--missing=gone"]
+    assert predict(new, *flags, sep="^", encoding="cp500", decimal=",", date_format="%m/%d/%Y", na_rep="gone").code == 0
+    pd.testing.assert_frame_equal(scores(), clean)
+
+
 def test_a_failure_names_its_cause_and_leaves_earlier_scores(new, predict, monkeypatch):
     monkeypatch.setattr("umauc_lightning.data.table_files._CELLS_PER_CHUNK", 1_000)
     Path("scores.csv").write_text("earlier")
@@ -99,6 +117,7 @@ def test_evaluate_agrees_with_scikit_learn(example):
     (top,) = (entry for entry in result["lift"] if entry["top_share"] == 0.1)
     assert top["lift"] == pytest.approx(labels[np.argsort(-found)[:40]].mean() / labels.mean())
     assert Path("evaluation/roc.png").read_bytes().startswith(b"\x89PNG")
+    assert "wrong way round" in umauc(*command, "--positive=n").text
     assert_refused(umauc(*command, "--positive=ill"), "'no', 'yes'")
 
 

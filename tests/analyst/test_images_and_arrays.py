@@ -89,7 +89,7 @@ def test_photos_are_read_upright_and_sixteen_bits_are_scaled():
         np.testing.assert_array_equal(found[..., 0], picture)
 
 
-def test_bad_images_and_arrays_are_named(bags):
+def test_bad_images_and_arrays_are_named(bags, monkeypatch):
     write_folders("photos", bags[0][:60], bags[1][:60])
     assert_refused(umauc("fit", "photos", *ORDER, "--image-size=5000"), "1024")
     assert_refused(umauc("fit", "photos", *ORDER, "--backbone=timm:nothing"), "no model called")
@@ -97,3 +97,5 @@ def test_bad_images_and_arrays_are_named(bags):
     assert_refused(umauc("fit", "photos", *ORDER), "broken.jpg")
     np.savez("objects.npz", x=bags[0], group=bags[1].astype(object))
     assert_refused(umauc("fit", "objects.npz", *ORDER), "plain arrays")
+    monkeypatch.setattr("umauc_lightning.data.image_files.MOST_IMAGE_PIXELS", 63)
+    assert_refused(umauc("fit", "photos", *ORDER), "limit of 63 pixels")

@@ -1,6 +1,7 @@
 """A table as people really save it gives the rows that a clean one gives."""
 
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from umauc_lightning import InputError
 from umauc_lightning.analysis.example import example_tables
 from umauc_lightning.analysis.intake import Request, take_in
 from umauc_lightning.data.dates import read_dates
+from umauc_lightning.data.encoders import encoder_from_json
 from umauc_lightning.data.numbers import read_numbers
+from umauc_lightning.data.preparation import prepare_table
 from umauc_lightning.data.table import Conventions, Table
 
 TABLES = example_tables(400)
@@ -65,12 +68,14 @@ SPELLINGS = {
     "cp1252": csv().encode("cp1252"),
     "CRLF": csv().replace("\n", "\r\n"),
     "title and footnote": "People, by county\n\n" + csv() + "\nSource: made up\n",
+    "totals": csv() + ",Total,17000,9000,,,,,99999999,200\n",
     "empty rows": csv().replace("\n0001", "\n,,,,,,,,,\n\n0001"),
     "spaces": csv().replace(",", " , "),
     "upper case": csv().upper(),
     "reordered columns": csv(PEOPLE.iloc[:, ::-1]),
     "day first": csv(date_format="%d.%m.%Y"),
     "month first": csv(date_format="%m/%d/%y"),
+    "short years": csv(date_format="%d-%b-%y"),
     "month names": csv(date_format="%B %d, %Y"),
     "question marks": csv(na_rep="?"),
     "N/A": csv(na_rep="N/A"),
@@ -85,7 +90,7 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
 
 
 def test_a_table_with_no_header_keeps_its_first_row():
-    found = intake(csv(header=False), group="2", id_column="1")
+    found = intake(csv(PEOPLE.assign(person=range(400)), header=False), group="2", id_column="1")
     assert len(found.group) == len(PEOPLE)
     assert [feature.kind for feature in found.prepared.encoder.features].count("number") == 4
 
@@ -111,10 +116,60 @@ BY_RATE = COUNTIES.sort_values("rate", ascending=False)
         (csv(COUNTIES.assign(rate=1, deaths=COUNTIES["rate"])), {"by": "Deaths"}),
         (csv(COUNTIES.assign(rate=COUNTIES["rate"].map("{:.1%}".format)), sep=";").replace(".", ","), {}),
         (COUNTIES.to_csv(), {}),
+        (csv(COUNTIES) + "Total,0.3\n", {}),
     ],
 )
 def test_the_order_may_be_a_list_ranks_or_rates(order, options):
     assert_as_clean(intake(order=order, **options))
+
+
+def test_an_index_is_not_taken_for_numbered_groups():
+    people = csv(PEOPLE.assign(county=PEOPLE["age"] % 4 + 1))
+    assert intake(people, ",g,rate\n1,1,0.5\n2,2,0.1\n3,3,0.4\n4,4,0.2\n").names == ["1", "3", "4", "2"]
+    with pytest.raises(InputError, match="nameless first column"):
+        intake(people, ",g,rate\n1,4,0.5\n2,3,0.1\n3,2,0.4\n4,1,0.2\n")
+
+
+@pytest.mark.parametrize("write", [csv, lambda frame: saved(frame.to_parquet)])
+def test_a_code_for_missing_is_matched_by_value_and_kept_with_the_preprocessing(write):
+    coded = PEOPLE.fillna({"bmi": -99})
+    found = intake(write(coded), conventions=Conventions(missing=("-99",)))
+    assert_as_clean(found)
+    stored = encoder_from_json(json.loads(json.dumps(found.prepared.encoder.to_json())))
+    torch.testing.assert_close(stored.encode(coded), found.prepared.features)
+
+
+def test_two_digit_years_get_one_century_in_every_spelling():
+    cells = pd.Series(["13-Mar-60", "13/03/60", "March 13, 60", "13/03/60 00:00", "1960-03-13"])
+    assert set(read_dates(cells, Table(cells.to_frame())).values) == {-3581}
+
+
+def test_a_sheet_can_be_chosen():
+    def write(file):
+        with pd.ExcelWriter(file) as writer:
+            PEOPLE[:300].to_excel(writer, sheet_name="2023", index=False)
+            PEOPLE.to_excel(writer, sheet_name="2024", index=False)
+
+    assert_as_clean(intake(saved(write), conventions=Conventions(sheet="2024")))
+    with pytest.raises(InputError, match="'2023', '2024'"):
+        intake(saved(write), conventions=Conventions(sheet="2025"))
+
+
+def test_a_noisy_group_figure_is_told_from_a_strong_trait_of_individuals():
+    rng = np.random.default_rng(0)
+    group = rng.integers(6, size=3_000)
+    rate = np.array([0.98, 0.9, 0.7, 0.3, 0.1, 0.02])[group]
+    columns = {"trait": rng.normal(6 * (rng.random(3_000) < rate)), "one_typo": np.r_[1e9, rng.normal(size=2_999)]}
+    columns |= {"noisy": rng.normal(rate, 0.3), "noisier": rng.normal(rate, 0.6)}
+    prepared = prepare_table([Table(pd.DataFrame(columns))], list(columns), group)
+    assert list(prepared.left_out) == ["noisy"]
+    assert [warning.split()[2] for warning in prepared.warnings] == ["'noisier'"]
+
+
+def test_too_many_categories_are_refused():
+    codes = pd.DataFrame({"code": np.arange(120_000) // 2})
+    with pytest.raises(InputError, match="the limit is 50,000"):
+        prepare_table([Table(codes)], ["code"], np.arange(120_000) % 2, categorical=["code"])
 
 
 def test_tied_groups_share_a_bag():
@@ -138,6 +193,12 @@ def test_tied_groups_share_a_bag():
         (csv(PEOPLE[["person", "county"]].assign(x=[f"1,{n:03d}" for n in range(400)]), sep=";"), None, "--decimal"),
         (csv() + "000401,Oak,1,2,3,4,5,6,7,8,9\n", None, "line 402: 11 cells"),
         (csv().replace(",Oak,", ',"Oak,', 1), None, "quotation mark"),
+        (csv().replace(",0.5\n", ',"0.5\n\n', 1), None, "quotation mark"),
+        (None, csv(COUNTIES) + 'Yew,"0.5\n', "quotation mark"),
+        (None, csv(COUNTIES.iloc[:, ::-1]), "the groups are in 'county'"),
+        (None, csv(COUNTIES).replace(",0.05", ",inf"), "'inf' \\(row"),
+        (None, csv(COUNTIES).replace(",0.05", ","), "no rate or rank"),
+        (None, csv(COUNTIES.assign(rate=["850", "1.200"] * 8), sep="\t"), "--decimal"),
         (csv(PEOPLE[:0]), None, "no rows"),
         (SPELLINGS["Parquet"][:-20], None, "damaged Parquet"),
         (",".join(f"c{n}" for n in range(5_001)), None, "the limit is 5,000"),

@@ -101,6 +101,10 @@ def test_bad_input_gets_a_short_message_and_no_run(arguments, phrase, npz):
     assert not run_folders()
 
 
+def test_a_mistyped_key_that_was_forced_in_draws_a_warning():
+    assert "Did you mean epochs?" in train("+epoch=5", "m=1").text
+
+
 def test_divergence_and_collapse_are_recorded_as_failed(npz, images):
     blank = npz(x_train=np.zeros_like(images.x_train))
     for word, setting in (("diverged", "method.lr=1e12"), ("collapsed", f"dataset.file={blank}")):

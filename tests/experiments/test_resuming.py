@@ -10,7 +10,7 @@ from helpers import (
     SMALL,
     TRAIN,
     assert_refused,
-    epochs_done,
+    epoch_seconds,
     records,
     run_folders,
     train,
@@ -42,15 +42,20 @@ def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, c
             Path("hold").unlink()
     assert job.returncode == code
     assert "dead: 1" in umauc("status", "runs").text
-    assert 0 < epochs_done() < 5
+    assert 0 < len(epoch_seconds()) < 5
+    timed = epoch_seconds()
     assert "Resuming" in train(*WATCHED).text
+    assert epoch_seconds()[: len(timed)] == timed  # So they were not trained again.
     train(*WATCHED, "output_dir=unbroken")
     assert weights() == weights("unbroken")
-    assert epochs_done() == 5
+    assert len(epoch_seconds()) == 5
 
 
 def interrupt_after(epoch, settings):
+    record = Tracker.epoch
+
     def interrupt(self, history):
+        record(self, history)
         if len(history) == epoch:
             raise KeyboardInterrupt
 
@@ -63,11 +68,13 @@ def interrupt_after(epoch, settings):
 def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method):
     settings = [f"method={method}", "epochs=4", "accelerator=cpu", *SMALL]
     interrupt_after(2, settings)
+    timed = epoch_seconds()
     interrupt_after(4, settings)
     train(*settings)
+    assert epoch_seconds()[: len(timed)] == timed != []
     train(*settings, "output_dir=unbroken")
     assert weights() == weights("unbroken")
-    assert epochs_done() == 4
+    assert len(epoch_seconds()) == 4
 
 
 def test_a_run_that_stopped_early_trains_no_further_when_resumed():

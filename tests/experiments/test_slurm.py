@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, SMALL, TRAIN, process, records, run_folders, train, wait_for
+from helpers import ROOT, SMALL, TRAIN, assert_refused, epoch_seconds, process, records, run_folders, train, wait_for
 
 pytestmark = pytest.mark.slurm
 
@@ -83,6 +83,7 @@ def test_a_job_requeued_in_mid_training_ends_as_an_unbroken_run_does(cluster, tm
     ) as sweep:
         try:
             wait_for(Path("hold.reached").exists)
+            timed = epoch_seconds()
             job = process("squeue", "-h", "-r", "-t", "running", "-o", "%i").text.strip()
             subprocess.run(["scancel", "--signal=USR2", job], check=True)
             wait_for(lambda: "Restarts=1" in process("scontrol", "show", "job", job).text, 60)
@@ -91,6 +92,8 @@ def test_a_job_requeued_in_mid_training_ends_as_an_unbroken_run_does(cluster, tm
         finally:
             sweep.kill()
     assert [record["status"] for record in records()] == ["finished"] * 2
+    assert epoch_seconds()[: len(timed)] == timed != []
+    assert_refused(train(*slurm, "slurm.partition=absent", "output_dir=refused"), "SLURM refused", "partition")
     assert sum("Resuming" in log.read_text() for log in Path("runs/.sweeps").rglob("*.out")) == 1
     for folder in run_folders():
         assert len({log.name for log in folder.glob("wandb/offline-run-*/*.wandb")}) == 1

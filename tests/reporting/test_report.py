@@ -87,6 +87,14 @@ def test_the_lasting_table_gains_runs_and_loses_none(swept):
     assert_refused(umauc("report", swept, "--csv", "kept.csv"), "line 3")
 
 
+def test_rows_and_columns_that_were_typed_in_are_not_lost(swept):
+    row = ROWS.splitlines()[0]
+    Path("kept.csv").write_text(f"{HEADER.strip()},variant\n{row},\n{row},swaps=3\n")
+    assert "Reported 6 runs" in umauc("report", swept, "--csv", "kept.csv").text
+    Path("kept.csv").write_text(f"{HEADER.strip()},notes\n{row},mine\n")
+    assert_refused(umauc("report", swept, "--csv", "kept.csv"), "'notes'")
+
+
 def test_nothing_to_report_is_an_error():
     assert_refused(umauc("report", "."), "no finished run")
     assert_refused(umauc("report", "absent"), "does not exist")

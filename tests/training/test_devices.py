@@ -7,8 +7,9 @@ from safetensors.torch import load
 
 from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, weights
 from umauc_lightning.data import batching
+from umauc_lightning.methods.llp_vat import LLPVAT
 
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+cuda = pytest.mark.cuda
 
 
 def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
@@ -28,6 +29,13 @@ def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
     assert result.text.count("Finished in") == 1
 
 
+def test_two_ranks_stop_early_together_with_batchnorm_and_averaging():
+    settings = ["method=umauc_plus", "selection.patience=1", "selection.tolerance=0", "batch_size=64", *SMALL]
+    result = process(*TRAIN, *settings, "accelerator=cpu", "devices=2")
+    assert result.code == 0, result.text
+    assert records()[0]["selected_epoch"] + 1 == records()[0]["epochs_run"] < 60
+
+
 @pytest.mark.parametrize(
     ("arguments", "phrase"),
     [
@@ -45,16 +53,8 @@ def test_what_cannot_work_is_refused_up_front(arguments, phrase):
 @pytest.mark.parametrize("accelerator", ["cpu", pytest.param("cuda", marks=cuda)])
 def test_bf16_tracks_float32_and_keeps_the_duals_in_float32(accelerator):
     for precision in ("bf16", "float32"):
-        assert (
-            train(
-                "backbone=linear",
-                "epochs=3",
-                f"accelerator={accelerator}",
-                f"precision={precision}",
-                f"output_dir={precision}",
-            ).code
-            == 0
-        )
+        settings = [f"accelerator={accelerator}", f"precision={precision}", f"output_dir={precision}"]
+        assert train("backbone=linear", "epochs=3", *settings).code == 0
     assert weights("bf16") != weights("float32")
     torch.testing.assert_close(load(weights("bf16")), load(weights("float32")), rtol=0, atol=2e-3)
     state = torch.load(run_folders("bf16")[0] / "last.ckpt", weights_only=True)["state_dict"]
@@ -79,7 +79,8 @@ def test_compiling_gives_one_graph_and_the_same_weights(accelerator, monkeypatch
         )
         assert result.code == 0, result.text
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 1
-    assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+    if accelerator == "cuda":
+        assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
     torch.testing.assert_close(load(weights("ctrue")), load(weights("cfalse")), rtol=1e-2, atol=1e-3)
 
 
@@ -97,3 +98,17 @@ def test_the_pinned_fallback_trains_alike(monkeypatch):
     monkeypatch.setattr(batching, "fits_on", lambda device, features: False)
     assert train("backbone=linear", "epochs=2", "output_dir=pinned").code == 0
     torch.testing.assert_close(load(weights("resident")), load(weights("pinned")))
+
+
+@cuda
+def test_vats_probe_survives_cudas_convolutions(monkeypatch):
+    norms, find_step = [], LLPVAT.adversarial_step
+
+    def watched(*arguments):
+        step = find_step(*arguments)
+        norms.append(step.flatten(1).norm(dim=1).median())
+        return step
+
+    monkeypatch.setattr(LLPVAT, "adversarial_step", watched)
+    assert train("method=llp_vat", "backbone=resnet32", "epochs=1").code == 0
+    assert float(min(norms)) == pytest.approx(6, abs=0.01)

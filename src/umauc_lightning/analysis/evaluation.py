@@ -56,7 +56,7 @@ def evaluate_file(
 def _binary(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Which rows have an outcome, and for those, whether it is ``positive``."""
     with_wanted = pd.concat([outcomes, pd.Series([positive])]).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
-    codes, levels = read_categories(with_wanted, table)
+    codes, levels = read_categories(with_wanted.str.lower().replace({"y": "yes", "n": "no"}), table)
     codes, wanted = codes[:-1], codes[-1]
     known = np.array([bool(level) for level in levels])[codes]
     present = [levels[code] for code in np.unique(codes[known])]
@@ -65,7 +65,8 @@ def _binary(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarra
     if len(present) < 2:
         raise InputError(f"Every row of {table.source} is positive; an AUC needs negatives too.")
     if len(present) > 2:
-        log.warning("Counted as negative: %s.", listing(level for level in present if level != levels[wanted]))
+        negatives = listing(level for level in present if level != levels[wanted])
+        log.warning("Warning: %s all count as negative. Name any that means unknown with --missing.", negatives)
     if not known.all():
         log.warning("%d rows have no outcome, and are left out.", (~known).sum())
     return known, codes[known] == wanted

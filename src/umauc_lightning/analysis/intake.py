@@ -63,7 +63,9 @@ def take_in(request: Request) -> Intake:
     expected = [*filter(None, [request.id_column]), *request.exclude]
     data = read_grouped(request.data, request.group, request.conventions, expected, request.order)
     group, _, names = fold_distinct(data.group)
-    ranking = read_ranking(request.order, request.most_positive, request.by, names, request.conventions)
+    ranking = read_ranking(
+        request.order, request.most_positive, request.by, names, request.conventions, request.drop_unmatched
+    )
     warnings = _check_match(ranking, names, group, request)
     # NaN sorts last. Names break ties, so that the order of a file's rows makes no difference to them.
     in_order = np.lexsort((np.array(names), -ranking.standing))[: np.isfinite(ranking.standing).sum()]
@@ -86,7 +88,11 @@ def take_in(request: Request) -> Intake:
 def _check_match(ranking: Ranking, names: list[str], group: np.ndarray, request: Request) -> list[str]:
     if (problem := mismatch(ranking, names, request.order)) is None:
         return []
-    if not request.drop_unmatched or np.isnan(ranking.standing).all():
+    if np.isnan(ranking.standing).all():
+        raise InputError(
+            f"No group is on both sides.\n{problem}\nThe order's first column must name them as the data does."
+        )
+    if not request.drop_unmatched:
         raise InputError(f"Some groups are on one side only.\n{problem}\nMend the names, or pass --drop-unmatched.")
     dropped = int(np.isnan(ranking.standing)[group].sum())
     return [f"Groups on one side only were dropped, with {dropped:,} rows. {' '.join(problem.splitlines())}"]

@@ -1,6 +1,7 @@
 """Scoring a file, a chunk at a time."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from umauc_lightning.data.grouped import rows_of, values_of
 from umauc_lightning.data.image_files import find_images, read_images
 from umauc_lightning.data.layout import Hints
 from umauc_lightning.data.table import Conventions
-from umauc_lightning.data.table_encoder import TableEncoder
+from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNSEEN, Oddities, TableEncoder
 from umauc_lightning.data.table_files import table_chunks
 from umauc_lightning.data.text import as_text
 from umauc_lightning.errors import InputError
@@ -21,6 +22,7 @@ from umauc_lightning.model import Model
 
 log = logging.getLogger(__name__)
 _IMAGES_PER_CHUNK = 256
+_USUAL_SHARE = {UNSEEN: 0.0, OUT_OF_RANGE: 0.01, EMPTY: 0.5}
 
 
 def score_chunks(
@@ -53,14 +55,17 @@ def _score_table(
     model: Model, encoder: TableEncoder, path: Path, column: str | None, conventions: Conventions
 ) -> Iterator[tuple[pd.Series, np.ndarray]]:
     hints = Hints(columns=[*(feature.name for feature in encoder.features), *filter(None, [column])])
-    encoder.unknown.clear()
+    oddities: Oddities = Counter()
     count = 0
     for table in table_chunks(path, conventions, hints):
         keys = as_text(table.column(column)).rename(column) if column else _numbered(count, len(table.frame))
         count += len(keys)
-        yield keys, model.decision_function(table)
-    for name, cells in (+encoder.unknown).items():
-        log.warning("Column %r: %s of %s rows have a category that was rare or unseen in training.", name, cells, count)
+        rows, found = encoder.encode_and_count(table)
+        oddities += found
+        yield keys, model.scorer.score(rows).numpy()
+    for (name, oddity), cells in oddities.items():
+        if cells > _USUAL_SHARE[oddity] * count:
+            log.warning("Column %r: %s of %s rows %s.", name, cells, count, oddity)
 
 
 def _numbered(done: int, count: int) -> pd.Series:

@@ -22,6 +22,7 @@ Encoding = Annotated[str | None, Option(help="Such as utf-8 or cp1250, if the gu
 Delimiter = Annotated[str | None, Option(help="One character, or `tab`, if the guess is wrong.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, `.` or `,`, where a file leaves it open.")]
 Dates = Annotated[DateOrder | None, Option(help="Day or month first, where a file leaves it open.")]
+Sheet = Annotated[str | None, Option(help="The sheet that holds the data, in a workbook with several.")]
 Missing = Annotated[list[str] | None, Option(help="A text that means missing, besides the usual. Repeatable.")]
 
 
@@ -65,13 +66,14 @@ def fit(
     decimal: Decimal = None,
     dates: Dates = None,
     missing: Missing = None,
+    sheet: Sheet = None,
 ) -> None:
     """Learn a score for each row from the order of the groups, and check it."""
     from umauc_lightning.analysis.fitting import fit_files
     from umauc_lightning.analysis.intake import Request
 
     columns = exclude or (), include or (), categorical or ()
-    conventions = _conventions(encoding, delimiter, decimal, dates, missing)
+    conventions = _conventions(encoding, delimiter, decimal, dates, missing, sheet)
     request = Request(
         data, order, most_positive.value, group, by, id_column, *columns, drop_unmatched, conventions, image_size
     )
@@ -81,9 +83,11 @@ def fit(
     print(f"(permutation test on {summary['held_out_rows']:,} held-out rows, p = {summary['p_value']:.4f}).")
     print(f"Held-out bag-order AUC: {_with_interval(summary['bag_order_auc'], summary['interval'])}; chance is 0.5.")
     print("That is how well the score follows your order. For how well it ranks individuals: umauc evaluate")
+    if not found:
+        print("A few thousand rows or fewer can hide a real signal. True outcomes for a sample would settle it.")
     for caution in summary["cautions"]:
         print("Caution:", caution)
-    print(f"Saved {summary['method']} with {summary['network']}. Read {out / 'report.html'}")
+    print(f"Saved the model to {out}. Read {out / 'report.html'}")
 
 
 def predict(
@@ -97,11 +101,12 @@ def predict(
     decimal: Decimal = None,
     dates: Dates = None,
     missing: Missing = None,
+    sheet: Sheet = None,
 ) -> None:
     """Score new rows. The percentile is among the rows that the model was fitted on."""
     from umauc_lightning.analysis.prediction import predict_file
 
-    conventions = _conventions(encoding, delimiter, decimal, dates, missing)
+    conventions = _conventions(encoding, delimiter, decimal, dates, missing, sheet)
     print(f"Scored {predict_file(model, data, out, id_column, conventions, probability):,} rows into {out}")
 
 
@@ -116,15 +121,18 @@ def evaluate(
     decimal: Decimal = None,
     dates: Dates = None,
     missing: Missing = None,
+    sheet: Sheet = None,
 ) -> None:
     """Measure the true AUC on a sample whose outcomes are known."""
     from umauc_lightning.analysis.evaluation import evaluate_file
 
     result = evaluate_file(
-        model, data, label, positive, out, _conventions(encoding, delimiter, decimal, dates, missing)
+        model, data, label, positive, out, _conventions(encoding, delimiter, decimal, dates, missing, sheet)
     )
     print(f"{result['rows']:,} rows, of which {result['positives']:,} are positive.")
     print(f"AUC: {_with_interval(result['auc'], result['interval'])}; chance is 0.5.")
+    if result["interval"][1] < 0.5:
+        print("That is worse than chance. Is --positive, or the --most-positive of `umauc fit`, the wrong way round?")
     for top in result["lift"]:
         place = f"Top {top['top_share']:3.0%} ({top['rows']:,} rows)"
         print(f"{place}: {top['positive_rate']:.0%} positive, lift {top['lift']:.2f}")
@@ -145,7 +153,12 @@ def _with_interval(value: float, interval: tuple[float, float]) -> str:
 
 
 def _conventions(
-    encoding: str | None, delimiter: str | None, decimal: str | None, dates: DateOrder | None, missing: list[str] | None
+    encoding: str | None,
+    delimiter: str | None,
+    decimal: str | None,
+    dates: DateOrder | None,
+    missing: list[str] | None,
+    sheet: str | None,
 ) -> "Conventions":
     from umauc_lightning.data.table import Conventions
 
@@ -154,4 +167,4 @@ def _conventions(
         raise InputError(f"--delimiter must be one character, or `tab`; got {delimiter!r}.")
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}.")
-    return Conventions(encoding, delimiter, decimal, dates and dates.value, tuple(missing or ()))
+    return Conventions(encoding, delimiter, decimal, dates and dates.value, tuple(missing or ()), sheet)

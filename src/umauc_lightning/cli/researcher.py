@@ -26,7 +26,7 @@ def report(
         read_ledger(csv, damage)
         sources = [csv, *sources]
     if damage:
-        raise InputError(f"Rewriting {csv} would lose a line; mend it first. {damage[0]}")
+        raise InputError(f"Rewriting {csv} would lose part of it; mend it first. {damage[0]}")
     rows, notes = collect(sources)
     if not rows:
         raise InputError("\n".join([f"There is no finished run in {', '.join(map(str, sources))}.", *notes]))

@@ -20,7 +20,7 @@ class BagMeans:
         # Neighbouring bags are pooled, so that each mean rests on enough rows.
         bag_count = int(bag.max()) + 1
         self.count = min(bag_count, _MOST_BLOCKS)
-        half = torch.randint(2, bag.shape, generator=torch.Generator().manual_seed(0))
+        half = torch.randperm(len(bag), generator=torch.Generator().manual_seed(0)) % 2
         cell, start, sums = half * self.count + bag * self.count // bag_count, 0, None
         for chunk in chunks:
             sums = chunk.new_zeros(2 * self.count, chunk.shape[1], dtype=torch.float64) if sums is None else sums
@@ -39,7 +39,7 @@ class BagMeans:
         """
         first, second = self.halves
         products = first * second
-        if self.count < 3 or products.sum() < 4 * products.square().sum().sqrt():
+        if self.count < 3 or products.sum() <= 4 * products.square().sum().sqrt():
             return None
         along = 0.0
         for one, other in ((first, second), (second, first)):

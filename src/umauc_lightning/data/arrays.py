@@ -10,7 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from umauc_lightning.data.limits import require_memory
 from umauc_lightning.errors import InputError, listing
+
+_MEMORY_PER_BYTE = 1.5
 
 
 def read_npz(path: Path, required: Sequence[str] = ()) -> dict[str, np.ndarray]:
@@ -19,6 +22,7 @@ def read_npz(path: Path, required: Sequence[str] = ()) -> dict[str, np.ndarray]:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if missing := [name for name in required if name not in archive]:
                 raise InputError(f"{path} lacks the arrays {listing(missing)}; it holds {listing(archive)}.")
+            require_memory(_MEMORY_PER_BYTE * sum(member.file_size for member in archive.zip.infolist()), path)
             return {name: archive[name] for name in archive}
     except InputError:
         raise

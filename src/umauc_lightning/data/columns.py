@@ -1,5 +1,6 @@
 """What kind of values a column holds, and those values."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.dates import date_share, read_dates
+from umauc_lightning.data.dates import FIRST_SHORT_YEAR, date_share, has_short_years, read_dates
 from umauc_lightning.data.numbers import (
     Numbers,
     is_missing,
@@ -20,6 +21,7 @@ from umauc_lightning.data.table import Table
 from umauc_lightning.data.text import MISSING, as_text, fold, fold_distinct
 from umauc_lightning.errors import InputError
 
+log = logging.getLogger(__name__)
 Kind = Literal["number", "date", "category"]
 _SAMPLE = 2_000
 # With this share readable, the rest are slips to point out, and no reason to take the column as categories.
@@ -58,6 +60,8 @@ def _read(parts: Sequence[Table], name: str, kind: Kind) -> Column:
     for numbers, part in zip(pieces, parts, strict=True):
         advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
         require_readable(numbers, part.frame[name], part, kind, advice)
+    if kind == "date" and any(has_short_years(part.frame[name]) for part in parts):
+        log.warning("Column %r: two-digit years are read as %d to %d.", name, FIRST_SHORT_YEAR, FIRST_SHORT_YEAR + 99)
     values = np.concatenate([numbers.values for numbers in pieces])
     return Column(name, kind, values, percent=any(numbers.percent.any() for numbers in pieces))
 

@@ -1,5 +1,6 @@
 """Dates as people write them, as days since 1970."""
 
+import re
 import warnings
 
 import numpy as np
@@ -17,6 +18,9 @@ _YEAR_FIRST = rf"\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}|\d{{4}}-(0\d|1[0-2])
 _YEAR_LAST = rf"(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_TIME}"
 _NAMED = rf"([a-z]+,? )?({_DAY}[-. ]+{_MONTH}|{_MONTH}[- ]{_DAY}),?[- ](\d{{4}}|\d\d){_TIME}|{_MONTH}[- ]\d{{4}}"
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+_SHORT_YEAR = r"(?<=[-/. ])\d\d(?=$|,?[ T]\d{1,2}:\d\d)"
+FIRST_SHORT_YEAR = 1940  # Fixed, where dateutil's moves with today's date.
+_SAMPLE = 200
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
@@ -32,15 +36,17 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
         return Numbers(_days(pd.to_datetime(column, utc=True)), none, none)
     text = as_text(column)
     codes, uniques = pd.factorize(text)
-    distinct = pd.Series(uniques)
+    distinct = pd.Series(uniques, dtype=object)
+    short = _has_short_year(distinct)
+    distinct[short] = distinct[short].str.replace(_SHORT_YEAR, _with_century, regex=True)
+    distinct = distinct.astype(text.dtype)
     parts = distinct.str.extract(f"^{_YEAR_LAST}$")
     if (year_last := parts[0].notna()).any():
         parts = parts[year_last]
         first, second = parts[0].astype(int), parts[1].astype(int)
         day_first = _order(first, second, column, year_last.to_numpy()[codes], table, usual_order) == "dmy"
         day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
-        year = parts[2].where(parts[2].str.len() == 4, parts[2].map(lambda yy: ("20" if yy < "50" else "19") + yy))
-        distinct[year_last] = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].fillna("")
+        distinct[year_last] = parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].fillna("")
     shaped = distinct.where(distinct.str.fullmatch(f"({_YEAR_FIRST}|{_NAMED}|{_COMPACT})", case=False))
     days = _days(pd.to_datetime(shaped, format="ISO8601", errors="coerce", utc=True))
     # The general parser is slow, and would rescue a thirteenth month by swapping it with the day.
@@ -48,6 +54,18 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
     with warnings.catch_warnings(action="ignore"):
         days[left] = _days(pd.to_datetime(shaped[left], format="mixed", errors="coerce", utc=True))
     return Numbers(days[codes], np.isnan(days[codes]) & ~is_missing(text, table), none)
+
+
+def has_short_years(column: pd.Series) -> bool:
+    return column.dtype.kind != "M" and bool(_has_short_year(as_text(column.head(_SAMPLE)).astype(object)).any())
+
+
+def _has_short_year(text: pd.Series) -> pd.Series:
+    return text.str.fullmatch(f"({_YEAR_LAST}|{_NAMED})", case=False) & text.str.contains(_SHORT_YEAR)
+
+
+def _with_century(year: re.Match[str]) -> str:
+    return ("19" if int(year[0]) >= FIRST_SHORT_YEAR % 100 else "20") + year[0]
 
 
 def _days(moments: pd.Series) -> np.ndarray:

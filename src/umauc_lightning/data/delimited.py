@@ -7,7 +7,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from umauc_lightning.data.table import Conventions
@@ -24,6 +24,8 @@ _BOMS = {
 }
 _DELIMITERS = "\t;|,"  # On a tie the comma loses, since it may be a decimal mark.
 _SAMPLE_CHARACTERS = 1 << 20
+_END = "\uffff"  # A last line of our own. It comes back alone unless a quotation mark is still open.
+_OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
 
 def delimited_lines(path: Path, conventions: Conventions) -> Iterator[Line]:
@@ -39,8 +41,12 @@ def delimited_lines(path: Path, conventions: Conventions) -> Iterator[Line]:
             delimiter = conventions.delimiter or (declared[1] if declared else _detect_delimiter(sample))
             conventions.delimiter = delimiter
             file.seek(0)
-            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            reader = csv.reader(chain(file, [_END]), delimiter=delimiter, skipinitialspace=True)
             for cells in reader:
+                if cells and cells[-1].endswith(_END):
+                    if reader.line_num > previous + 1:
+                        raise InputError(_OPEN_QUOTE.format(path, previous + 1))
+                    break
                 if reader.line_num > previous + 1:
                     _refuse_swallowed_rows(cells, delimiter, path, previous + 1)
                 if previous or not declared:
@@ -89,8 +95,8 @@ def _detect_delimiter(sample: str) -> str:
 
 def _refuse_swallowed_rows(cells: list[str], delimiter: str, path: Path, line: int) -> None:
     """A cell may hold line breaks, but not lines that look like whole rows."""
-    inner_lines = [inner for cell in cells for inner in cell.splitlines()[1:]]
-    if inner_lines and all(
-        inner.count(delimiter) >= max(2, len(cells) - 1) for inner in inner_lines[:-1] or inner_lines
-    ):
-        raise InputError(f"{path}, line {line}: a quotation mark is left open, and swallows the rows after it.")
+    inner_lines = [inner for cell in cells for inner in cell.splitlines()[1:] if inner.strip()]
+    like_rows = sum(inner.count(delimiter) >= max(1, len(cells) - 1) for inner in inner_lines)
+    # An address has a comma in a line or two, so in a narrow table it takes more lines to tell.
+    if like_rows >= (1 if len(cells) > 3 else 3) and 2 * like_rows >= len(inner_lines):
+        raise InputError(_OPEN_QUOTE.format(path, line))

@@ -138,9 +138,8 @@ def _from_tables(paths: Sequence[Path], group: str | None, conventions: Conventi
     alike = defaultdict(list)
     for path, table in zip(paths, tables, strict=True):
         if group and (blank := as_text(table.column(group)) == "").any():
-            raise InputError(
-                f"{table.culprits(table.column(group), blank)} has no group. Fill it in, or remove the row."
-            )
+            culprits = table.culprits(table.column(group), blank)
+            raise InputError(f"A row has no group. {culprits}. Fill it in, merged cells too, or remove the row.")
         alike[table.conventions.delimiter].append((path, _with_columns_of(tables[0], table)))
     members = [member for same in alike.values() for member in same]
     if group:

@@ -1,4 +1,4 @@
-"""Finding the table in a sheet: past its title, with or without a header, and short of its footnotes."""
+"""Finding the table in a sheet: past its title, with or without a header, and short of its totals and footnotes."""
 
 import logging
 import re
@@ -15,6 +15,7 @@ from umauc_lightning.errors import InputError
 
 log = logging.getLogger(__name__)
 _HEAD_LINES, _MOST_TITLE_LINES = 200, 30
+_TOTALS = {"total", "totals", "grand total", "sum", "overall", "gesamt", "summe", "totaal", "totale"}
 _STARTS_LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
 
 
@@ -39,7 +40,7 @@ class Layout:
 
 
 def find_layout(lines: Iterator[Line], source: str, hints: Hints) -> Layout:
-    filled = ((number, cells) for number, cells in lines if "".join(cells).strip())
+    filled = _without_empty_rows(lines, source)
     head = [(number, [cell.strip() for cell in cells]) for number, cells in islice(filled, 5)]
     if not head:
         raise InputError(f"{source} is empty.")
@@ -56,10 +57,38 @@ def find_layout(lines: Iterator[Line], source: str, hints: Hints) -> Layout:
     names = positional_names(max(len(first), 0 if has_header else max(used) + 1))
     if has_header:
         names = [name or fallback for name, fallback in zip(first, names, strict=True)]
-    else:
+    elif len(names) > 1:
         log.info("%s has no header, so its columns are called column_1 to column_%d.", source, len(names))
     body = chain(head[start + has_header :], filled)
-    return Layout(names[margin:], has_header, _body(body, names, margin, source))
+    rows = _body(body, names, margin, source)
+    return Layout(names[margin:], has_header, _without_totals(rows, source, hints))
+
+
+def _without_empty_rows(lines: Iterator[Line], source: str) -> Iterator[Line]:
+    count = 0
+    for line in lines:
+        if "".join(line[1]).strip():
+            yield line
+        else:
+            count += len(line[1]) > 1
+    if count:
+        log.info("%s: empty rows skipped: %d.", source, count)
+
+
+def _without_totals(rows: Iterator[Line], source: str, hints: Hints) -> Iterator[Line]:
+    """A last row that is labelled as a total, with a label that no other row has."""
+    labels, held = set(hints.first_cells), None
+    for row in rows:
+        if held:
+            yield held
+        label = next(filter(None, row[1]), "").strip().lower()
+        held = row if label.rstrip(":") in _TOTALS and label not in labels else None
+        if held:
+            labels.add(label)
+        else:
+            yield row
+    if held:
+        log.warning("%s, line %d: taken as a row of totals, and skipped.", source, held[0])
 
 
 def _find_start(head: list[Line], hints: Hints) -> tuple[int, bool]:
@@ -67,7 +96,7 @@ def _find_start(head: list[Line], hints: Hints) -> tuple[int, bool]:
     rows = [cells for _, cells in head]
     widths = [sum(map(bool, cells)) for cells in rows]
     usual = max(Counter(widths).most_common(), key=lambda item: item[::-1])[0]
-    wanted = {column_key(name) for name in hints.columns}
+    wanted = {column_key(name) for name in hints.columns if not name.isdigit()}  # A position would match data.
     matches = [len(wanted & {column_key(cell) for cell in cells}) for cells in rows[:_MOST_TITLE_LINES]]
     if max(matches):
         return max(range(len(matches)), key=lambda index: (matches[index], widths[index] >= usual)), True

@@ -22,7 +22,7 @@ def require_memory(needed: float, what: object) -> None:
     if needed > (usable := _USABLE_SHARE_OF_MEMORY * _memory()):
         raise InputError(
             f"{what} needs about {needed / 1e9:.1f} GB of memory; the limit on this machine is {usable / 1e9:.1f} GB. "
-            "Fit on a sample: predict streams, and takes any number of rows."
+            "Fit on a sample: predict takes a table of any length."
         )
 
 

@@ -1,6 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, 12%, $5, (3)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,16 @@ def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None)
     Args:
         usual_mark: the decimal mark to fall back on where nothing in the table settles it.
     """
+    numbers = _parse(column, table, usual_mark)
+    if not table.conventions.missing:
+        return numbers
+    # By value as well as by spelling, so that -99 also stands for -99.0.
+    spellings = [spelling.replace(",", ".") for spelling in table.conventions.missing]
+    codes = pd.to_numeric(pd.Series(spellings), errors="coerce")
+    return replace(numbers, values=np.where(np.isin(numbers.values, codes), np.nan, numbers.values))
+
+
+def _parse(column: pd.Series, table: Table, usual_mark: str | None) -> Numbers:
     none = np.zeros(len(column), dtype=bool)
     if is_numeric(column) or column.dtype.kind == "b":
         return Numbers(column.to_numpy(float, na_value=np.nan), none, none)
@@ -114,10 +124,14 @@ def _decimal_mark(column: pd.Series, text: pd.Series, table: Table, usual_mark: 
     if conventions.decimal or not doubtful.any():
         return conventions.decimal or "."
     has_commas = text[doubtful].str.contains(",").any()
-    if conventions.delimiter == "," or (conventions.delimiter != ";" and not has_commas):
+    if conventions.delimiter == "," or (conventions.delimiter is None and not has_commas):
         return "."
     if usual_mark:
         return usual_mark
+    # No program writes decimals as 1.200 beside 850.
+    like_thousands = text[doubtful].str.endswith("0").any() and text.str.fullmatch(r"-?[1-9]\d*").any()
+    if conventions.delimiter != ";" and not has_commas and not like_thousands:
+        return "."
     raise InputError(
         f"{table.culprits(column, doubtful)} could have a decimal mark or a thousands separator. "
         "Pass --decimal . or --decimal ,"

@@ -10,7 +10,7 @@ from umauc_lightning.data.columns import read_columns
 from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.data.features import MOST_LEVELS
 from umauc_lightning.data.limits import MOST_IMAGE_SIDE, require_memory
-from umauc_lightning.data.screening import is_missing_by_group, is_uniform, reason_to_leave_out
+from umauc_lightning.data.screening import doubt_about, is_uniform, reason_to_leave_out
 from umauc_lightning.data.table import Table
 from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.errors import InputError
@@ -58,8 +58,8 @@ def prepare_table(
         kept.append(column)
         if reason:
             warnings.append(f"The column {column.name!r} is used, although {reason}.")
-        if is_missing_by_group(column, group):
-            warnings.append(f"The column {column.name!r} is missing for whole groups, which gives those groups away.")
+        elif doubt := doubt_about(column, group):
+            warnings.append(f"The column {column.name!r} {doubt}.")
         if len(column.levels) > MOST_LEVELS:
             warnings.append(
                 f"The column {column.name!r} has {len(column.levels):,} categories; all but the {MOST_LEVELS} "

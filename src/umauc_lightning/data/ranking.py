@@ -1,19 +1,23 @@
 """The order of the groups: reading it, and matching it to the data."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from umauc_lightning.data.columns import require_readable
 from umauc_lightning.data.layout import Hints
 from umauc_lightning.data.numbers import learn_decimal_mark, read_numbers
 from umauc_lightning.data.table import Conventions, Table
 from umauc_lightning.data.table_files import TABLE_SUFFIXES, read_table
-from umauc_lightning.data.text import as_text, fold
+from umauc_lightning.data.text import as_text, column_key, fold
 from umauc_lightning.errors import InputError, listing
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,12 @@ class Ranking:
 
 
 def read_ranking(
-    path: Path, most_positive: str, by: str | None, groups: Sequence[str], conventions: Conventions
+    path: Path, most_positive: str, by: str | None, groups: Sequence[str], conventions: Conventions, drop_unrated: bool
 ) -> Ranking:
     positions = {fold(name): index for index, name in enumerate(groups)}
-    table = read_table(path, conventions, Hints(columns=[by] if by else [], first_cells=positions))
-    name_column = table.frame.columns[0]
-    if name_column == "column_1" and table.has_header and table.frame.shape[1] > 1 and _is_row_counter(table):
-        table.frame = table.frame.iloc[:, 1:]  # The nameless index that pandas and R write.
+    hints = Hints(columns=[by] if by else [], first_cells=positions)
+    table = read_table(path, replace(conventions, sheet=None), hints)
+    _start_with_the_groups(table, positions)
     names = as_text(table.frame.iloc[:, 0])
     if (blank := names == "").any():
         raise InputError(f"{table.culprits(names, blank)} has no group name.")
@@ -45,6 +48,10 @@ def read_ranking(
     if (twice := keys.duplicated(keep=False)).any():
         raise InputError(f"A group is ranked more than once. {table.culprits(names, twice)}.")
     values, texts = _standings(table, most_positive, by)
+    if (unrated := np.isnan(values)).any() and not drop_unrated:
+        raise InputError(
+            f"{path} has no rate or rank for {listing(names[unrated])}. Fill that in, or pass --drop-unmatched."
+        )
     standing, shown = np.full(len(groups), np.nan), [""] * len(groups)
     for key, value, text in zip(keys, values, texts, strict=True):
         if key in positions:
@@ -65,8 +72,6 @@ def mismatch(ranking: Ranking, groups: Sequence[str], path: Path) -> str | None:
             )
         elif close := get_close_matches(name, ranking.absent, n=1, cutoff=0.8):
             lines.append(f"Is {name!r} meant to be {close[0]!r}?")
-    if len(unranked) == len(groups):
-        lines.append(f"The first column of {path} must hold the groups.")
     return "\n".join(lines) or None
 
 
@@ -83,25 +88,48 @@ def _key(name: str, known: dict[str, int]) -> str:
     )
 
 
-def _is_row_counter(table: Table) -> bool:
-    first = as_text(table.frame.iloc[:, 0])
-    return bool(first.str.isdigit().all()) and not as_text(table.frame.iloc[:, 1]).str.match(r"[-\d.]").all()
+def _start_with_the_groups(table: Table, known: dict[str, int]) -> None:
+    """Drop the nameless index that pandas and R write, and refuse a table whose groups stand further right."""
+    frame = table.frame
+    matches = [sum(_key(name, known) in known for name in set(as_text(frame[column]))) for column in frame.columns[:5]]
+    is_nameless = table.has_header and frame.columns[0] == "column_1" and len(matches) > 1
+    if is_nameless and as_text(frame.iloc[:, 0]).str.isdigit().all() and matches[1] >= max(1, matches[0]):
+        if matches[1] == matches[0] and not as_text(frame.iloc[:, 0]).equals(as_text(frame.iloc[:, 1])):
+            raise InputError(
+                f"{table.source}: the groups could be its nameless first column, or {frame.columns[1]!r}. "
+                "Name the first column if it holds them, or else remove it."
+            )
+        table.frame = frame.iloc[:, 1:]
+    elif not matches[0] and 2 * max(matches) > len(frame):
+        found = frame.columns[matches.index(max(matches))]
+        raise InputError(f"{table.source}: the groups are in {found!r}. Make that its first column.")
 
 
 def _standings(table: Table, most_positive: str, by: str | None) -> tuple[np.ndarray, list[str]]:
-    count = len(table.frame)
+    """Each row's standing, and its entry to echo."""
     if most_positive in ("first", "last"):
         if by is not None:
             raise InputError(f"--most-positive {most_positive} goes by row order. With --by, say highest or lowest.")
-        order = np.arange(count, dtype=float)
-        return -order if most_positive == "first" else order, [f"number {row + 1} in the list" for row in range(count)]
+        order = np.arange(len(table.frame), dtype=float)
+        entries = [f"number {row + 1} in the list" for row in range(len(order))]
+        if table.frame.shape[1] > 1:  # It plays no part, but shows a list that is not sorted.
+            entries = list(map(", ".join, zip(entries, _entries(table.frame.iloc[:, 1], table), strict=True)))
+        return -order if most_positive == "first" else order, entries
     if by is None and table.frame.shape[1] < 2:
         raise InputError(f"{table.source} is a plain list, with no rates or ranks. Pass --most-positive first or last.")
     column = table.frame.iloc[:, 1] if by is None else table.column(by)
+    if by is None and table.frame.shape[1] > 2:
+        log.warning("The order goes by %r. To use %s, pass --by.", column.name, listing(table.frame.columns[2:]))
+    if most_positive == "highest" and column_key(column.name) in ("rank", "ranking", "place", "position"):
+        log.warning("Warning: if rank 1 has the most positives, pass --most-positive lowest.")
     learn_decimal_mark(table, list(table.frame.columns[1:]))
     numbers = read_numbers(column, table)
-    require_readable(numbers, column, table, "number", "Mend that, or name the column of rates or ranks with --by.")
-    if (empty := np.isnan(numbers.values)).any():
-        raise InputError(f"{table.source} has no {column.name} for {listing(as_text(table.frame.iloc[:, 0])[empty])}.")
-    label = f"{column.name} " * table.has_header
-    return numbers.values * (1 if most_positive == "highest" else -1), [label + text for text in as_text(column)]
+    numbers = replace(numbers, unreadable=numbers.unreadable | np.isinf(numbers.values))
+    advice = "Mend that, pass --missing VALUE if it means unknown, or name the column of rates or ranks with --by."
+    require_readable(numbers, column, table, "number", advice)
+    return numbers.values * (1 if most_positive == "highest" else -1), _entries(column, table)
+
+
+def _entries(column: pd.Series, table: Table) -> list[str]:
+    shortened = as_text(column).str.replace(r"^(-?\d*[.,]0*\d{6})\d+$", r"\1…", regex=True)
+    return [f"{column.name} " * table.has_header + text for text in shortened]

@@ -8,9 +8,11 @@ import pandas as pd
 from umauc_lightning.data.columns import Column
 from umauc_lightning.data.text import column_key
 
-GROUP_LEVEL = 0.8
+# Shares of a column's variance that lie between groups.
+GROUP_LEVEL, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15
+_BINS = 6
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|key|index|no|nr|number|ssn)|unnamed.*")
-_FEWEST_ROWS_TO_JUDGE = 20
+_FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 300_000
 
 
 def is_uniform(column: Column) -> bool:
@@ -28,14 +30,48 @@ def reason_to_leave_out(column: Column, group: np.ndarray) -> str | None:
         if between < GROUP_LEVEL and _predictability(group, column.values) >= GROUP_LEVEL:
             return "each of its values belongs to one group, or nearly, so it gives the group away"
     else:
-        between = max(_between_share(values, group) for values in (column.values, pd.Series(column.values).rank()))
+        between = between_groups(column, group)
     if between >= GROUP_LEVEL:
         return "it is constant or nearly constant within groups, so it gives the group away"
+    if between >= SHIFTED and shifts_with_the_order(column, group):
+        return "it shifts as a whole from group to group, as a group's figure with some noise does"
     return None
 
 
-def is_missing_by_group(column: Column, group: np.ndarray) -> bool:
-    return column.kind != "category" and _between_share(np.isnan(column.values), group) >= GROUP_LEVEL
+def between_groups(column: Column, group: np.ndarray) -> float:
+    """For a number or a date, the share of its variance that lies between groups."""
+    stride = 1 + len(group) // _MOST_ROWS_TO_JUDGE
+    values, group = pd.Series(column.values[::stride]), group[::stride]
+    tamed = values.clip(*values.quantile([0.01, 0.99], interpolation="nearest"))  # One row of sums must not decide.
+    return max(_between_share(tamed, group), _between_share(values.rank(), group))
+
+
+def shifts_with_the_order(column: Column, group: np.ndarray) -> bool:
+    """Whether the column's distribution slides along the order, where it should only change its mix.
+
+    If groups mix the same two classes, the table of groups against values has one canonical
+    correlation ρ₁, however strong. A sliding distribution adds a second, ρ₂, of about ρ₁².
+    """
+    known = np.isfinite(column.values)
+    if column.kind == "category" or known.sum() < _FEWEST_ROWS_TO_JUDGE:
+        return False
+    ranks = (pd.Series(values[known]).rank(pct=True).to_numpy() for values in (group, column.values))
+    counts = np.histogram2d(*ranks, bins=_BINS, range=[(0, 1), (0, 1)])[0]
+    scaled = counts / np.sqrt(np.outer(counts.sum(1), counts.sum(0)).clip(min=1))
+    first, second = np.linalg.svd(scaled, compute_uv=False)[1:3]
+    by_chance = 2.5 * np.sqrt(_BINS / known.sum())
+    return bool(second > max(by_chance, first**2 / 3))
+
+
+def doubt_about(column: Column, group: np.ndarray) -> str | None:
+    """What speaks against a column that is kept."""
+    if column.kind == "category":
+        return None
+    if _between_share(np.isnan(column.values), group) >= GROUP_LEVEL:
+        return "is missing for whole groups, which gives those groups away"
+    if between_groups(column, group) >= DOUBTFUL and shifts_with_the_order(column, group):
+        return "shifts as a whole from group to group. If it describes the group and not the individual, exclude it"
+    return None
 
 
 def _is_id_like(column: Column) -> bool:

@@ -19,6 +19,7 @@ class Conventions:
         decimal: ``"."`` or ``","``.
         dates: ``"dmy"`` or ``"mdy"``.
         missing: more spellings of a missing value.
+        sheet: the sheet to read, in a workbook.
     """
 
     encoding: str | None = None
@@ -26,6 +27,7 @@ class Conventions:
     decimal: str | None = None
     dates: str | None = None
     missing: tuple[str, ...] = ()
+    sheet: str | None = None
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """A table's fitted preprocessing."""
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from itertools import accumulate, pairwise, starmap
 from typing import Any
 
@@ -18,6 +19,12 @@ from umauc_lightning.data.table import Table, as_table
 from umauc_lightning.data.text import column_key
 from umauc_lightning.errors import InputError, listing
 
+Oddities = Counter[tuple[str, str]]
+UNSEEN = "have a category that was rare or unseen in training"
+OUT_OF_RANGE = "lie outside the range seen in training"
+EMPTY = "have no value"
+_FEWEST_TO_WARN = 20
+
 
 @dataclass
 class TableEncoder:
@@ -26,14 +33,14 @@ class TableEncoder:
     Attributes:
         headerless_width: if training had no header, its number of columns. They are then known by position.
         decimal, dates: how the training file wrote them, for new files too short to show it.
-        unknown: by column, how many cells encoded so far had a rare or unseen category.
+        missing: the user's own spellings of a missing value.
     """
 
     features: list[Feature]
     headerless_width: int | None = None
     decimal: str | None = None
     dates: str | None = None
-    unknown: Counter[str] = field(default_factory=Counter, compare=False)
+    missing: Sequence[str] = ()
 
     @classmethod
     def fit(cls, table: Table, columns: Sequence[Column]) -> tuple["TableEncoder", Tensor]:
@@ -41,7 +48,8 @@ class TableEncoder:
         # Sorted, so that the order of a file's columns makes no difference.
         columns = sorted(columns, key=lambda column: (column.kind == "category", column_key(column.name)))
         width = None if table.has_header else table.frame.shape[1]
-        encoder = cls(list(map(Feature.fit, columns)), width, table.conventions.decimal, table.conventions.dates)
+        written = table.conventions
+        encoder = cls(list(map(Feature.fit, columns)), width, written.decimal, written.dates, written.missing)
         rows = encoder._empty_rows(len(columns[0].values))
         for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):
             rows[:, span] = feature.transform(column.values, column.levels)
@@ -62,7 +70,17 @@ class TableEncoder:
         ]
 
     def encode(self, x: Any) -> Tensor:
-        table = as_table(x)
+        """(N, D) rows. Warns of a column that is mostly unlike training."""
+        rows, oddities = self.encode_and_count(as_table(x))
+        for (name, oddity), count in oddities.items():
+            if count > max(len(rows) / 2, _FEWEST_TO_WARN):
+                warnings.warn(f"Column {name!r}: {count:,} of {len(rows):,} rows {oddity}.", stacklevel=3)
+        return rows
+
+    def encode_and_count(self, table: Table) -> tuple[Tensor, Oddities]:
+        """The rows, and by column and kind, how many cells are unlike those of training."""
+        table.conventions.missing = tuple({*table.conventions.missing, *self.missing})
+        oddities: Oddities = Counter()
         names = self._match(table)
         learn_decimal_mark(table, [names[feature.name] for feature in self.features if feature.kind == "number"])
         rows = self._empty_rows(len(table.frame))
@@ -70,14 +88,19 @@ class TableEncoder:
             column = table.frame[names[feature.name]]
             if feature.kind == "category":
                 rows[:, span] = feature.transform(*read_categories(column, table))
-                self.unknown[feature.name] += int((rows[:, span] == 0).sum())
+                oddities[feature.name, UNSEEN] += int((rows[:, span] == 0).sum())
                 continue
             is_date = feature.kind == "date"
             numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)
             advice = "It was one in training. Mend it, or name it with --missing VALUE."
             require_readable(numbers, column, table, feature.kind, advice)
-            rows[:, span] = feature.transform(_in_training_units(numbers, feature, table))
-        return torch.from_numpy(rows)
+            values = _in_training_units(numbers, feature, table)
+            rows[:, span] = feature.transform(values)
+            oddities[feature.name, OUT_OF_RANGE] += int(
+                ((values < feature.knots[0]) | (values > feature.knots[-1])).sum()
+            )
+            oddities[feature.name, EMPTY] += int(np.isnan(values).sum())
+        return torch.from_numpy(rows), oddities
 
     def _empty_rows(self, count: int) -> np.ndarray:
         return np.empty((count, self.spans()[-1].stop), dtype=np.float32)
@@ -95,7 +118,7 @@ class TableEncoder:
         return {feature.name: present[column_key(feature.name)] for feature in self.features}
 
     def to_json(self) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in ("headerless_width", "decimal", "dates")}
+        settings = {name: getattr(self, name) for name in ("headerless_width", "decimal", "dates", "missing")}
         return {"kind": "table", "features": [asdict(feature) for feature in self.features], **settings}
 
     @classmethod

@@ -17,7 +17,7 @@ from umauc_lightning.data.layout import Hints, find_layout
 from umauc_lightning.data.limits import require_columns, require_memory
 from umauc_lightning.data.table import Conventions, Table
 from umauc_lightning.data.text import TEXT, cell_text, column_key
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -43,7 +43,8 @@ def table_chunks(path: Path, conventions: Conventions | None = None, hints: Hint
     if kind == "parquet":
         frames, has_header = _parquet_frames(path), True
     else:
-        lines = _workbook_lines(path, hints) if kind == "workbook" else delimited_lines(path, conventions)
+        is_workbook = kind == "workbook"
+        lines = _workbook_lines(path, conventions.sheet, hints) if is_workbook else delimited_lines(path, conventions)
         layout = find_layout(lines, str(path), hints)
         frames, has_header = _text_frames(layout.rows, layout.names), layout.has_header
     empty = True
@@ -84,8 +85,11 @@ def _open_parquet(path: Path) -> pq.ParquetFile:
 def _parquet_frames(path: Path) -> Iterator[pd.DataFrame]:
     file, first_row = _open_parquet(path), 1
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    if nested := [column.name for column in file.schema_arrow if pa.types.is_nested(column.type)]:
+        log.warning("%s: columns of lists or records are not read: %s.", path, listing(nested))
+        names = [name for name in names if name not in nested]
     try:
-        for batch in file.iter_batches(max(1, _CELLS_PER_CHUNK // len(names)), columns=names):
+        for batch in file.iter_batches(max(1, _CELLS_PER_CHUNK // max(1, len(names))), columns=names):
             # Nullable integers, because long ids would not survive as floats.
             frame = batch.to_pandas(ignore_metadata=True, types_mapper={pa.int64(): pd.Int64Dtype()}.get)
             yield frame.set_axis(range(first_row, first_row + len(frame)))
@@ -94,8 +98,8 @@ def _parquet_frames(path: Path) -> Iterator[pd.DataFrame]:
         raise InputError(f"{path} is a damaged Parquet file: {error}") from error
 
 
-def _workbook_lines(path: Path, hints: Hints) -> Iterator[Line]:
-    """The first sheet that has an expected column, or else the first with anything in it."""
+def _workbook_lines(path: Path, chosen: str | None, hints: Hints) -> Iterator[Line]:
+    """The sheet ``chosen``, or else the first with the most expected columns."""
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
@@ -108,9 +112,12 @@ def _workbook_lines(path: Path, hints: Hints) -> Iterator[Line]:
     def matches(name: str) -> int:
         return len(wanted & {column_key(cell) for row in sheets[name].to_python(nrows=30) for cell in row})
 
+    if chosen is not None and chosen not in sheets:
+        raise InputError(f"{path} has no sheet {chosen!r} with anything in it. It has {listing(sheets)}.")
     if sheets:
-        name = max(sheets, key=matches)
-        if len(sheets) > 1:
-            log.info("%s has %d sheets; reading %r.", path, len(sheets), name)
+        name = chosen or max(sheets, key=matches)
+        if chosen is None and len(sheets) > 1:
+            others = listing(other for other in sheets if other != name)
+            log.warning("%s: reading only the sheet %r, and not %s. For data, --sheet chooses.", path, name, others)
         for number, row in enumerate(sheets[name].iter_rows(), 1):
             yield number, [cell_text(cell) for cell in row]

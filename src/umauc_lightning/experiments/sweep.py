@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import CalledProcessError
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.utils import JobReturn, JobStatus
@@ -27,14 +28,14 @@ def sweep(
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
-    batches, failures = [], []
+    batches = []
     size = at_once or max(1, len(cells))
     for start in range(0, len(cells), size):
         try:
             batches.append(launcher.launch(cells[start : start + size], initial_job_idx=start))
         except UncompletedJobError as error:
-            failures.append(f"A SLURM job ended with no result; the others go on in the cluster. {error}")
-    failures += [
+            raise _cluster_failure(error) from None
+    failures = [
         f"{' '.join(job.overrides or ())}\n    {type(job._return_value).__name__}: {job._return_value}"
         for batch in batches
         for job in batch
@@ -46,6 +47,15 @@ def sweep(
         raise SystemExit(1)
     print(f"The sweep is done. For the tables: umauc report {config.output_dir} --out report")
     return batches
+
+
+def _cluster_failure(error: UncompletedJobError) -> SystemExit:
+    if isinstance(error.__cause__, CalledProcessError):
+        print(f"Error: SLURM refused the jobs. Check slurm.partition, account and gres.\n{error}", file=sys.stderr)
+        return SystemExit(2)
+    advice = "The others go on in the cluster. Once the queue is empty, see `umauc status`, and repeat the command."
+    print(f"{error}\nA SLURM job ended with no result, perhaps out of memory. {advice}", file=sys.stderr)
+    return SystemExit(1)
 
 
 def _missing_cells(config: DictConfig, cells: list[list[str]], loader: ConfigLoader) -> list[list[str]]:

@@ -59,7 +59,7 @@ class Method(nn.Module):
             method an oracle: its rows come regrouped, positives as bag 0 and negatives as bag 1.
         max_heads: the most surrogate labels that a batch carries.
         bags_per_step: draw each batch in equal parts from this many bags, not from all rows.
-        needs_float32: refuse mixed precision.
+        needs_float32: refuse mixed precision, and turn TF32 off.
     """
 
     needs: ClassVar[Needs] = "order"

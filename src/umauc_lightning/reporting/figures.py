@@ -41,6 +41,8 @@ def curve_panels(
                 colour = COLOURS[labels.index(label) % len(COLOURS)]
                 (handles[literal(label)],) = axes.plot(x, y, color=colour, linewidth=1.2, marker="." * (len(x) == 1))
         axes.set(xlabel=x_label, ylabel=y_label)
+        if x_label == "epoch":
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.set_title(literal(title), fontsize=10)
     for axes in all_axes[len(panels) :]:
         axes.set_visible(False)

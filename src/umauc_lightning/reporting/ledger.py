@@ -44,6 +44,11 @@ class Row:
     data: str = ""
     folder: RunFolder | None = field(default=None, compare=False)
 
+    @property
+    def identity(self) -> tuple[Key, str, str]:
+        """A row that was typed in has no hash of its settings, so its variant stands in."""
+        return self.key, self.data, "" if self.key.settings else self.variant
+
 
 def row_key(config: Mapping[str, Any]) -> Key:
     names = {group: str(config[group]["name"]) for group in ("dataset", "prior", "imbalance", "method", "backbone")}
@@ -59,7 +64,7 @@ def collect(sources: Sequence[Path]) -> tuple[list[Row], list[str]]:
         if not source.exists():
             raise InputError(f"{source} does not exist.")
         rows += _from_folders(source, notes) if source.is_dir() else read_ledger(source, notes)
-    return list({(row.key, row.data): row for row in rows}.values()), notes
+    return list({row.identity: row for row in rows}.values()), notes
 
 
 def _from_folders(root: Path, notes: list[str]) -> list[Row]:
@@ -92,16 +97,20 @@ def read_ledger(path: Path, notes: list[str]) -> list[Row]:
     header = [name.strip().lower() for name in next(reader, [])]
     if missing := [name for name in _REQUIRED if name not in header]:
         raise InputError(f"{path} is not a table of runs: it lacks the columns {listing(missing)}.")
-    rows = []
+    if unknown := [name for name in header if name and name not in _COLUMNS]:
+        notes.append(f"Skipped the columns {listing(unknown)} of {path}.")
+    rows: dict[object, Row] = {}
     for cells in reader:
         try:
             if any(cell.strip() for cell in cells):
-                rows.append(_parse({name: from_text(cell.strip()) for name, cell in zip(header, cells, strict=False)}))
+                row = _parse({name: from_text(cell.strip()) for name, cell in zip(header, cells, strict=False)})
+                if rows.setdefault(row.identity, row).test_auc != row.test_auc:
+                    raise ValueError("an earlier line has the same run, with another AUC")
         except NewerFormatError as error:
             raise NewerFormatError(f"{path} {error}") from None
         except (ValueError, KeyError) as error:
             notes.append(f"Skipped line {reader.line_num + text.count(chr(10), 0, start)} of {path}: {error}")
-    return rows
+    return list(rows.values())
 
 
 def _parse(cells: dict[str, str]) -> Row:

@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from umauc_lightning.reporting.pages import render_page
-from umauc_lightning.reporting.style import data_uri, new_figure
+from umauc_lightning.reporting.style import data_uri, literal, new_figure
 
 _MOST_GROUPS_LISTED = 40
+_LAST_DRAWABLE = "\u04ff"  # Matplotlib's font has Latin, Greek and Cyrillic.
 
 
 def render_model_report(summary: Mapping[str, Any]) -> str:
@@ -22,7 +23,7 @@ def render_model_report(summary: Mapping[str, Any]) -> str:
 def _groups_figure(groups: Sequence[Mapping[str, Any]]) -> Figure:
     shown = [(place, group) for place, group in enumerate(groups, 1) if group["held_out_rows"]]
     few = len(groups) <= 100
-    figure, (axes,) = new_figure(size=(7.5, 3.4))
+    figure, (axes,) = new_figure(size=(7.5, 3.8))
     axes.errorbar(
         [place for place, _ in shown],
         [group["mean_percentile"] for _, group in shown],
@@ -32,7 +33,11 @@ def _groups_figure(groups: Sequence[Mapping[str, Any]]) -> Figure:
         elinewidth=1,
     )
     axes.axhline(50, color="grey", linestyle=":")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if len(groups) <= _MOST_GROUPS_LISTED and all(max(group["name"]) <= _LAST_DRAWABLE for group in groups):
+        names = [literal(group["name"][:18]) for group in groups]
+        axes.set_xticks(range(1, len(groups) + 1), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(
         xlabel="group, from the most positives to the fewest", ylabel="mean percentile of the score", ylim=(0, 100)
     )

@@ -122,7 +122,7 @@ def _keep_rows_about_to_go(path: Path, rows: Sequence[Row], notes: list[str]) ->
         earlier = [row for file in (backup, path) if file.is_file() for row in read_ledger(file, [])]
     except InputError as error:
         raise InputError(f"{error} It is in the way of the report: move it, or name another --out.") from error
-    current = {(row.key, row.data) for row in rows}
-    if gone := {(row.key, row.data): row for row in earlier if (row.key, row.data) not in current}:
+    current = {row.identity for row in rows}
+    if gone := {row.identity: row for row in earlier if row.identity not in current}:
         write_ledger(backup, gone.values())
         notes.append(f"{len(gone)} runs of an earlier report are not in this one; their rows are in {backup}.")

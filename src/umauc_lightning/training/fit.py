@@ -73,7 +73,7 @@ def fit(
     data = BagDataModule(source, method, recipe)
     if recipe.augment is not None and data.bags.features.ndim != 4:
         raise InputError("Augmentation is for images, and these rows are not images.")
-    with _training_process_state(hardware):
+    with _training_process_state(hardware), _full_precision(method.needs_float32 and hardware.uses_cuda):
         torch.manual_seed(recipe.seed)
         scorer = Scorer(architecture, tuple(data.bags.features.shape[1:]), method.prepare(data.task))
         scorer.fit_standardization(data.bags.features)
@@ -157,3 +157,16 @@ def _training_process_state(hardware: Hardware) -> Iterator[None]:
             for number, handler in handlers.items():
                 if signal.getsignal(number) is not handler:
                     signal.signal(number, handler)
+
+
+@contextmanager
+def _full_precision(wanted: bool) -> Iterator[None]:
+    """By default cuDNN rounds a convolution's float32 input to TF32, which loses a tiny perturbation."""
+    if not wanted:
+        yield
+        return
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed

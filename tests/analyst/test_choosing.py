@@ -1,0 +1,32 @@
+"""What `--method auto` picks."""
+
+import torch
+
+from umauc_lightning.bags import Bags
+from umauc_lightning.training.auto import choose
+
+
+def mixture(rows=6_000):
+    """The positives of each bag are shifted along one column, and spread out along another."""
+    torch.manual_seed(0)
+    bag = torch.randint(6, (rows,))
+    positive = torch.rand(rows) < torch.linspace(0.9, 0.1, 6)[bag]
+    x = torch.randn(rows, 4)
+    x[:, 0] += 1.5 * positive
+    x[:, 1] *= 0.4 + 1.6 * positive
+    return x, bag
+
+
+def test_a_true_mixture_that_is_not_additive_gets_a_network():
+    choice = choose(Bags.of_rows(*mixture()), [], "auto", 0, None)
+    assert choice.candidate.network == "a two-layer network"
+    assert len(choice.trials) == 3
+
+
+def test_groups_that_differ_in_other_ways_keep_the_additive_model_though_a_network_fits_them_better():
+    x, bag = mixture()
+    x[:, 2] += torch.tensor([0.0, 2, 0, 2, 0, 2])[bag]
+    choice = choose(Bags.of_rows(x, bag), [], "auto", 0, None)
+    additive, network = choice.trials.values()
+    assert network > 1.1 * additive
+    assert choice.candidate.network == "an additive model"

@@ -25,7 +25,7 @@ def test_a_true_mixture_that_is_not_additive_gets_a_network():
 
 def test_groups_that_differ_in_other_ways_keep_the_additive_model_though_a_network_fits_them_better():
     x, bag = mixture()
-    x[:, 2] += torch.tensor([0.0, 2, 0, 2, 0, 2])[bag]
+    x[:, 2] += torch.tensor([0.0, 0.8, 0, 0.8, 0, 0.8])[bag]
     choice = choose(Bags.of_rows(x, bag), [], "auto", 0, None)
     additive, network = choice.trials.values()
     assert network > 1.1 * additive

@@ -71,6 +71,7 @@ SPELLINGS = {
     "totals": csv() + ",Total,17000,9000,,,,,99999999,200\n",
     "empty rows": csv().replace("\n0001", "\n,,,,,,,,,\n\n0001"),
     "spaces": csv().replace(",", " , "),
+    "full stops": csv().replace(",never,", ",never.,", 9),
     "upper case": csv().upper(),
     "reordered columns": csv(PEOPLE.iloc[:, ::-1]),
     "day first": csv(date_format="%d.%m.%Y"),

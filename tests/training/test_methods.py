@@ -125,7 +125,7 @@ def test_vat_ramps_up_and_leaves_batchnorm_statistics_to_the_clean_pass():
     plan = planned("llp_vat")
     method = plan.method
     scorer = Scorer(plan.architecture, (8, 8, 1), method.prepare(Task(torch.ones(2), torch.ones(1))))
-    for index, expected in ((0, 0.05 * math.exp(-5)), (20, 0.05 * math.exp(-1.25)), (90, 0.05)):
+    for index, expected in ((0, 0.5 * math.exp(-5)), (20, 0.5 * math.exp(-1.25)), (90, 0.5)):
         method.schedule(None, Step(index, 100))
         assert float(method.ramped_weight) == pytest.approx(expected)
     x = torch.randn(8, 1, 8, 8)

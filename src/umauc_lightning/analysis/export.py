@@ -20,8 +20,8 @@ _TOLERANCE = 1e-3
 _TABLE_RULES = (
     "The input 'rows' is float32, N×{width}. Each feature fills the positions in its 'inputs'. A number, or a date as "
     f"days since 1970-01-01, gives clip((x − centre)/scale, ±{CLIP:g}) and interp(x, knots, ranks), both 0 where x is "
-    "missing, and if 'has_missing' a third: 1 where x is missing. A category, trimmed and in lower case, with true and "
-    "false as yes and no and with missing as '', gives 1 + its index in 'levels', or 0 if it is not there. "
+    "missing, and if 'has_missing' a third: 1 where x is missing. A category, trimmed, in lower case and with no final "
+    "full stop, with true and false as yes and no and with missing as '', gives 1 + its index in 'levels', or else 0. "
     "12% is 12 where 'unit' is 'plain', and otherwise 0.12. The spellings in 'missing' are missing too. "
     "In Python, load(model).encoder.encode(table) does all this."
 )

@@ -1,11 +1,13 @@
 """Label-free checks of how bags differ in their mean features."""
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
 _MOST_BLOCKS = 30
+_CLEAR = 10.0  # Deviations. Nearer to the noise, the direction is too uncertain to judge by.
 
 
 class BagMeans:
@@ -39,13 +41,21 @@ class BagMeans:
         """
         first, second = self.halves
         products = first * second
-        if self.count < 3 or products.sum() <= 4 * products.square().sum().sqrt():
+        if self.count < 3 or products.sum() <= _CLEAR * self._noise():
             return None
         along = 0.0
         for one, other in ((first, second), (second, first)):
             direction = torch.linalg.svd(one, full_matrices=False).U[:, 0]
             along += float((direction @ one) @ (direction @ other)) / 2
         return min(1.0, along / float(products.sum()))
+
+    def _noise(self) -> float:
+        """The deviation of the halves' inner product if the bags were alike: √(bags · tr Σ²)."""
+        noise = (self.halves[0] - self.halves[1]) / math.sqrt(2)
+        gram = noise @ noise.T
+        if_uncorrelated = gram.diagonal().mean().square() / noise.shape[1]
+        measured = gram.triu(1).square().sum() / math.comb(self.count, 2)
+        return math.sqrt(self.count * float(torch.maximum(measured, if_uncorrelated)))
 
     def order_p_value(self, permutations: int = 999) -> float:
         """How often a shuffled order of whole bags lines up with their means as well as the given one."""

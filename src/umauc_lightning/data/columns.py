@@ -70,7 +70,8 @@ def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[
     """Each row's index, and the sorted levels that it points into."""
     codes, keys, _ = fold_distinct(column)
     missing = MISSING | {fold(spelling) for spelling in table.conventions.missing}
-    names = np.array(["" if key in missing else _SYNONYMS.get(key, key) for key in keys], dtype=object)
+    bare = ["" if key in missing else key.removesuffix(".") for key in keys]
+    names = np.array([_SYNONYMS.get(key, key) for key in bare], dtype=object)
     merged, levels = pd.factorize(names, sort=True)
     return merged[codes], tuple(levels)
 

@@ -50,7 +50,7 @@ class LLPVAT(Method):
     ramped_weight: Tensor
 
     def __init__(
-        self, lr: float = 3e-4, xi: float = 1e-6, epsilon: float = 6.0, weight: float = 0.05, ramp: float = 0.4
+        self, lr: float = 3e-4, xi: float = 1e-6, epsilon: float = 6.0, weight: float = 0.5, ramp: float = 0.4
     ) -> None:
         super().__init__()
         for name, value in {"lr": lr, "xi": xi, "epsilon": epsilon, "ramp": ramp}.items():

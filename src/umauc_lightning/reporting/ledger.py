@@ -114,10 +114,10 @@ def read_ledger(path: Path, notes: list[str]) -> list[Row]:
 
 
 def _parse(cells: dict[str, str]) -> Row:
-    if int(cells.get("format_version") or LEDGER_FORMAT) > LEDGER_FORMAT:
+    if float(cells.get("format_version") or LEDGER_FORMAT) > LEDGER_FORMAT:
         raise NewerFormatError("is from a newer release. Upgrade umauc-lightning.")
     values: dict[str, Any] = {name: cells.get(name, "") for name in Key._fields}
-    values |= {name: int(cells[name]) for name in ("m", "epochs", "seed")}
+    values |= {name: int(cells[name].removesuffix(".0")) for name in ("m", "epochs", "seed")}
     values["tau"] = float(cells["tau"].replace(",", ".")) if cells["tau"] else None
     test_auc = float(cells["test_auc"].replace(",", "."))
     require_number("test_auc", test_auc, "[0, 1]")

@@ -12,7 +12,7 @@ def mixture(rows=6_000):
     bag = torch.randint(6, (rows,))
     positive = torch.rand(rows) < torch.linspace(0.9, 0.1, 6)[bag]
     x = torch.randn(rows, 4)
-    x[:, 0] += 1.5 * positive
+    x[:, 0] += 2 * positive
     x[:, 1] *= 0.4 + 1.6 * positive
     return x, bag
 

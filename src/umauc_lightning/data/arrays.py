@@ -20,6 +20,7 @@ def read_npz(path: Path, required: Sequence[str] = ()) -> dict[str, np.ndarray]:
     """The arrays of an ``.npz`` file. Pickled objects are refused."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            assert archive.zip is not None
             if missing := [name for name in required if name not in archive]:
                 raise InputError(f"{path} lacks the arrays {listing(missing)}; it holds {listing(archive)}.")
             require_memory(_MEMORY_PER_BYTE * sum(member.file_size for member in archive.zip.infolist()), path)

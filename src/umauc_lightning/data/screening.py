@@ -55,8 +55,8 @@ def shifts_with_the_order(column: Column, group: np.ndarray) -> bool:
     known = np.isfinite(column.values)
     if column.kind == "category" or known.sum() < _FEWEST_ROWS_TO_JUDGE:
         return False
-    ranks = (pd.Series(values[known]).rank(pct=True).to_numpy() for values in (group, column.values))
-    counts = np.histogram2d(*ranks, bins=_BINS, range=[(0, 1), (0, 1)])[0]
+    place, level = (pd.Series(values[known]).rank(pct=True).to_numpy() for values in (group, column.values))
+    counts = np.histogram2d(place, level, bins=_BINS, range=[(0, 1), (0, 1)])[0]
     scaled = counts / np.sqrt(np.outer(counts.sum(1), counts.sum(0)).clip(min=1))
     first, second = np.linalg.svd(scaled, compute_uv=False)[1:3]
     by_chance = 2.5 * np.sqrt(_BINS / known.sum())

@@ -50,7 +50,11 @@ def wandb_tracking(config: Mapping[str, Any], folder: RunFolder, sweep: str | No
         yield WandbTracker(folder, run)
         exit_code = 0
     finally:
-        run.finish(exit_code)  # Without it, the next job in this process would log into the same run.
+        try:
+            run.finish(exit_code)  # Without it, the next job in this process would log into the same run.
+        except Exception as error:
+            # SLURM's signals also stop W&B's helper process. Raising here would turn a requeue into a failure.
+            log.warning("W&B did not close cleanly: %r", error)
 
 
 def why_offline() -> str | None:

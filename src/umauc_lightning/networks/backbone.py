@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
 
@@ -19,6 +19,9 @@ class Backbone(nn.Module):
     """
 
     width: int
+
+    def adapt(self, images: Tensor) -> None:
+        """Take what statistics the network needs from a sample of standardised training images."""
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Scorer(nn.Module):
             self.to(memory_format=torch.channels_last)
 
     def fit_standardization(self, features: Tensor) -> None:
-        """Take each channel's mean and deviation from the training images."""
+        """Take each channel's mean and deviation from the training images, and show the backbone a sample."""
         if not self.takes_images:
             return
         counts = torch.zeros(len(self.mean), 256, dtype=torch.float64)
@@ -51,6 +51,7 @@ class Scorer(nn.Module):
         mean = frequencies @ levels
         self.mean.copy_(mean)
         self.std.copy_((frequencies @ levels.square() - mean.square()).clamp(min=1).sqrt())
+        self.backbone.adapt(self.standardize(features[:: math.ceil(len(features) / self._chunk_rows)]))
 
     def standardize(self, raw: Tensor) -> Tensor:
         """Raw rows → the backbone's input, (N, C, H, W) in channels-last memory or (N, D)."""

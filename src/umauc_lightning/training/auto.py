@@ -133,7 +133,8 @@ def _table_candidates(bags: Bags, level_shares: Sequence[Sequence[float]], seed:
 
 def _image_candidates(bags: Bags, seed: int) -> list[Candidate]:
     recipe = replace(_recipe(bags, seed, 128, 1000, (10, 60)), augment=RandomAffine(), average=1.0)
+    network = Architecture(SmallCNN, {"pools": 3, "whiten": True})
     return [
-        Candidate("umauc_plus", "a small CNN", UmAUCPlus, Architecture(SmallCNN), recipe),
-        Candidate("umauc", "a small CNN", partial(UmAUCAdamW, 3e-3, 0.05), Architecture(SmallCNN), recipe),
+        Candidate("umauc_plus", "a small CNN", UmAUCPlus, network, recipe),
+        Candidate("umauc", "a small CNN", partial(UmAUCAdamW, 3e-3, 0.05), network, recipe),
     ]

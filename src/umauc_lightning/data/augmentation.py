@@ -51,5 +51,6 @@ class RandomAffine:
         points = torch.stack([xs.repeat(height), ys.repeat_interleave(width), xs.new_ones(height * width)])
         with torch.autocast(images.device.type if images.device.type != "meta" else "cpu", enabled=False):
             grid = (maps @ points).view(count, 2, height, width).permute(0, 2, 3, 1)
-        moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+        # Interpolating would blur every training image, and no test image.
+        moved = functional.grid_sample(images, grid, mode="nearest", padding_mode="border", align_corners=False)
         return moved.contiguous(memory_format=torch.channels_last)

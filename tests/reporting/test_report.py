@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, assert_refused, records, run_folders, train, umauc
+from umauc_lightning.experiments.configs import plain_config
+from umauc_lightning.experiments.plan import plan_run
 
 HEADER = "dataset,prior,m,imbalance,tau,method,backbone,epochs,seed,test_auc,commit\n"
 ROWS = (
@@ -105,3 +107,18 @@ def test_the_docs_show_the_recorded_runs():
     page = (ROOT / "docs/results.md").read_text()
     for cell in cells(1) + cells(2):
         assert f"{float(cell['mean_auc']):.4f}" in page, cell
+
+
+def test_the_lasting_table_keeps_the_best_epoch_and_the_error_of_the_priors():
+    overrides = ["method=umauc_plus", "backbone=linear", "epochs=3", "m=4", "swaps=2"]
+    train(*overrides)
+    umauc("report", "runs", "--csv", "kept.csv")
+    truths = plan_run(plain_config(overrides)).simulation.true_priors
+    aucs = [
+        float(row["test_auc"]) for row in csv.DictReader((run_folders()[0] / "metrics.csv").read_text().splitlines())
+    ]
+    expected = max(aucs), abs(truths - records()[0]["estimated_priors"]).mean()
+    shutil.rmtree("runs")
+    umauc("report", "kept.csv")
+    (row,) = csv.DictReader(Path("report/runs.csv").read_text().splitlines())
+    assert (float(row["best_epoch_auc"]), float(row["prior_error"])) == pytest.approx(expected, abs=1e-6)

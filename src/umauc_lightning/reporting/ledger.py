@@ -2,7 +2,9 @@
 
 import csv
 import io
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +16,8 @@ from umauc_lightning.reporting.spreadsheet import from_text, write_csv
 
 LEDGER_FORMAT = 1
 _REQUIRED = ("dataset", "prior", "m", "imbalance", "tau", "method", "backbone", "epochs", "seed", "test_auc", "commit")
-_COLUMNS = (*_REQUIRED, "variant", "oracle", "settings", "data", "format_version")
+_OPTIONAL_FIGURES = ("best_epoch_auc", "prior_error")
+_COLUMNS = (*_REQUIRED, "variant", "oracle", "settings", "data", "format_version", *_OPTIONAL_FIGURES)
 
 
 class Key(NamedTuple):
@@ -34,7 +37,12 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    """``variant`` names the unusual settings for readers; ``key.settings`` and ``data`` decide what is pooled."""
+    """``variant`` names the unusual settings for readers; ``key.settings`` and ``data`` decide what is pooled.
+
+    Attributes:
+        best_epoch_auc: the highest test AUC of any epoch, which only hindsight could have chosen.
+        prior_error: the mean absolute error of the estimated priors.
+    """
 
     key: Key
     test_auc: float
@@ -43,6 +51,8 @@ class Row:
     oracle: bool = False
     data: str = ""
     folder: RunFolder | None = field(default=None, compare=False)
+    best_epoch_auc: float | None = None
+    prior_error: float | None = None
 
     @property
     def identity(self) -> tuple[Key, str, str]:
@@ -79,12 +89,27 @@ def _from_folders(root: Path, notes: list[str]) -> list[Row]:
             else:
                 require_number(f"test_auc in {folder.path / RECORD}", record["test_auc"], "[0, 1]")
                 details = record["versions"]["commit"] or "", record["variant"], record["oracle"], record["data_digest"]
-                rows.append(Row(row_key(record["config"]), record["test_auc"], *details, folder))
+                figures = _best_epoch_auc(folder), _prior_error(record)
+                rows.append(Row(row_key(record["config"]), record["test_auc"], *details, folder, *figures))
         except InputError as error:
             notes.append(f"Skipped a record: {error}")
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             notes.append(f"Skipped a record: {folder.path / RECORD} is damaged ({error!r}).")
     return rows
+
+
+def _best_epoch_auc(folder: RunFolder) -> float | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):  # The run counts without its metrics.csv.
+        return max(row["test_auc"] for row in folder.read_metrics())
+    return None
+
+
+def _prior_error(record: Mapping[str, Any]) -> float | None:
+    estimates, bags = record.get("estimated_priors"), record["bags"]
+    if not estimates or record["oracle"]:
+        return None
+    truths = [bags["priors"][place] for place in bags.get("given_order", range(len(estimates)))]
+    return statistics.fmean(abs(estimate - truth) for estimate, truth in zip(estimates, truths, strict=True))
 
 
 def read_ledger(path: Path, notes: list[str]) -> list[Row]:
@@ -118,16 +143,23 @@ def _parse(cells: dict[str, str]) -> Row:
         raise NewerFormatError("is from a newer release. Upgrade umauc-lightning.")
     values: dict[str, Any] = {name: cells.get(name, "") for name in Key._fields}
     values |= {name: int(cells[name].removesuffix(".0")) for name in ("m", "epochs", "seed")}
-    values["tau"] = float(cells["tau"].replace(",", ".")) if cells["tau"] else None
+    values["tau"] = _optional_number(cells["tau"])
     test_auc = float(cells["test_auc"].replace(",", "."))
     require_number("test_auc", test_auc, "[0, 1]")
     oracle = cells.get("oracle", "").lower() == "true" or cells["method"] == "supervised"
-    return Row(Key(**values), test_auc, cells["commit"], cells.get("variant", ""), oracle, cells.get("data", ""))
+    details = cells["commit"], cells.get("variant", ""), oracle, cells.get("data", "")
+    figures = (_optional_number(cells.get(name, "")) for name in _OPTIONAL_FIGURES)
+    return Row(Key(**values), test_auc, *details, None, *figures)
+
+
+def _optional_number(text: str) -> float | None:
+    return float(text.replace(",", ".")) if text else None
 
 
 def write_ledger(path: Path, rows: Iterable[Row]) -> None:
     lines = []
     for row in sorted(rows, key=lambda row: (row.key._replace(tau=row.key.tau or 0.0), row.data)):
-        values = row.key._asdict() | vars(row) | {"test_auc": round(row.test_auc, 6), "format_version": LEDGER_FORMAT}
+        values = row.key._asdict() | vars(row) | {"format_version": LEDGER_FORMAT}
+        values |= {name: round(values[name], 6) for name in ("test_auc", *_OPTIONAL_FIGURES) if values[name]}
         lines.append([values[name] for name in _COLUMNS])
     write_csv(path, _COLUMNS, lines)

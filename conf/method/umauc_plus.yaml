@@ -8,7 +8,6 @@ method:
   lr: 3e-3
   weight_decay: 0.05
   prior_lr: 0.01
-  consistency: 1
-  sharpen: 1.5
-epochs: 60
+  neighbours: 10
+epochs: 20
 average: 1

@@ -91,9 +91,11 @@ class Batch(NamedTuple):
         clean: the same rows without augmentation.
         bag: (N,) each row's bag.
         surrogate: (N, K) the ordered surrogate labels.
+        source: (N,) each row's index in the bags' ``features``.
     """
 
     features: Tensor
     clean: Tensor
     bag: Tensor
     surrogate: Tensor
+    source: Tensor

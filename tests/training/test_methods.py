@@ -9,7 +9,7 @@ import torch
 from hydra.utils import get_class
 
 from helpers import SMALL
-from umauc_lightning.bags import Batch
+from umauc_lightning.bags import Bags, Batch
 from umauc_lightning.data.batching import Batches
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import CONF_DIR, plain_config
@@ -91,11 +91,11 @@ class Fixed(torch.nn.Module):
         return (x @ self.weights)[:, None]
 
 
-def loss_of(method, probabilities, bag, priors=None, teacher=None, sizes=(1, 3)):
+def loss_of(method, probabilities, bag, priors=None, ramped_weight=0.0, sizes=(1, 3)):
     x, bag = torch.tensor(probabilities, dtype=torch.float64).logit()[:, None], torch.tensor(bag)
     method.prepare(Task(torch.tensor(sizes), torch.tensor([1]), priors and torch.tensor(priors)))
-    method.ramped_weight = torch.tensor(float(teacher is not None))
-    return method.loss(Fixed(1.0), Batch(x, x, bag, (bag[:, None] == 0).double()), teacher).item()
+    method.ramped_weight = torch.tensor(ramped_weight)
+    return method.loss(Fixed(1.0), Batch(x, x, bag, (bag[:, None] == 0).double(), None), None).item()
 
 
 def test_um_ssc_by_hand():
@@ -117,7 +117,7 @@ def test_vat_by_hand():
     step = LLPVAT(epsilon=10).adversarial_step(scorer, x, scorer.logits(x))
     torch.testing.assert_close(step.abs(), x + torch.tensor([6.0, 8.0]))  # A linear score changes along its weights.
     # From 1/2, a logit moved by ±ln 3 gives KL = ½ln(½/¾) + ½ln(½/¼), beside a proportion loss of ln 2.
-    value = loss_of(LLPVATStar(epsilon=math.log(3)), [0.5, 0.5], [0, 1], teacher=scorer)
+    value = loss_of(LLPVATStar(epsilon=math.log(3)), [0.5, 0.5], [0, 1], ramped_weight=1.0)
     assert value == pytest.approx(math.log(2) + math.log(4 / 3) / 2)
 
 
@@ -129,7 +129,7 @@ def test_vat_ramps_up_and_leaves_batchnorm_statistics_to_the_clean_pass():
         method.schedule(None, Step(index, 100))
         assert float(method.ramped_weight) == pytest.approx(expected)
     x = torch.randn(8, 1, 8, 8)
-    method.loss(scorer, Batch(x, x, torch.arange(8) // 4, None), None)
+    method.loss(scorer, Batch(x, x, torch.arange(8) // 4, None, None), None)
     assert scorer.backbone.layers[2].num_batches_tracked == 1
 
 
@@ -140,8 +140,32 @@ def test_supervised_by_hand():
 def test_umauc_plus_by_hand():
     # The priors start at 2/3 and 1/3, so with equal bags π̄ = 1/2 and the ratio is 0.8·4/3 + 0.2·2/3 = 1.2.
     assert loss_of(UmAUCPlus(), [0.8], [0], sizes=(1, 1)) == pytest.approx(-math.log(1.2), rel=1e-5)
-    # The teacher's odds of 4, doubled by the bag and squared by sharpening, give a target of 64/65.
-    expected = -math.log(1.2) - (64 * math.log(0.8) + math.log(0.2)) / 65
-    assert loss_of(UmAUCPlus(sharpen=2), [0.8], [0], teacher=Fixed(1.0), sizes=(1, 1)) == pytest.approx(
-        expected, rel=1e-4
-    )
+
+
+def test_umauc_plus_teaches_the_network_the_posterior():
+    method = UmAUCPlus()
+    method.prepare(Task(torch.tensor([1, 1]), torch.tensor([1])))
+    method.votes, method.blend = torch.tensor([9.0, math.log(2)]), torch.tensor([0.5, 1.0, 0.0])
+    x, bag = torch.tensor([[math.log(4)]], dtype=torch.float64, requires_grad=True), torch.tensor([0])
+    loss = method.loss(Fixed(1.0), Batch(x, x, bag, None, torch.tensor([1])), None)
+    loss.backward()
+    # The blend's odds are √4·2, which gives the ratio above. The bag doubles them, to a posterior of 8/9.
+    assert loss.item() == pytest.approx(-math.log(1.2) - (8 * math.log(0.8) + math.log(0.2)) / 9, rel=1e-5)
+    assert x.grad.item() == pytest.approx(0.8 - 8 / 9, rel=1e-5)
+
+
+def test_umauc_plus_finds_the_priors_before_the_first_step():
+    generator, priors = torch.Generator().manual_seed(0), torch.tensor([0.95, 0.85, 0.5])
+    bag = torch.arange(3000) // 1000
+    pictures = torch.randint(200, (2, 4, 4, 1), generator=generator)
+    images = pictures[(torch.rand(3000, generator=generator) < priors[bag]).long()]
+    bags = Bags((images + torch.randint(56, images.shape, generator=generator)).byte(), torch.arange(3000), bag)
+    method = UmAUCPlus()
+    method.prepare(Task(bags.sizes, torch.tensor([1]), bags=bags))
+    torch.testing.assert_close(method.estimated_priors(), priors, atol=0.05, rtol=0)
+
+
+def test_a_method_is_not_shown_the_held_out_images():
+    plan = planned("umauc_plus")
+    data = BagDataModule(plan.simulation, plan.method, plan.recipe)
+    assert not torch.isin(data.held_out.source, data.task.bags.source).any()

@@ -9,6 +9,7 @@ from umauc_lightning.networks.dropout import Dropout
 from umauc_lightning.networks.mlp import MLP
 from umauc_lightning.networks.resnet import ResNet32
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.small_cnn import SmallCNN
 from umauc_lightning.training.selection import HeldOut
 
 BAGS = Bags(torch.arange(200.0)[:, None], torch.arange(200), torch.arange(200) // 50)
@@ -20,6 +21,7 @@ def epoch_rows(epoch=0, **options):
     bursts = list(batches)
     assert len(bursts) == len(batches)
     assert all(torch.equal(burst.surrogate.argmax(2), burst.features[..., 0].long() // 50) for burst in bursts)
+    assert all(torch.equal(burst.source, burst.features[..., 0].long()) for burst in bursts)
     return torch.cat([burst.features[..., 0] for burst in bursts]).long()
 
 
@@ -82,3 +84,14 @@ def test_selection_catches_memorisation_and_rides_out_noise():
     steady = decisions([3] * 10)
     assert sum(one.keep for one in steady) >= 7
     assert not any(one.stop for one in steady)
+
+
+def test_the_small_cnn_whitens_the_patches_of_its_training_images():
+    torch.manual_seed(0)
+    images = (torch.rand(200, 1, 1, 3) * 128 + torch.rand(200, 12, 12, 3) * 128).byte()  # Pixels share a tint.
+    scorer = Scorer(Architecture(SmallCNN, {"channels": 27, "whiten": True}), (12, 12, 3), 1)
+    scorer.fit_standardization(images)
+    first = scorer.backbone.layers[0]
+    first.weight.data.copy_(torch.eye(27).view(27, 3, 3, 3))
+    patches = first(scorer.standardize(images))[..., 1:-1, 1:-1].transpose(0, 1).flatten(1)
+    torch.testing.assert_close(patches.cov(), torch.eye(27), atol=0.25, rtol=0)

@@ -32,12 +32,14 @@ class Burst(NamedTuple):
         features: (steps, N, …) raw rows.
         bag: (steps, N).
         surrogate: (steps, N, K).
+        source: (steps, N).
     """
 
     first: int
     features: Tensor
     bag: Tensor
     surrogate: Tensor
+    source: Tensor
 
 
 class Batches:
@@ -83,11 +85,13 @@ class Batches:
 
     def __iter__(self) -> Iterator[Burst]:
         rows = self._draw_rows()[:, self.rank :: self.world_size]
-        sources, bags = self.bags.source[rows].to(self.features.device), self.bags.bag[rows].to(self.device)
+        lookups, bags = self.bags.source[rows].to(self.features.device), self.bags.bag[rows].to(self.device)
+        sources = lookups.to(self.device)
         for first in range(0, self.steps, self.burst_steps):
-            source, bag = sources[first : first + self.burst_steps], bags[first : first + self.burst_steps]
-            features, labels = self._gather(source.flatten()), self.labels.index_select(0, bag.flatten())
-            yield Burst(first, features.unflatten(0, bag.shape), bag, labels.unflatten(0, bag.shape))
+            steps = slice(first, first + self.burst_steps)
+            bag = bags[steps]
+            features, labels = self._gather(lookups[steps].flatten()), self.labels.index_select(0, bag.flatten())
+            yield Burst(first, features.unflatten(0, bag.shape), bag, labels.unflatten(0, bag.shape), sources[steps])
 
     def _gather(self, source: Tensor) -> Tensor:
         if self.resident:

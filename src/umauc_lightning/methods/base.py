@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
+from umauc_lightning.bags import Bags, Batch
 from umauc_lightning.networks.scorer import Scorer
 
 Needs = Literal["order", "priors", "labels"]
@@ -21,11 +21,13 @@ class Task:
         sizes: (m,) rows in each bag, in the given order.
         cuts: (K,) surrogate label k is 1 for the first ``cuts[k]`` bags.
         priors: (m,) the true priors, only where the method's ``needs`` is ``"priors"``.
+        bags: the training rows themselves, on the CPU, without those that are held out.
     """
 
     sizes: Tensor
     cuts: Tensor
     priors: Tensor | None = None
+    bags: Bags | None = None
 
     def priors_or_even(self) -> Tensor:
         """(m,) the true priors if they were handed over, else the paper's stand-in: even steps from 1 to 0."""

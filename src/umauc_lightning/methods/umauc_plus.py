@@ -1,89 +1,115 @@
-"""Beyond the paper: learn the priors along with the score."""
+"""Beyond the paper: learn the priors along with the score, and from each image's look-alikes."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.optim import Optimizer
+from torch.optim import LBFGS, Optimizer
 
 from umauc_lightning.bags import Batch
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.votes import neighbour_votes
+from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.methods.um_ssc import bag_log_likelihood
 from umauc_lightning.networks.scorer import Scorer
 
-_RAMP = 0.3
 _SMALLEST_PRIOR = 1e-4
+_GAP_VARIANCE = 4.0  # Of a normal prior that holds the gaps even where the votes say little.
 
 
 class UmAUCPlus(Method):
     """Maximum likelihood of each row's bag, under priors that are learnt and monotone by construction.
 
-    With π = 1 − cumsum(softmax(gaps)), π̄ = Σρ_j·π_j and one logit z, a row of bag j adds::
+    With π = 1 − cumsum(softmax(gaps)) and π̄ = Σρ_j·π_j, a row of bag j whose logit is t adds::
 
-        log[σ(z)·π_j/π̄ + σ(−z)·(1 − π_j)/(1 − π̄)]
+        log[σ(t)·π_j/π̄ + σ(−t)·(1 − π_j)/(1 − π̄)]
 
-    Where averaging is on, the averaged network's logit on the clean row, plus the bag's log-odds
-    offset, sharpened, is also a target for the augmented row.
+    For a table, t is the network's logit z. For images, t = a·z + b·v + c blends z with the vote v
+    of the image's neighbours. The likelihood then trains the gaps, a, b and c, and z learns the
+    row's posterior σ(t + logit π_j − logit π̄) by cross-entropy.
 
     Args:
-        prior_lr: the step size of the gaps.
-        consistency: the weight of that target, ramped up over the first 30% of training.
-        sharpen: multiplies the target's logit.
+        prior_lr: the step size of the gaps and the blend.
+        neighbours: how many look-alikes each image is joined to. With 0, nothing votes.
     """
 
     max_heads = 8  # The surrogate labels serve only the logged risk.
     shares: Tensor
-    ramped_weight: Tensor
+    votes: Tensor | None
 
     def __init__(
-        self,
-        lr: float = 3e-3,
-        weight_decay: float = 0.05,
-        prior_lr: float = 0.01,
-        consistency: float = 1.0,
-        sharpen: float = 1.5,
+        self, lr: float = 3e-3, weight_decay: float = 0.05, prior_lr: float = 0.01, neighbours: int = 10
     ) -> None:
         super().__init__()
-        for name, value in {"lr": lr, "prior_lr": prior_lr, "sharpen": sharpen}.items():
-            require_number(f"method.{name}", value, "(0, inf)")
-        for name, value in {"weight_decay": weight_decay, "consistency": consistency}.items():
-            require_number(f"method.{name}", value, "[0, inf)")
-        self.lr, self.weight_decay, self.prior_lr = lr, weight_decay, prior_lr
-        self.consistency, self.sharpen = consistency, sharpen
+        require_number("method.lr", lr, "(0, inf)")
+        require_number("method.weight_decay", weight_decay, "[0, inf)")
+        require_number("method.prior_lr", prior_lr, "(0, inf)")
+        require_integer("method.neighbours", neighbours, 0)
+        self.lr, self.weight_decay, self.prior_lr, self.neighbours = lr, weight_decay, prior_lr, neighbours
 
     def prepare(self, task: Task) -> int:
         self.gaps = nn.Parameter(torch.zeros(len(task.sizes) + 1))
         self.register_buffer("shares", task.sizes / task.sizes.sum())
-        self.register_buffer("ramped_weight", torch.zeros(()))
+        self.register_buffer("votes", None, persistent=False)
+        if self.neighbours and (bags := task.bags) is not None and bags.features.ndim == 4:
+            votes = neighbour_votes(bags.features, bags.source, bags.bag, self.neighbours)
+            slope, intercept = self._calibrate(votes[bags.source], bags.bag)
+            self.votes = slope * votes + intercept
+            self.blend = nn.Parameter(torch.tensor([0.0, 1.0, 0.0]))  # An untrained network has no say.
         return 1
+
+    def _calibrate(self, votes: Tensor, bag: Tensor) -> Tensor:
+        """Fit the gaps, and return the line that turns a vote into a logit.
+
+        By small steps from even gaps, the network would bend to the wrong priors before they were put right.
+        """
+        line = torch.tensor([1.0, 0.0], requires_grad=True)
+        optimizer = LBFGS([self.gaps, line], max_iter=60, line_search_fn="strong_wolfe")
+
+        def objective() -> Tensor:
+            optimizer.zero_grad()
+            likelihood = bag_log_likelihood(line[0] * votes + line[1], *self._log_ratios(bag)).sum()
+            loss = self.gaps.square().sum() / (2 * _GAP_VARIANCE) - likelihood
+            loss.backward()
+            return loss
+
+        optimizer.step(objective)
+        optimizer.zero_grad()
+        return line.detach()
 
     def priors(self) -> Tensor:
         return (1 - self.gaps.softmax(0).cumsum(0)[:-1]).clamp(_SMALLEST_PRIOR, 1 - _SMALLEST_PRIOR)
 
+    def _log_ratios(self, bag: Tensor) -> tuple[Tensor, Tensor]:
+        """How much likelier each row's bag is for a positive, and for a negative, than for any row."""
+        priors = self.priors()
+        mean, own = (self.shares * priors).sum(), priors.index_select(0, bag)
+        return (own / mean).log(), ((1 - own) / (1 - mean)).log()
+
     def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
         logits = scorer.logits(batch.features)[:, 0]
-        priors = self.priors()
-        mean, own = (self.shares * priors).sum(), priors.index_select(0, batch.bag)
-        if_positive, if_negative = (own / mean).log(), ((1 - own) / (1 - mean)).log()
-        loss = -bag_log_likelihood(logits, if_positive, if_negative).mean()
-        if teacher is None or not self.consistency:
-            return loss
-        with torch.no_grad():
-            target = (self.sharpen * (teacher.logits(batch.clean)[:, 0] + if_positive - if_negative)).sigmoid()
-        return loss + self.ramped_weight * functional.binary_cross_entropy_with_logits(logits, target)
+        if_positive, if_negative = self._log_ratios(batch.bag)
+        if self.votes is None:
+            return -bag_log_likelihood(logits, if_positive, if_negative).mean()
+        a, b, c = self.blend
+        blended = a * logits.detach() + b * self.votes.index_select(0, batch.source) + c
+        posterior = (blended + if_positive - if_negative).detach().sigmoid()
+        likelihood = bag_log_likelihood(blended, if_positive, if_negative).mean()
+        return functional.binary_cross_entropy_with_logits(logits, posterior) - likelihood
 
     def optimizer(self, scorer: Scorer) -> Optimizer:
-        gaps = {"params": [self.gaps], "lr": self.prior_lr, "weight_decay": 0.0}
-        return adamw(scorer, self.lr, self.weight_decay, gaps)
+        own = {"params": list(self.parameters()), "lr": self.prior_lr, "weight_decay": 0.0}
+        return adamw(scorer, self.lr, self.weight_decay, own)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
         cosine_decay(optimizer, step.progress)
-        self.ramped_weight.fill_(self.consistency * min(1.0, step.progress / _RAMP))
 
     def diagnostics(self) -> dict[str, float]:
-        priors = self.estimated_priors()
-        return {"highest_prior": float(priors[0]), "lowest_prior": float(priors[-1])}
+        priors = self.estimated_priors().tolist()
+        figures = {"highest_prior": priors[0], "lowest_prior": priors[-1]}
+        if self.votes is not None:
+            figures["network_weight"], figures["vote_weight"], _ = self.blend.tolist()
+        return figures
 
     def estimated_priors(self) -> Tensor:
         return self.priors().detach()

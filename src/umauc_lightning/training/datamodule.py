@@ -40,7 +40,7 @@ class BagDataModule(LightningDataModule):
             self.bags, self.held_out = self.bags.hold_out(recipe.selection.share, recipe.seed, MOST_HELD_OUT)
             if len(self.held_out.bag.unique()) < 2:
                 raise InputError("There are too few rows to hold some out for choosing the epoch.")
-        self.task = Task(self.bags.sizes, head_cuts(self.bags.sizes, method.max_heads), priors)
+        self.task = Task(self.bags.sizes, head_cuts(self.bags.sizes, method.max_heads), priors, self.bags)
         self.labels = surrogate_labels(torch.arange(len(self.bags.sizes)), self.task.cuts)
 
     def train_dataloader(self) -> Batches:

@@ -58,18 +58,18 @@ class UmModule(LightningModule):
         torch.manual_seed(derived_seed(self.recipe.seed, self.current_epoch, self.global_rank))
         self.loss_sum = torch.zeros((), device=self.device)
 
-    def loss(self, raw: Tensor, bag: Tensor, surrogate: Tensor) -> Tensor:
+    def loss(self, raw: Tensor, bag: Tensor, surrogate: Tensor, source: Tensor) -> Tensor:
         clean = self.scorer.standardize(raw)
         features = self.recipe.augment(clean) if self.recipe.augment else clean
-        return self.method.loss(self.scorer, Batch(features, clean, bag, surrogate), self.averaged)
+        return self.method.loss(self.scorer, Batch(features, clean, bag, surrogate, source), self.averaged)
 
     def training_step(self, burst: Burst) -> None:
         steps = self.steps_per_epoch
-        batches = zip(burst.features, burst.bag, burst.surrogate, strict=True)
+        batches = zip(burst.features, burst.bag, burst.surrogate, burst.source, strict=True)
         for index, batch in enumerate(batches, self.current_epoch * steps + burst.first):
             self._take_step(batch, Step(index, self.recipe.epochs * steps))
 
-    def _take_step(self, batch: tuple[Tensor, Tensor, Tensor], step: Step) -> None:
+    def _take_step(self, batch: tuple[Tensor, ...], step: Step) -> None:
         self.method.schedule(self._optimizer.optimizer, step)
         if self.compile_step:
             torch.compiler.cudagraph_mark_step_begin()

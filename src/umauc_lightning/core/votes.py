@@ -1,0 +1,66 @@
+"""What an image's look-alikes say about it, by the bags that they are in."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_THUMBNAIL_SIDE, _COMPONENTS, _WHITENING = 16, 64, 0.15
+_HOPS, _FOLDS = 4, 16
+_BLOCK = 2**16  # Neighbours are sought within random blocks of this size, so the cost grows linearly.
+
+
+def neighbour_votes(images: Tensor, source: Tensor, bag: Tensor, neighbours: int) -> Tensor:
+    """The mean standing of the bags around each image: (S, H, W, C) uint8, (N,), (N,) → (S,).
+
+    Standings spread for a few hops over the graph of nearest neighbours. Each fold of the images
+    hears only the other folds, so an image's own bags never come back to it. The votes have mean 0
+    and variance 1 over the rows, and an image that is in no row takes no part and gets 0.
+    """
+    used, node = source.unique(return_inverse=True)
+    nearest = _nearest(_embed(images, used), neighbours)
+    standing = bag.float().mean() - bag
+    own_fold = functional.one_hot(torch.arange(len(used)) % _FOLDS, _FOLDS).unsqueeze(2)
+    sum_and_count = torch.zeros(len(used), 2).index_add_(0, node, torch.stack([standing, torch.ones(len(bag))], 1))
+    heard = _diffuse((own_fold * sum_and_count.unsqueeze(1)).flatten(1), nearest).view(-1, _FOLDS, 2)
+    total, count = (heard * (1 - own_fold)).sum(1).unbind(1)
+    votes = total / count.clamp(min=1e-12)
+    spread, mean = torch.std_mean(votes[node])
+    return torch.zeros(len(images)).index_copy_(0, used, (votes - mean) / spread.clamp(min=1e-6))
+
+
+def _embed(images: Tensor, used: Tensor) -> Tensor:
+    """(n, D) unit vectors: the main components of thumbnails, with their variances evened out a little."""
+    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in images.shape[1:3]]
+    chunks = (images[part].permute(0, 3, 1, 2).float() for part in used.split(256))
+    pixels = torch.cat([functional.avg_pool2d(chunk, window, ceil_mode=True).flatten(1) for chunk in chunks])
+    pixels -= pixels.mean(0)
+    variances, axes = torch.linalg.eigh((pixels.T @ pixels).double() / len(pixels))
+    projection = (axes / variances.clamp(min=1) ** _WHITENING)[:, -_COMPONENTS:]
+    return functional.normalize(pixels @ projection.float())
+
+
+def _nearest(points: Tensor, count: int) -> Tensor:
+    """(n, count) the other points that are most like each; fewer where there are not so many."""
+    shuffled = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))
+    blocks = shuffled.tensor_split(math.ceil(len(points) / _BLOCK))
+    nearest = torch.empty(len(points), min(count, len(blocks[-1]) - 1), dtype=torch.long)
+    for block in blocks:
+        members = points[block]
+        for start in range(0, len(block), 128):
+            likeness = members[start : start + 128] @ members.T
+            likeness.diagonal(start).fill_(-math.inf)
+            nearest[block[start : start + 128]] = block[likeness.topk(nearest.shape[1], sorted=False).indices]
+    return nearest
+
+
+def _diffuse(values: Tensor, nearest: Tensor) -> Tensor:
+    """At each hop, a point takes the mean of its neighbours and of those whose neighbour it is."""
+    degree = (nearest.shape[1] + torch.bincount(nearest.flatten(), minlength=len(values))).clamp(min=1).unsqueeze(1)
+    for _ in range(_HOPS):
+        total = torch.zeros_like(values)
+        for neighbour in nearest.T:
+            total.add_(values[neighbour]).index_add_(0, neighbour, values)
+        values = total / degree
+    return values

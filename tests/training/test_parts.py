@@ -10,7 +10,7 @@ from umauc_lightning.networks.mlp import MLP
 from umauc_lightning.networks.resnet import ResNet32
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.small_cnn import SmallCNN
-from umauc_lightning.training.selection import HeldOut
+from umauc_lightning.training.selection import HeldOut, Scored
 
 BAGS = Bags(torch.arange(200.0)[:, None], torch.arange(200), torch.arange(200) // 50)
 
@@ -70,20 +70,33 @@ def test_augmentation_is_exact_at_zero_and_differs_by_image():
     assert len(RandomAffine()(images).sum((1, 2, 3)).unique()) == 16
 
 
-def decisions(separations):
-    generator, bag, memory = torch.Generator().manual_seed(0), torch.arange(6000) % 10, {}
-    positive = torch.rand(6000, generator=generator) < 0.9 - 0.08 * bag
-    noise = torch.randn(6000, generator=generator)
-    scores = [positive * gap + noise + 0.1 * torch.randn(6000, generator=generator) for gap in separations]
-    return [HeldOut(patience=2).decide(one, bag, memory) for one in scores]
+def decisions(separations, memorised=0, rows=6000):
+    """Epochs that separate the classes by so much, and whose training rows also give their bag away."""
+    generator, bag, memory = torch.Generator().manual_seed(0), torch.arange(rows) % 10, {}
+    positive = torch.rand(rows, generator=generator) < 0.9 - 0.08 * bag
+    noise = torch.randn(rows, generator=generator)
+    scores = [positive * gap + noise + 0.1 * torch.randn(rows, generator=generator) for gap in separations]
+    made = [HeldOut(patience=2).decide(Scored(one, bag), Scored(one - memorised * bag, bag), memory) for one in scores]
+    return [one.keep for one in made], [one.stop for one in made]
 
 
-def test_selection_catches_memorisation_and_rides_out_noise():
-    declining = decisions([1, 3, 1.5, 1])
-    assert [(one.keep, one.stop) for one in declining] == [(True, False), (True, False), (False, False), (False, True)]
-    steady = decisions([3] * 10)
-    assert sum(one.keep for one in steady) >= 7
-    assert not any(one.stop for one in steady)
+def test_selection_stops_a_model_that_memorises_and_declines():
+    assert decisions([1, 3, 1.5, 1], memorised=1) == ([True, True, False, False], [False, False, False, True])
+
+
+def test_selection_waits_out_a_dip_without_memorisation():
+    assert decisions([3, 1, 1, 1, 4]) == ([True, False, False, False, True], [False] * 5)
+
+
+def test_selection_rides_out_noise():
+    keeps, stops = decisions([3] * 10)
+    assert sum(keeps) >= 7
+    assert not any(stops)
+
+
+def test_on_few_rows_a_slight_decline_counts_only_with_memorisation():
+    assert decisions([3, 2.3], rows=150)[0] == [True, True]
+    assert decisions([3, 2.3], memorised=1, rows=150)[0] == [True, False]
 
 
 def test_the_small_cnn_whitens_the_patches_of_its_training_images():

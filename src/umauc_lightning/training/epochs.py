@@ -18,6 +18,7 @@ from umauc_lightning.files import atomic_file, check_format
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.module import UmModule
+from umauc_lightning.training.selection import Scored
 
 CHECKPOINT_FORMAT = 1
 _PROBE_ROWS = 1024
@@ -101,7 +102,8 @@ class EpochEnd(Callback):
         if (held_out := self.data.held_out) is not None:
             scores = scorer.score(bags.features, held_out.source)
             row["held_out_bag_order_auc"] = bag_order_auc(scores, held_out.bag)[0]
-            decision = module.recipe.selection.decide(scores, held_out.bag, self.memory)
+            trained = Scored(logits.mean(1), bag)
+            decision = module.recipe.selection.decide(Scored(scores, held_out.bag), trained, self.memory)
             self.stopped = decision.stop
             if decision.keep:
                 self.kept = {"epoch": row["epoch"], "scorer": _snapshot(scorer), "method": _snapshot(module.method)}

@@ -2,13 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-import torch
 from torch import Tensor
 
 from umauc_lightning.core.heldout import explained_order
 from umauc_lightning.errors import require_integer, require_number
+
+_CLEAR_GAP = 2.0  # standard errors
+
+
+class Scored(NamedTuple):
+    """Some rows' (N,) scores and bags."""
+
+    scores: Tensor
+    bag: Tensor
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,8 @@ class Rule(Protocol):
     def share(self) -> float:
         """How much of the data the rule wants held out. With 0, the last epoch is kept."""
 
-    def decide(self, scores: Tensor, bag: Tensor, memory: dict[str, Any]) -> Decision:
-        """Judge an epoch by the held-out rows' (N,) scores and bags. ``memory`` is checkpointed."""
+    def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
+        """Judge an epoch by the held-out rows and a sample of the training rows. ``memory`` is checkpointed."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class FinalEpoch:
 
     share: float = 0.0
 
-    def decide(self, scores: Tensor, bag: Tensor, memory: dict[str, Any]) -> Decision:
+    def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
         return Decision(keep=True)
 
 
@@ -43,11 +51,13 @@ class HeldOut:
     """Keep the latest model that is not clearly worse, on held-out rows, than the best so far.
 
     Models are compared row by row, through `explained_order`, so noise that they share cancels.
+    A model that fits its training rows clearly better than the held-out ones is memorising, and
+    gets no benefit of the doubt: on small data, hardly any decline is clear.
 
     Attributes:
         share: the share of source rows to hold out.
         tolerance: how many standard errors below the best count as clearly worse.
-        patience: stop after this many clearly worse epochs in a row.
+        patience: stop after this many epochs in a row that memorise and are worse.
     """
 
     share: float = 0.1
@@ -59,11 +69,17 @@ class HeldOut:
         require_number("selection.tolerance", self.tolerance, "[0, inf)")
         require_integer("selection.patience", self.patience, 1)
 
-    def decide(self, scores: Tensor, bag: Tensor, memory: dict[str, Any]) -> Decision:
-        explained = explained_order(scores, bag)
+    def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
+        explained, fitted = explained_order(*held_out), explained_order(*trained)
         gain = explained - memory.setdefault("best", explained)
         if gain.mean() > 0:
             memory["best"] = explained
-        clearly_worse = bool(gain.mean() < -self.tolerance * torch.std(gain) / math.sqrt(len(gain)))
-        memory["strikes"] = memory.get("strikes", 0) + 1 if clearly_worse else 0
-        return Decision(keep=not clearly_worse, stop=memory["strikes"] >= self.patience)
+        noise = math.hypot(_standard_error(fitted), _standard_error(explained))
+        memorising = bool(fitted.mean() - explained.mean() > _CLEAR_GAP * noise)
+        worse = bool(gain.mean() < (0 if memorising else -self.tolerance * _standard_error(gain)))
+        memory["strikes"] = memory.get("strikes", 0) + 1 if memorising and worse else 0
+        return Decision(keep=not worse, stop=memory["strikes"] >= self.patience)
+
+
+def _standard_error(values: Tensor) -> float:
+    return float(values.std()) / math.sqrt(len(values))

@@ -25,7 +25,7 @@ from umauc_lightning.training.fit import fit
 from umauc_lightning.training.module import UmModule
 
 METHODS = sorted(path.stem for path in (CONF_DIR / "method").glob("*.yaml"))
-ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_pairwise", "umauc_plus"]
+ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_adamw", "umauc_pairwise", "umauc_plus"]
 
 
 def planned(method, *overrides):

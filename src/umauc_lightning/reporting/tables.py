@@ -18,7 +18,7 @@ PAPER_BACKBONES = {"kmnist": "mlp", "cifar10": "resnet32", "cifar100": "resnet32
 PAPER_EPOCHS = 150
 _ORDER = [
     *("uniform", "biased", "concentrated", "biased_concentrated"),
-    *("llp_vat_star", "llp_vat", "um_ssc_star", "um_ssc", "umauc", "umauc_pairwise", "umauc_plus"),
+    *("llp_vat_star", "llp_vat", "um_ssc_star", "um_ssc", "umauc", "umauc_pairwise", "umauc_adamw", "umauc_plus"),
     *PAPER_BACKBONES,
 ]
 

@@ -125,7 +125,7 @@ def _table_candidates(bags: Bags, level_shares: Sequence[Sequence[float]], seed:
     short, long = (_recipe(bags, seed, 512, steps, (3, 60)) for steps in (300, 600))
     averaged = replace(long, average=1.0)
     return [
-        Candidate("umauc", "an additive model", UmAUCAdamW, additive, short, self_limiting=True),
+        Candidate("umauc", "an additive model", partial(UmAUCAdamW, 0.01, 3.0), additive, short, self_limiting=True),
         Candidate("umauc", "a two-layer network", partial(UmAUCAdamW, 5e-3, 0.3), flexible, averaged),
         Candidate("umauc_plus", "a two-layer network", partial(UmAUCPlus, 5e-3, 1.0), flexible, averaged),
     ]
@@ -136,5 +136,5 @@ def _image_candidates(bags: Bags, seed: int) -> list[Candidate]:
     network = Architecture(SmallCNN, {"pools": 3, "whiten": True})
     return [
         Candidate("umauc_plus", "a small CNN", UmAUCPlus, network, recipe),
-        Candidate("umauc", "a small CNN", partial(UmAUCAdamW, 3e-3, 0.05), network, recipe),
+        Candidate("umauc", "a small CNN", UmAUCAdamW, network, recipe),
     ]

@@ -30,7 +30,8 @@ class WhitenedConv(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         filters = (self.weight.flatten(1) @ self.whitening).view(self.weight.shape)
-        return functional.conv2d(x, filters.contiguous(memory_format=torch.channels_last), padding=1)
+        # Unlike contiguous(), to() also restrides filters of one channel, and the later layers follow suit.
+        return functional.conv2d(x, filters.to(memory_format=torch.channels_last), padding=1)
 
 
 class SmallCNN(Backbone):

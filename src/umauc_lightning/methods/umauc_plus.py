@@ -1,11 +1,13 @@
 """Beyond the paper: learn the priors along with the score, and from each image's look-alikes."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import LBFGS, Optimizer
 
-from umauc_lightning.bags import Batch
+from umauc_lightning.bags import Bags, Batch
 from umauc_lightning.core.votes import neighbour_votes
 from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
@@ -15,6 +17,7 @@ from umauc_lightning.networks.scorer import Scorer
 
 _SMALLEST_PRIOR = 1e-4
 _GAP_VARIANCE = 4.0  # Of a normal prior that holds the gaps even where the votes say little.
+_CLEAR_AGREEMENT = 4.0  # Standard errors of the votes' correlation with the order. Priors fitted to noise mislead.
 
 
 class UmAUCPlus(Method):
@@ -52,11 +55,16 @@ class UmAUCPlus(Method):
         self.register_buffer("shares", task.sizes / task.sizes.sum())
         self.register_buffer("votes", None, persistent=False)
         if self.neighbours and (bags := task.bags) is not None and bags.features.ndim == 4:
-            votes = neighbour_votes(bags.features, bags.source, bags.bag, self.neighbours)
+            self._take_votes(bags)
+        return 1
+
+    def _take_votes(self, bags: Bags) -> None:
+        votes = neighbour_votes(bags.features, bags.source, bags.bag, self.neighbours)
+        agreement = -torch.corrcoef(torch.stack([votes[bags.source], bags.bag]))[0, 1]
+        if agreement * math.sqrt(len(bags.source.unique())) > _CLEAR_AGREEMENT:
             slope, intercept = self._calibrate(votes[bags.source], bags.bag)
             self.votes = slope * votes + intercept
             self.blend = nn.Parameter(torch.tensor([0.0, 1.0, 0.0]))  # An untrained network has no say.
-        return 1
 
     def _calibrate(self, votes: Tensor, bag: Tensor) -> Tensor:
         """Fit the gaps, and return the line that turns a vote into a logit.

@@ -31,6 +31,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.step $(ARGS)
 	$(BIN)/python -m benchmarks.scaling $(ARGS)
 	$(BIN)/python -m benchmarks.many_bags $(ARGS)
+	$(BIN)/python -m benchmarks.umauc_plus_cost $(ARGS)
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

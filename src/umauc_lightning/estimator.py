@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umauc_lightning.bags import Bags
 from umauc_lightning.core import bag_order_auc
+from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.data.arrays import as_images
 from umauc_lightning.data.preparation import UNIFORM, NoUsableColumnError, Prepared, prepare_images, prepare_table
 from umauc_lightning.data.ranking import bags_from_standing
@@ -63,8 +64,10 @@ class UmAUCRanker(BaseEstimator):
         fitted = choice.final(bags)
         self.method_, self.left_out_ = choice.candidate.method_name, prepared.left_out
         self.estimated_priors_ = None if fitted.estimated_priors is None else np.array(fitted.estimated_priors)
-        quantiles = score_quantiles(fitted.scorer.score(prepared.features))
-        self.model_ = Model(fitted.scorer, prepared.encoder, self.method_, quantiles, fitted.estimated_priors)
+        scores, priors = fitted.scorer.score(prepared.features), fitted.estimated_priors
+        self.model_ = Model(fitted.scorer, prepared.encoder, self.method_, score_quantiles(scores), priors)
+        if priors is not None and (doubt := doubt_about_priors(scores, priors)):
+            warnings.warn(doubt, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -76,3 +76,9 @@ def test_images(images):
 def test_a_bad_y_is_explained(y, phrase):
     with pytest.raises(InputError, match=phrase):
         UmAUCRanker().fit(np.zeros((40, 2)), y)
+
+
+def test_priors_of_bags_that_do_not_differ_come_with_a_warning():
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    with pytest.warns(UserWarning, match="estimated priors"):
+        UmAUCRanker("umauc_plus", epochs=2, random_state=0).fit(x, np.arange(600) % 3)

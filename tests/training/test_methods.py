@@ -169,3 +169,10 @@ def test_a_method_is_not_shown_the_held_out_images():
     plan = planned("umauc_plus")
     data = BagDataModule(plan.simulation, plan.method, plan.recipe)
     assert not torch.isin(data.held_out.source, data.task.bags.source).any()
+
+
+def test_umauc_plus_ignores_votes_that_say_nothing():
+    images = torch.randint(256, (600, 4, 4, 1), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+    bags, method = Bags(images, torch.arange(600), torch.arange(600) // 300), UmAUCPlus()
+    method.prepare(Task(bags.sizes, torch.tensor([1]), bags=bags))
+    assert method.diagnostics() == pytest.approx({"highest_prior": 2 / 3, "lowest_prior": 1 / 3})

@@ -127,7 +127,7 @@ def _table_candidates(bags: Bags, level_shares: Sequence[Sequence[float]], seed:
     return [
         Candidate("umauc", "an additive model", partial(UmAUCAdamW, 0.01, 3.0), additive, short, self_limiting=True),
         Candidate("umauc", "a two-layer network", partial(UmAUCAdamW, 5e-3, 0.3), flexible, averaged),
-        Candidate("umauc_plus", "a two-layer network", partial(UmAUCPlus, 5e-3, 1.0), flexible, averaged),
+        Candidate("umauc_plus", "a two-layer network", partial(UmAUCPlus, 5e-3, 3.0), flexible, averaged),
     ]
 
 

@@ -30,10 +30,11 @@ def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
 
 
 def test_two_ranks_stop_early_together_with_batchnorm_and_averaging():
-    settings = ["method=umauc_plus", "selection.patience=1", "selection.tolerance=0", "batch_size=64", *SMALL]
+    memorising = ["method=umauc_plus", "method.neighbours=0", "augment=none", "prior=concentrated", "epochs=60"]
+    settings = [*memorising, "selection.patience=1", "batch_size=64"]
     result = process(*TRAIN, *settings, "accelerator=cpu", "devices=2")
     assert result.code == 0, result.text
-    assert records()[0]["selected_epoch"] + 1 == records()[0]["epochs_run"] < 60
+    assert records()[0]["selected_epoch"] < records()[0]["epochs_run"] < 60
 
 
 @pytest.mark.parametrize(

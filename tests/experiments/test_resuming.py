@@ -81,7 +81,7 @@ def test_a_run_that_stopped_early_trains_no_further_when_resumed():
     settings = ["selection=held_out", "selection.patience=1", "prior=concentrated", "accelerator=cpu"]  # It memorises.
     train(*settings, "output_dir=unbroken")
     (unbroken,) = records("unbroken")
-    assert unbroken["selected_epoch"] < unbroken["epochs_run"] < 150
+    assert unbroken["selected_epoch"] + 1 == unbroken["epochs_run"] < 150
     interrupt_after(unbroken["epochs_run"], settings)
     train(*settings)
     assert records()[0]["epochs_run"] == unbroken["epochs_run"]

@@ -34,7 +34,7 @@ def test_two_ranks_stop_early_together_with_batchnorm_and_averaging():
     settings = [*memorising, "selection.patience=1", "batch_size=64"]
     result = process(*TRAIN, *settings, "accelerator=cpu", "devices=2")
     assert result.code == 0, result.text
-    assert records()[0]["selected_epoch"] < records()[0]["epochs_run"] < 60
+    assert records()[0]["selected_epoch"] + 1 == records()[0]["epochs_run"] < 60
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import torch
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.experiments.run import run
 from umauc_lightning.files import write_json
-from umauc_lightning.reporting.records import find_runs, versions
+from umauc_lightning.runs.records import find_runs, versions
 
 BATCH_SIZE = 256
 Samples = dict[str, list[float]]

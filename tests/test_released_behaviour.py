@@ -12,7 +12,7 @@ from safetensors.torch import load, load_file
 
 from helpers import ROOT, epoch_seconds, train, weights
 from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.reporting.identity import run_name, settings_hash
+from umauc_lightning.runs.identity import run_name, settings_hash
 
 SAMPLES = ROOT / "tests/samples/v1"
 NAMES = json.loads((SAMPLES / "run_names.json").read_text())

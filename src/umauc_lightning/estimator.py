@@ -16,12 +16,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from umauc_lightning.bags import Bags
 from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_priors
-from umauc_lightning.data.arrays import as_images
-from umauc_lightning.data.preparation import UNIFORM, NoUsableColumnError, Prepared, prepare_images, prepare_table
-from umauc_lightning.data.ranking import bags_from_standing
-from umauc_lightning.data.table import as_table
+from umauc_lightning.data.encoders import as_images
 from umauc_lightning.errors import InputError
+from umauc_lightning.learners.preparation import UNIFORM, NoUsableColumnError, Prepared, prepare_images, prepare_table
 from umauc_lightning.model import Model, score_quantiles
+from umauc_lightning.readers.ranking import bags_from_standing
+from umauc_lightning.readers.table import as_table
 
 
 class UmAUCRanker(BaseEstimator):
@@ -51,7 +51,7 @@ class UmAUCRanker(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> "UmAUCRanker":
-        from umauc_lightning.training.auto import check_request, choose  # Scoring alone needs no Lightning.
+        from umauc_lightning.learners.auto import check_request, choose  # Scoring alone needs no Lightning.
 
         is_seed = isinstance(self.random_state, Integral)
         seed = int(self.random_state if is_seed else check_random_state(self.random_state).randint(2**31))

@@ -3,7 +3,7 @@
 import torch
 
 from umauc_lightning.bags import Bags
-from umauc_lightning.training.auto import choose
+from umauc_lightning.learners.auto import choose
 
 
 def mixture(rows=6_000):

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from helpers import assert_refused, umauc
 from umauc_lightning import load
 from umauc_lightning.analysis.example import example_tables
-from umauc_lightning.analysis.verdict import auc_with_interval, judge
+from umauc_lightning.diagnostics.verdict import auc_with_interval, judge
 
 FIT = ["fit", "people.csv", "--group=county", "--order=counties.csv", "--most-positive=highest", "--id=person"]
 

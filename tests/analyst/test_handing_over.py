@@ -34,7 +34,7 @@ def scores():
 
 
 def test_ids_and_row_order_are_kept_whatever_the_chunks_and_columns(example, new, predict, monkeypatch):
-    monkeypatch.setattr("umauc_lightning.data.table_files._CELLS_PER_CHUNK", 1_000)
+    monkeypatch.setattr("umauc_lightning.readers.table_files._CELLS_PER_CHUNK", 1_000)
     new.loc[3, "person"] = "NA"
     assert predict(new.assign(extra="x").iloc[:, ::-1], sep=";", decimal=",", date_format="%d.%m.%Y").code == 0
     assert list(scores()) == ["person", "score", "percentile"]
@@ -76,7 +76,7 @@ def test_flags_settle_what_a_file_leaves_open(new, predict):
 
 
 def test_a_failure_names_its_cause_and_leaves_earlier_scores(new, predict, monkeypatch):
-    monkeypatch.setattr("umauc_lightning.data.table_files._CELLS_PER_CHUNK", 1_000)
+    monkeypatch.setattr("umauc_lightning.readers.table_files._CELLS_PER_CHUNK", 1_000)
     Path("scores.csv").write_text("earlier")
     assert_refused(predict(new.drop(columns="bmi")), "lacks", "'bmi'")
     assert_refused(predict(new.assign(age=[*new["age"][:-1], "old"])), "'old' (row 1001)")

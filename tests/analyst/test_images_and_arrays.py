@@ -12,8 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import load
-from umauc_lightning.data.encoders import ImageEncoder
-from umauc_lightning.data.image_files import read_images
+from umauc_lightning.readers.image_files import ImageFormat, read_images
 
 ORDER = ["--order=order.txt", "--most-positive=first"]
 
@@ -85,7 +84,7 @@ def test_photos_are_read_upright_and_sixteen_bits_are_scaled():
     turned[0x0112] = 6
     Image.fromarray(np.rot90(picture)).save("turned.png", exif=turned)
     Image.fromarray(picture.astype(np.uint16) * 257).save("deep.png")
-    for found in read_images([Path("turned.png"), Path("deep.png")], ImageEncoder(4, 6, 1)):
+    for found in read_images([Path("turned.png"), Path("deep.png")], ImageFormat(4, 6, 1)):
         np.testing.assert_array_equal(found[..., 0], picture)
 
 
@@ -97,5 +96,5 @@ def test_bad_images_and_arrays_are_named(bags, monkeypatch):
     assert_refused(umauc("fit", "photos", *ORDER), "broken.jpg")
     np.savez("objects.npz", x=bags[0], group=bags[1].astype(object))
     assert_refused(umauc("fit", "objects.npz", *ORDER), "plain arrays")
-    monkeypatch.setattr("umauc_lightning.data.image_files.MOST_IMAGE_PIXELS", 63)
+    monkeypatch.setattr("umauc_lightning.readers.image_files.MOST_IMAGE_PIXELS", 63)
     assert_refused(umauc("fit", "photos", *ORDER), "limit of 63 pixels")

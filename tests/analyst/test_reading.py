@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from umauc_lightning import InputError
 from umauc_lightning.analysis.example import example_tables
 from umauc_lightning.analysis.intake import Request, take_in
-from umauc_lightning.data.dates import read_dates
 from umauc_lightning.data.encoders import encoder_from_json
-from umauc_lightning.data.numbers import read_numbers
-from umauc_lightning.data.preparation import prepare_table
-from umauc_lightning.data.table import Conventions, Table
+from umauc_lightning.learners.preparation import prepare_table
+from umauc_lightning.readers.dates import read_dates
+from umauc_lightning.readers.numbers import read_numbers
+from umauc_lightning.readers.table import Conventions, Table
 
 TABLES = example_tables(400)
 PEOPLE = TABLES["people"].replace({"Alder": "06037", "Birch": "NA", "Cedar": "Doña Ana", "weekly": "à pied"})
@@ -248,7 +248,7 @@ def test_a_file_for_each_group():
 
 
 def test_input_beyond_the_memory_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr("umauc_lightning.data.limits._memory", lambda: 10_000)
+    monkeypatch.setattr("umauc_lightning.readers.limits._memory", lambda: 10_000)
     with pytest.raises(InputError, match="people needs about"):
         intake()
 

@@ -19,7 +19,7 @@ from helpers import (
     weights,
 )
 from umauc_lightning.experiments.tracking import Tracker
-from umauc_lightning.reporting import records as record_module
+from umauc_lightning.runs import records as record_module
 
 WATCHED = ["epochs=5", *SMALL, "accelerator=cpu", "method._target_=plugins.Watched", "method.stages=[0.3,0.7]"]
 

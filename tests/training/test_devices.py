@@ -6,8 +6,8 @@ import torch
 from safetensors.torch import load
 
 from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, weights
-from umauc_lightning.data import batching
 from umauc_lightning.methods.llp_vat import LLPVAT
+from umauc_lightning.training import batching
 
 cuda = pytest.mark.cuda
 

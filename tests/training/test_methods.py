@@ -10,7 +10,6 @@ from hydra.utils import get_class
 
 from helpers import SMALL
 from umauc_lightning.bags import Bags, Batch
-from umauc_lightning.data.batching import Batches
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import CONF_DIR, plain_config
 from umauc_lightning.experiments.plan import plan_run
@@ -20,6 +19,7 @@ from umauc_lightning.methods.supervised import Supervised
 from umauc_lightning.methods.um_ssc import UmSSC, UmSSCStar
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.training.batching import Batches
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.fit import fit
 from umauc_lightning.training.module import UmModule

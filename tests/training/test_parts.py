@@ -2,7 +2,6 @@ import pytest
 import torch
 
 from umauc_lightning.bags import Bags
-from umauc_lightning.data import batching
 from umauc_lightning.data.augmentation import RandomAffine
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.dropout import Dropout
@@ -10,6 +9,7 @@ from umauc_lightning.networks.mlp import MLP
 from umauc_lightning.networks.resnet import ResNet32
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.small_cnn import SmallCNN
+from umauc_lightning.training import batching
 from umauc_lightning.training.selection import HeldOut, Scored
 
 BAGS = Bags(torch.arange(200.0)[:, None], torch.arange(200), torch.arange(200) // 50)

@@ -10,13 +10,13 @@ import pandas as pd
 import torch
 
 from umauc_lightning.analysis.scoring import score_chunks
-from umauc_lightning.analysis.verdict import auc_with_interval
 from umauc_lightning.core.roc import roc_points
-from umauc_lightning.data.columns import read_categories
-from umauc_lightning.data.table import Conventions, Table
+from umauc_lightning.diagnostics.verdict import auc_with_interval
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.files import require_writable, write_json
 from umauc_lightning.model import load
+from umauc_lightning.readers.columns import read_categories
+from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.reporting.figures import roc_figure
 from umauc_lightning.reporting.style import save_figure
 

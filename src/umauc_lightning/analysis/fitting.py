@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from umauc_lightning.analysis.drivers import find_drivers
 from umauc_lightning.analysis.embedding import Embedding
 from umauc_lightning.analysis.intake import Intake, Request, take_in
-from umauc_lightning.analysis.verdict import LEVEL, Verdict, judge
 from umauc_lightning.bags import Bags, Rows
 from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.data.table_encoder import TableEncoder
+from umauc_lightning.diagnostics.drivers import find_drivers
+from umauc_lightning.diagnostics.verdict import LEVEL, Verdict, judge
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
 from umauc_lightning.model import Model, require_replaceable, score_quantiles
@@ -23,7 +23,7 @@ from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.reporting.model_report import render_model_report
 
 if TYPE_CHECKING:
-    from umauc_lightning.training.auto import Choice
+    from umauc_lightning.learners.auto import Choice
 
 log = logging.getLogger(__name__)
 SUMMARY_FORMAT = 1
@@ -55,7 +55,7 @@ def fit_files(
             raise InputError("--backbone takes image folders, or arrays of N×H×W×3 images.")
         embedding = Embedding(backbone, extractor, features)
         features = embedding.rows
-    from umauc_lightning.training.auto import choose  # Lightning takes seconds to import; bad input need not wait.
+    from umauc_lightning.learners.auto import choose  # Lightning takes seconds to import; bad input need not wait.
 
     bags = Bags.of_rows(features, torch.from_numpy(intake.bag_of_group[intake.group]))
     training, check = _keep_back(bags, seed)
@@ -137,7 +137,7 @@ def _summarize(
 
 def _cautions(choice: "Choice") -> list[str]:
     """What the groups' means say against the assumption."""
-    from umauc_lightning.training.auto import ONE_DIRECTION
+    from umauc_lightning.learners.auto import ONE_DIRECTION
 
     if choice.means is None or (share := choice.means.one_direction_share()) is None:
         return []

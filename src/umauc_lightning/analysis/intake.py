@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from umauc_lightning.data.arrays import as_images
-from umauc_lightning.data.grouped import Grouped, read_grouped
-from umauc_lightning.data.image_files import choose_format, read_images
-from umauc_lightning.data.preparation import Prepared, prepare_images, prepare_table
-from umauc_lightning.data.ranking import Ranking, bags_from_standing, mismatch, read_ranking
-from umauc_lightning.data.table import Conventions
+from umauc_lightning.data.encoders import as_images
 from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.data.text import as_text, fold_distinct
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.learners.preparation import Prepared, prepare_images, prepare_table
+from umauc_lightning.readers.grouped import Grouped, read_grouped
+from umauc_lightning.readers.image_files import choose_format, read_images
+from umauc_lightning.readers.ranking import Ranking, bags_from_standing, mismatch, read_ranking
+from umauc_lightning.readers.table import Conventions
+from umauc_lightning.readers.text import as_text, fold_distinct
 
 log = logging.getLogger(__name__)
 FEWEST_ROWS = 40

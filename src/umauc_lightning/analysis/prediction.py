@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 from scipy.special import expit
 
 from umauc_lightning.analysis.scoring import score_chunks
-from umauc_lightning.data.table import Conventions
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, require_writable
 from umauc_lightning.model import load
-from umauc_lightning.reporting.spreadsheet import as_text
+from umauc_lightning.readers.table import Conventions
+from umauc_lightning.spreadsheet import as_text
 
 log = logging.getLogger(__name__)
 _MOST_EXCEL_ROWS = 1_048_575

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.arrays import read_npz
 from umauc_lightning.data.encoders import ImageEncoder
-from umauc_lightning.data.grouped import rows_of, values_of
-from umauc_lightning.data.image_files import find_images, read_images
-from umauc_lightning.data.layout import Hints
-from umauc_lightning.data.table import Conventions
 from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNSEEN, Oddities, TableEncoder
-from umauc_lightning.data.table_files import table_chunks
-from umauc_lightning.data.text import as_text
 from umauc_lightning.errors import InputError
 from umauc_lightning.model import Model
+from umauc_lightning.readers.arrays import read_npz
+from umauc_lightning.readers.grouped import rows_of, values_of
+from umauc_lightning.readers.image_files import ImageFormat, find_images, read_images
+from umauc_lightning.readers.layout import Hints
+from umauc_lightning.readers.table import Conventions
+from umauc_lightning.readers.table_files import table_chunks
+from umauc_lightning.readers.text import as_text
 
 log = logging.getLogger(__name__)
 _IMAGES_PER_CHUNK = 256
@@ -45,7 +45,7 @@ def score_chunks(
         for start in range(0, len(files), _IMAGES_PER_CHUNK):
             chunk = files[start : start + _IMAGES_PER_CHUNK]
             names = pd.Series([file.relative_to(path).as_posix() for file in chunk], name="file")
-            yield names, model.decision_function(read_images(chunk, model.encoder))
+            yield names, model.decision_function(read_images(chunk, ImageFormat(*model.scorer.row_shape)))
     else:
         assert isinstance(model.encoder, TableEncoder)
         yield from _score_table(model, model.encoder, path, column, conventions)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from umauc_lightning.errors import InputError
 
 if TYPE_CHECKING:
-    from umauc_lightning.data.table import Conventions
+    from umauc_lightning.readers.table import Conventions
 
 MostPositive = StrEnum("MostPositive", "first last highest lowest")
 MethodName = StrEnum("MethodName", "auto umauc umauc_plus")
@@ -160,7 +160,7 @@ def _conventions(
     missing: list[str] | None,
     sheet: str | None,
 ) -> "Conventions":
-    from umauc_lightning.data.table import Conventions
+    from umauc_lightning.readers.table import Conventions
 
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):

@@ -18,8 +18,8 @@ def report(
 ) -> None:
     """Build the paper's tables, learning curves and ROC plots from finished runs."""
     from umauc_lightning.files import require_writable
-    from umauc_lightning.reporting.ledger import collect, read_ledger, write_ledger
     from umauc_lightning.reporting.report import write_report
+    from umauc_lightning.runs.ledger import collect, read_ledger, write_ledger
 
     damage: list[str] = []
     if csv is not None and csv.exists():
@@ -44,8 +44,8 @@ def status(
     show_all: Annotated[bool, Option("--all", help="List everything, however long.")] = False,
 ) -> None:
     """Show finished, running, failed and dead runs, and what a preset still lacks."""
-    from umauc_lightning.reporting.ledger import collect
-    from umauc_lightning.reporting.status import runs_by_state
+    from umauc_lightning.runs.ledger import collect
+    from umauc_lightning.runs.status import runs_by_state
 
     def show(heading: str, lines: list[str]) -> None:
         shown = lines if show_all else lines[:_MOST_LISTED]

@@ -1,1 +1,1 @@
-"""From users' files to bags, and from bags to batches."""
+"""Typed values → model input: the encoders, and augmentation."""

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from umauc_lightning.data.arrays import as_images
 from umauc_lightning.errors import InputError
 
 
@@ -15,6 +15,19 @@ class Encoder(Protocol):
     def encode(self, x: Any) -> Tensor: ...
 
     def to_json(self) -> dict[str, Any]: ...
+
+
+def as_images(images: Any, what: str = "The images") -> Tensor:
+    """N×H×W or N×H×W×C pixel values from 0 to 255 → (N, H, W, C) uint8, without a copy where possible."""
+    array = np.asarray(images)
+    if array.ndim not in (3, 4) or 0 in array.shape[1:] or (array.ndim == 4 and array.shape[3] > 4):
+        raise InputError(f"{what} must be N×H×W, or N×H×W×C with up to 4 channels last; got shape {array.shape}.")
+    if array.dtype != np.uint8:
+        whole = array.dtype.kind in "iuf" and bool(((array >= 0) & (array <= 255) & (array % 1 == 0)).all())
+        if not whole:
+            raise InputError(f"{what} must be uint8, whole numbers from 0 to 255; got other {array.dtype} values.")
+    array = np.require(array, np.uint8, ["C", "W"])
+    return torch.from_numpy(array if array.ndim == 4 else array[..., None])
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from umauc_lightning.data.columns import Column, Kind
-from umauc_lightning.data.limits import MOST_CATEGORIES
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.columns import Column, Kind
+from umauc_lightning.readers.limits import MOST_CATEGORIES
 
 CLIP = 6.0
 MOST_LEVELS = 250

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from umauc_lightning.data.columns import Column, read_categories, require_readable
-from umauc_lightning.data.dates import read_dates
 from umauc_lightning.data.features import CLIP, Feature
-from umauc_lightning.data.numbers import Numbers, learn_decimal_mark, read_numbers
-from umauc_lightning.data.table import Table, as_table
-from umauc_lightning.data.text import column_key
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.columns import Column, read_categories, require_readable
+from umauc_lightning.readers.dates import read_dates
+from umauc_lightning.readers.numbers import Numbers, learn_decimal_mark, read_numbers
+from umauc_lightning.readers.table import Table, as_table
+from umauc_lightning.readers.text import column_key
 
 Oddities = Counter[tuple[str, str]]
 UNSEEN = "have a category that was rare or unseen in training"

@@ -14,8 +14,8 @@ from umauc_lightning.errors import InputError, require_number
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.reporting.identity import run_name
-from umauc_lightning.reporting.records import RunFolder
+from umauc_lightning.runs.identity import run_name
+from umauc_lightning.runs.records import RunFolder
 from umauc_lightning.simulation.datasets import ImageSet, from_npz
 from umauc_lightning.simulation.sampling import Simulation, simulate
 from umauc_lightning.simulation.store import DataStore

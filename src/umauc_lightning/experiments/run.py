@@ -23,8 +23,8 @@ from umauc_lightning.experiments.tracking import Tracker, tracking
 from umauc_lightning.files import atomic_folder, require_writable
 from umauc_lightning.model import Model, score_quantiles
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.reporting.identity import variant
-from umauc_lightning.reporting.records import RunFolder, versions
+from umauc_lightning.runs.identity import variant
+from umauc_lightning.runs.records import RunFolder, versions
 
 log = logging.getLogger(__name__)
 _ROWS_FOR_SCORE_SUMMARY = 10_000

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from umauc_lightning.reporting.records import RunFolder
+from umauc_lightning.runs.records import RunFolder
 
 History = Sequence[Mapping[str, float]]
 

@@ -15,8 +15,8 @@ import wandb
 from umauc_lightning.experiments.tracking import History, Tracker
 from umauc_lightning.files import write_text
 from umauc_lightning.reporting.figures import bag_scores_figure, roc_figure
-from umauc_lightning.reporting.records import RunFolder
 from umauc_lightning.reporting.style import save_figure
+from umauc_lightning.runs.records import RunFolder
 
 log = logging.getLogger(__name__)
 _PROBE_SECONDS = 5

@@ -1,1 +1,1 @@
-"""Run records, and the tables, figures and pages made from them."""
+"""Tables, figures and pages."""

@@ -11,11 +11,11 @@ from tabulate import tabulate
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_text
 from umauc_lightning.reporting.figures import Curve, curve_panels, roc_panels
-from umauc_lightning.reporting.ledger import Row, read_ledger, write_ledger
 from umauc_lightning.reporting.pages import render_page
-from umauc_lightning.reporting.spreadsheet import write_csv
 from umauc_lightning.reporting.style import data_uri, save_figure
 from umauc_lightning.reporting.tables import Block, Place, build_blocks
+from umauc_lightning.runs.ledger import Row, read_ledger, write_ledger
+from umauc_lightning.spreadsheet import write_csv
 
 TITLES = {1: "Table 1: distributions of the priors", 2: "Table 2: bags of unequal size"}
 LEGEND = (

@@ -12,7 +12,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from umauc_lightning.reporting.ledger import Row
+from umauc_lightning.runs.ledger import Row
 
 PAPER_BACKBONES = {"kmnist": "mlp", "cifar10": "resnet32", "cifar100": "resnet32"}
 PAPER_EPOCHS = 150

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from umauc_lightning.data.arrays import as_images, read_npz
+from umauc_lightning.data.encoders import as_images
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.arrays import read_npz
 from umauc_lightning.simulation.store import DataStore
 
 

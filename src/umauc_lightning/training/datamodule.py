@@ -8,9 +8,9 @@ from torch import Tensor
 
 from umauc_lightning.bags import Bags, Rows
 from umauc_lightning.core import head_cuts, surrogate_labels
-from umauc_lightning.data.batching import Batches
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method, Task
+from umauc_lightning.training.batching import Batches
 from umauc_lightning.training.options import Recipe
 
 MOST_HELD_OUT = 50_000

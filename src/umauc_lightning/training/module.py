@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from umauc_lightning.bags import Batch
-from umauc_lightning.data.batching import Batches, Burst, derived_seed
 from umauc_lightning.methods.base import Method, Step
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.training.batching import Batches, Burst, derived_seed
 from umauc_lightning.training.options import Recipe
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.limits import require_columns
-from umauc_lightning.data.text import column_key, find_column
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.limits import require_columns
+from umauc_lightning.readers.text import column_key, find_column
 
 
 @dataclass

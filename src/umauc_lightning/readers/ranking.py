@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.columns import require_readable
-from umauc_lightning.data.layout import Hints
-from umauc_lightning.data.numbers import learn_decimal_mark, read_numbers
-from umauc_lightning.data.table import Conventions, Table
-from umauc_lightning.data.table_files import TABLE_SUFFIXES, read_table
-from umauc_lightning.data.text import as_text, column_key, fold
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.columns import require_readable
+from umauc_lightning.readers.layout import Hints
+from umauc_lightning.readers.numbers import learn_decimal_mark, read_numbers
+from umauc_lightning.readers.table import Conventions, Table
+from umauc_lightning.readers.table_files import TABLE_SUFFIXES, read_table
+from umauc_lightning.readers.text import as_text, column_key, fold
 
 log = logging.getLogger(__name__)
 

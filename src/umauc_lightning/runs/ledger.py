@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from umauc_lightning.errors import InputError, NewerFormatError, listing, require_number
-from umauc_lightning.reporting.identity import settings_hash
-from umauc_lightning.reporting.records import RECORD, RunFolder, find_runs
-from umauc_lightning.reporting.spreadsheet import from_text, write_csv
+from umauc_lightning.runs.identity import settings_hash
+from umauc_lightning.runs.records import RECORD, RunFolder, find_runs
+from umauc_lightning.spreadsheet import from_text, write_csv
 
 LEDGER_FORMAT = 1
 _REQUIRED = ("dataset", "prior", "m", "imbalance", "tau", "method", "backbone", "epochs", "seed", "test_auc", "commit")

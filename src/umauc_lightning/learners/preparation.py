@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
-from umauc_lightning.data.columns import read_columns
 from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.data.features import MOST_LEVELS
-from umauc_lightning.data.limits import MOST_IMAGE_SIDE, require_memory
-from umauc_lightning.data.screening import doubt_about, is_uniform, reason_to_leave_out
-from umauc_lightning.data.table import Table
 from umauc_lightning.data.table_encoder import TableEncoder
+from umauc_lightning.diagnostics.screening import doubt_about, is_uniform, reason_to_leave_out
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.columns import read_columns
+from umauc_lightning.readers.limits import MOST_IMAGE_SIDE, require_memory
+from umauc_lightning.readers.table import Table
 
 UNIFORM = "it has the same value in every row"
 _BYTES_PER_CELL = 32  # The column, its inputs, and the copies made on the way.

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from umauc_lightning.data.delimited import Line
-from umauc_lightning.data.limits import require_columns
-from umauc_lightning.data.table import positional_names
-from umauc_lightning.data.text import column_key, fold
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.delimited import Line
+from umauc_lightning.readers.limits import require_columns
+from umauc_lightning.readers.table import positional_names
+from umauc_lightning.readers.text import column_key, fold
 
 log = logging.getLogger(__name__)
 _HEAD_LINES, _MOST_TITLE_LINES = 200, 30

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.reporting.records import RunFolder, find_runs
+from umauc_lightning.runs.records import RunFolder, find_runs
 
 
 def runs_by_state(roots: Sequence[Path]) -> dict[str, list[str]]:

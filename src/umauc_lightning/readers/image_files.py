@@ -6,18 +6,24 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from umauc_lightning.data.encoders import ImageEncoder
-from umauc_lightning.data.limits import MOST_IMAGE_PIXELS, MOST_IMAGE_SIDE, require_memory
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.limits import MOST_IMAGE_PIXELS, MOST_IMAGE_SIDE, require_memory
 
 log = logging.getLogger(__name__)
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _DEFAULT_SIDE = 64
+
+
+class ImageFormat(NamedTuple):
+    height: int
+    width: int
+    channels: int
 
 
 def visible(paths: Iterator[Path], root: Path) -> list[Path]:
@@ -38,7 +44,7 @@ def find_images(folder: Path) -> list[Path]:
     return [path for path in files if path.suffix.lower() in _SUFFIXES]
 
 
-def choose_format(paths: Sequence[Path], side: int | None, colour: bool = False) -> ImageEncoder:
+def choose_format(paths: Sequence[Path], side: int | None, colour: bool = False) -> ImageFormat:
     """Small images of one size stay as they are; others become squares. Grey stays grey."""
     if side is not None and not 1 <= side <= MOST_IMAGE_SIDE:
         raise InputError(f"--image-size must be from 1 to {MOST_IMAGE_SIDE}; got {side}.")
@@ -51,10 +57,10 @@ def choose_format(paths: Sequence[Path], side: int | None, colour: bool = False)
     width, height = (side or min(largest, _DEFAULT_SIDE),) * 2
     if side is None and len(sizes) == 1 and largest <= _DEFAULT_SIDE:
         width, height = sizes.pop()
-    return ImageEncoder(height, width, 3 if colour else 1)
+    return ImageFormat(height, width, 3 if colour else 1)
 
 
-def read_images(paths: Sequence[Path], form: ImageEncoder) -> np.ndarray:
+def read_images(paths: Sequence[Path], form: ImageFormat) -> np.ndarray:
     """(N, H, W, C) uint8: upright, and cropped about the centre to the form's shape."""
     require_memory(len(paths) * form.height * form.width * form.channels, f"Holding {len(paths):,} images")
     images = np.empty((len(paths), form.height, form.width, form.channels), dtype=np.uint8)

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.dates import FIRST_SHORT_YEAR, date_share, has_short_years, read_dates
-from umauc_lightning.data.numbers import (
+from umauc_lightning.errors import InputError
+from umauc_lightning.readers.dates import FIRST_SHORT_YEAR, date_share, has_short_years, read_dates
+from umauc_lightning.readers.numbers import (
     Numbers,
     is_missing,
     is_numeric,
@@ -17,9 +18,8 @@ from umauc_lightning.data.numbers import (
     read_numbers,
     readable_share,
 )
-from umauc_lightning.data.table import Table
-from umauc_lightning.data.text import MISSING, as_text, fold, fold_distinct
-from umauc_lightning.errors import InputError
+from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import MISSING, as_text, fold, fold_distinct
 
 log = logging.getLogger(__name__)
 Kind = Literal["number", "date", "category"]

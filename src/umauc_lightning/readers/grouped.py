@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.arrays import read_npz
-from umauc_lightning.data.image_files import find_images, visible
-from umauc_lightning.data.layout import Hints
-from umauc_lightning.data.table import Conventions, Table, as_table
-from umauc_lightning.data.table_files import TABLE_SUFFIXES, read_table
-from umauc_lightning.data.text import as_text, column_key
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.arrays import read_npz
+from umauc_lightning.readers.image_files import find_images, visible
+from umauc_lightning.readers.layout import Hints
+from umauc_lightning.readers.table import Conventions, Table, as_table
+from umauc_lightning.readers.table_files import TABLE_SUFFIXES, read_table
+from umauc_lightning.readers.text import as_text, column_key
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from umauc_lightning.data.table import Conventions
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.table import Conventions
 
 log = logging.getLogger(__name__)
 Line = tuple[int, list[str]]

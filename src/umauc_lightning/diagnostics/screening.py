@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.columns import Column
-from umauc_lightning.data.text import column_key
+from umauc_lightning.readers.columns import Column
+from umauc_lightning.readers.text import column_key
 
 # Shares of a column's variance that lie between groups.
 GROUP_LEVEL, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from umauc_lightning.data.delimited import Line, delimited_lines
-from umauc_lightning.data.layout import Hints, find_layout
-from umauc_lightning.data.limits import require_columns, require_memory
-from umauc_lightning.data.table import Conventions, Table
-from umauc_lightning.data.text import TEXT, cell_text, column_key
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.delimited import Line, delimited_lines
+from umauc_lightning.readers.layout import Hints, find_layout
+from umauc_lightning.readers.limits import require_columns, require_memory
+from umauc_lightning.readers.table import Conventions, Table
+from umauc_lightning.readers.text import TEXT, cell_text, column_key
 
 log = logging.getLogger(__name__)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

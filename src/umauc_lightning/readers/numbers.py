@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from umauc_lightning.data.table import Table
-from umauc_lightning.data.text import MISSING, as_text, fold
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import MISSING, as_text, fold
 
 _THOUSANDS = {".": ",", ",": "."}
 _WHOLE = r"(\d+|[1-9]\d{0,2}((THOUSANDS\d\d)*THOUSANDS\d{3}|[ ']\d{3})+)"  # Pairs too, as in India: 12,34,567.

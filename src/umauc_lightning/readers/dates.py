@@ -6,10 +6,10 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.data.numbers import Numbers, is_missing
-from umauc_lightning.data.table import Table
-from umauc_lightning.data.text import as_text
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.numbers import Numbers, is_missing
+from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import as_text
 
 _TIME = r"(,?[ T]\d{1,2}:\d\d.*)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

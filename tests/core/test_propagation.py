@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from umauc_lightning.core import auc, votes
-from umauc_lightning.core.votes import neighbour_votes
+from umauc_lightning.core import auc
+from umauc_lightning.core.propagation import neighbour_votes
 
 
 def two_kinds(count, shape=(6, 6, 1)):
@@ -16,7 +16,7 @@ def two_kinds(count, shape=(6, 6, 1)):
 
 @pytest.mark.parametrize(("shape", "block"), [((6, 6, 1), 2**16), ((35, 3, 3), 2**16), ((6, 6, 1), 250)])
 def test_votes_tell_the_kinds_apart_better_than_the_bags_do(monkeypatch, shape, block):
-    monkeypatch.setattr(votes, "_BLOCK", block)
+    monkeypatch.setattr(propagation, "_BLOCK", block)
     images, bag, kind = two_kinds(600, shape)
     assert auc(neighbour_votes(images, torch.arange(600), bag, 10), kind) > 0.97 > 0.8 > auc(-bag.float(), kind)
 

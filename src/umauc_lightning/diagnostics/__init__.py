@@ -1,0 +1,1 @@
+"""Whether columns and models deserve trust: screening, the verdict and the drivers."""

@@ -1,0 +1,1 @@
+"""What a run is called, what it records, and the ledger of finished ones."""

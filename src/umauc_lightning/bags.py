@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.stores import Store, as_store
+
+# Equal rows are copies of one individual only where chance seldom makes them. With few distinct rows,
+# or with many that recur across bags, as a few categorical columns give, they are different individuals.
+_FEWEST_DISTINCT_ROWS = 40
+_MOST_RECURRING_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,14 +21,16 @@ class Bags:
     """Unlabelled rows in ordered bags. Bag 0 has the most positives.
 
     Attributes:
-        features: (S, H, W, C) uint8 images or (S, D) float32 rows, each stored once.
-        source: (N,) for each row, its index in ``features``. An image may be in several bags.
+        features: the samples, each stored once.
+        source: (N,) for each row, its index in ``features``. A sample may be in several bags.
         bag: (N,) for each row, its bag, from 0 to m − 1 with none left out.
+        unit: (N,) for each row, the index in ``features`` of its first copy. A split never parts a unit.
     """
 
-    features: Tensor
+    features: Store
     source: Tensor
     bag: Tensor
+    unit: Tensor
 
     def __post_init__(self) -> None:
         if self.source.shape != self.bag.shape:
@@ -30,21 +38,25 @@ class Bags:
         if len(self.sizes) < 2:
             raise InputError("Ranking needs at least 2 bags.")
         if not self.sizes.all():
-            raise InputError(f"Bag {int(self.sizes.argmin())} has no rows.")
+            raise InputError(f"Bag {int(self.sizes.argmin())} has no rows. Number the bags from 0, with no gaps.")
 
     @classmethod
-    def of_rows(cls, features: Tensor, bag: Tensor) -> "Bags":
-        """One row of ``features`` for each row. Copies of a row within a bag get the first as their source.
+    def of_samples(cls, samples: Any, bag: Tensor, source: Tensor | None = None) -> "Bags":
+        """Rows that are ``samples[source]``, by default each sample once. Every sample is a unit."""
+        features = as_store(samples)
+        source = torch.arange(len(features)) if source is None else source
+        return cls(features, source, bag, unit=source)
 
-        So a duplicated record is never held out from its twin. Where rows repeat across bags too, as
-        with a few categorical columns, they are taken to be different individuals.
-        """
-        rows = enumerate(zip(bag.tolist(), features.flatten(1).numpy(), strict=True))
+    @classmethod
+    def of_rows(cls, rows: Tensor, bag: Tensor) -> "Bags":
+        """A row for each of ``rows``. Copies within a bag make one unit, so none is held out from its twin."""
+        source = torch.arange(len(rows))
+        keys = [(number, hash(row.tobytes())) for number, row in zip(bag.tolist(), rows.numpy(), strict=True)]
         first: dict[tuple[int, int], int] = {}
-        source = torch.tensor([first.setdefault((number, hash(row.tobytes())), index) for index, (number, row) in rows])
-        patterns = len({content for _, content in first})
-        repeats_across_bags = 1 - patterns / max(1, len(first))
-        return cls(features, source if repeats_across_bags < 0.1 and patterns >= 40 else torch.arange(len(bag)), bag)
+        unit = torch.tensor([first.setdefault(key, index) for index, key in enumerate(keys)])
+        distinct = len({content for _, content in first})
+        are_copies = distinct >= _FEWEST_DISTINCT_ROWS and 1 - distinct / len(first) < _MOST_RECURRING_SHARE
+        return cls(as_store(rows), source, bag, unit if are_copies else source)
 
     def __len__(self) -> int:
         return len(self.bag)
@@ -54,26 +66,26 @@ class Bags:
         """(m,) rows in each bag."""
         return torch.bincount(self.bag)
 
-    def hold_out(self, share: float, seed: int, most: int) -> tuple["Bags", "Rows"]:
-        """Set aside about ``share`` of each bag, and about ``most`` rows at most.
-
-        The split is by source row, so no image is on both sides. Every bag keeps a row.
-        """
+    def hold_out(self, share: float, seed: int, most: int) -> "Split":
+        """Set aside about ``share`` of each bag, and about ``most`` rows at most. Every bag keeps a row."""
         share = min(share, most / len(self))
         generator = torch.Generator().manual_seed(seed)
         shuffled = torch.randperm(len(self), generator=generator)
-        # One row stands for each source; taking every (1/share)th of them, bag by bag, stratifies.
+        # One row stands for each unit; taking every (1/share)th of them, bag by bag, stratifies.
         delegate = torch.full((len(self.features),), len(self))
-        delegate.scatter_reduce_(0, self.source[shuffled], torch.arange(len(self)), "amin")
+        delegate.scatter_reduce_(0, self.unit[shuffled], torch.arange(len(self)), "amin")
         delegates = shuffled[delegate[delegate < len(self)].sort().values]
         delegates = delegates[self.bag[delegates].argsort(stable=True)]
         quota = (torch.arange(len(delegates) + 1, dtype=torch.float64) * share + 0.5).floor()
-        held_source = torch.zeros(len(self.features), dtype=torch.bool)
-        held_source[self.source[delegates[quota.diff() > 0]]] = True
-        emptied = torch.bincount(self.bag[~held_source[self.source]], minlength=len(self.sizes)) == 0
-        held_source[self.source[emptied[self.bag]]] = False
-        held = held_source[self.source]
-        return Bags(self.features, self.source[~held], self.bag[~held]), Rows(self.source[held], self.bag[held])
+        held_unit = torch.zeros(len(self.features), dtype=torch.bool)
+        held_unit[self.unit[delegates[quota.diff() > 0]]] = True
+        emptied = torch.bincount(self.bag[~held_unit[self.unit]], minlength=len(self.sizes)) == 0
+        held_unit[self.unit[emptied[self.bag]]] = False
+        held = held_unit[self.unit]
+        return Split(
+            training=Bags(self.features, self.source[~held], self.bag[~held], self.unit[~held]),
+            held_out=Rows(self.source[held], self.bag[held], self.unit[held]),
+        )
 
 
 class Rows(NamedTuple):
@@ -81,6 +93,17 @@ class Rows(NamedTuple):
 
     source: Tensor
     bag: Tensor
+    unit: Tensor
+
+    def without_copies(self) -> "Rows":
+        """Less the rows that `Bags.of_rows` found to repeat another."""
+        is_first = self.source == self.unit
+        return Rows(self.source[is_first], self.bag[is_first], self.unit[is_first])
+
+
+class Split(NamedTuple):
+    training: Bags
+    held_out: Rows
 
 
 class Batch(NamedTuple):
@@ -91,11 +114,11 @@ class Batch(NamedTuple):
         clean: the same rows without augmentation.
         bag: (N,) each row's bag.
         surrogate: (N, K) the ordered surrogate labels.
-        source: (N,) each row's index in the bags' ``features``.
+        source: (N,) each row's index in the bags' ``features``; None for the rows of a plain DataLoader.
     """
 
     features: Tensor
     clean: Tensor
     bag: Tensor
     surrogate: Tensor
-    source: Tensor
+    source: Tensor | None

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from umauc_lightning.core import auc
-from umauc_lightning.core.propagation import neighbour_votes
+from umauc_lightning.core import auc, propagation
+from umauc_lightning.core.propagation import propagate_ranks
+from umauc_lightning.stores import as_store
 
 
 def two_kinds(count, shape=(6, 6, 1)):
@@ -15,28 +16,29 @@ def two_kinds(count, shape=(6, 6, 1)):
 
 
 @pytest.mark.parametrize(("shape", "block"), [((6, 6, 1), 2**16), ((35, 3, 3), 2**16), ((6, 6, 1), 250)])
-def test_votes_tell_the_kinds_apart_better_than_the_bags_do(monkeypatch, shape, block):
+def test_neighbours_tell_the_kinds_apart_better_than_the_bags_do(monkeypatch, shape, block):
     monkeypatch.setattr(propagation, "_BLOCK", block)
     images, bag, kind = two_kinds(600, shape)
-    assert auc(neighbour_votes(images, torch.arange(600), bag, 10), kind) > 0.97 > 0.8 > auc(-bag.float(), kind)
+    ranks = propagate_ranks(as_store(images), torch.arange(600), bag, 10)
+    assert auc(ranks, kind) > 0.97 > 0.8 > auc(-bag.float(), kind)
 
 
 def test_an_image_does_not_hear_its_own_bag():
     images, _, _ = two_kinds(2000)
     bag = torch.randint(2, (1000,), generator=torch.Generator().manual_seed(1)).repeat(2)
     source = torch.arange(1000).repeat(2)  # Each image twice in its bag, which an echo would make the most of.
-    assert auc(neighbour_votes(images, source, bag, 3)[source], bag == 0) == pytest.approx(0.5, abs=0.05)
+    assert auc(propagate_ranks(as_store(images), source, bag, 3)[source], bag == 0) == pytest.approx(0.5, abs=0.05)
 
 
 def test_images_outside_the_rows_take_no_part():
     images, bag, _ = two_kinds(300)
     source = torch.arange(0, 300, 2)
-    before = neighbour_votes(images, source, bag[source], 10)
+    before = propagate_ranks(as_store(images), source, bag[source], 10)
     images[1::2] = 0
-    assert torch.equal(neighbour_votes(images, source, bag[source], 10), before)
+    assert torch.equal(propagate_ranks(as_store(images), source, bag[source], 10), before)
 
 
 @pytest.mark.parametrize("source", [[0, 0], [0, 1], [0, 1, 2, 3]])
-def test_too_few_or_blank_images_give_finite_votes(source):
+def test_too_few_or_blank_images_give_finite_ranks(source):
     blank, bag = torch.zeros(4, 1, 1, 1, dtype=torch.uint8), torch.arange(len(source)) % 2
-    assert neighbour_votes(blank, torch.tensor(source), bag, 10).isfinite().all()
+    assert propagate_ranks(as_store(blank), torch.tensor(source), bag, 10).isfinite().all()

@@ -145,7 +145,8 @@ def test_umauc_plus_by_hand():
 def test_umauc_plus_teaches_the_network_the_posterior():
     method = UmAUCPlus()
     method.prepare(Task(torch.tensor([1, 1]), torch.tensor([1])))
-    method.votes, method.blend = torch.tensor([9.0, math.log(2)]), torch.tensor([0.5, 1.0, 0.0])
+    method.propagated = torch.tensor([9.0, math.log(2)])
+    method.blend = torch.nn.Parameter(torch.tensor([0.5, 1.0, 0.0]))
     x, bag = torch.tensor([[math.log(4)]], dtype=torch.float64, requires_grad=True), torch.tensor([0])
     loss = method.loss(Fixed(1.0), Batch(x, x, bag, None, torch.tensor([1])), None)
     loss.backward()
@@ -159,7 +160,7 @@ def test_umauc_plus_finds_the_priors_before_the_first_step():
     bag = torch.arange(3000) // 1000
     pictures = torch.randint(200, (2, 4, 4, 1), generator=generator)
     images = pictures[(torch.rand(3000, generator=generator) < priors[bag]).long()]
-    bags = Bags((images + torch.randint(56, images.shape, generator=generator)).byte(), torch.arange(3000), bag)
+    bags = Bags.of_samples((images + torch.randint(56, images.shape, generator=generator)).byte(), bag)
     method = UmAUCPlus()
     method.prepare(Task(bags.sizes, torch.tensor([1]), bags=bags))
     torch.testing.assert_close(method.estimated_priors(), priors, atol=0.05, rtol=0)
@@ -171,8 +172,8 @@ def test_a_method_is_not_shown_the_held_out_images():
     assert not torch.isin(data.held_out.source, data.task.bags.source).any()
 
 
-def test_umauc_plus_ignores_votes_that_say_nothing():
+def test_umauc_plus_ignores_neighbours_that_say_nothing():
     images = torch.randint(256, (600, 4, 4, 1), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
-    bags, method = Bags(images, torch.arange(600), torch.arange(600) // 300), UmAUCPlus()
+    bags, method = Bags.of_samples(images, torch.arange(600) // 300), UmAUCPlus()
     method.prepare(Task(bags.sizes, torch.tensor([1]), bags=bags))
     assert method.diagnostics() == pytest.approx({"highest_prior": 2 / 3, "lowest_prior": 1 / 3})

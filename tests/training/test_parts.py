@@ -12,7 +12,7 @@ from umauc_lightning.networks.small_cnn import SmallCNN
 from umauc_lightning.training import batching
 from umauc_lightning.training.selection import HeldOut, Scored
 
-BAGS = Bags(torch.arange(200.0)[:, None], torch.arange(200), torch.arange(200) // 50)
+BAGS = Bags.of_samples(torch.arange(200.0)[:, None], torch.arange(200) // 50)
 
 
 def epoch_rows(epoch=0, **options):

@@ -83,10 +83,10 @@ def fit_files(
 
 def _keep_back(bags: Bags, seed: int) -> tuple[Bags, Rows]:
     training, check = bags.hold_out(_CHECK_SHARE, seed, _MOST_CHECK_ROWS)
-    originals = check.source.unique()  # A row's copies are no further evidence.
-    if len(bags.bag[originals].unique()) < 2:
+    check = check.without_copies()  # They are no further evidence.
+    if len(check.bag.unique()) < 2:
         raise InputError("The groups are too small to keep rows back for checking: at least two need five rows or so.")
-    return training, Rows(originals, bags.bag[originals])
+    return training, check
 
 
 def _describe_groups(intake: Intake, model: Model, group: np.ndarray, percentiles: np.ndarray) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""What an image's look-alikes say about it, by the bags that they are in."""
+"""Label propagation: what an image's nearest neighbours say about it, by the bags that they are in."""
 
 import math
 
@@ -6,34 +6,36 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from umauc_lightning.stores import Store
+
 _THUMBNAIL_SIDE, _COMPONENTS, _WHITENING = 16, 64, 0.15
 _HOPS, _FOLDS = 4, 16
 _BLOCK = 2**16  # Neighbours are sought within random blocks of this size, so the cost grows linearly.
 
 
-def neighbour_votes(images: Tensor, source: Tensor, bag: Tensor, neighbours: int) -> Tensor:
-    """The mean standing of the bags around each image: (S, H, W, C) uint8, (N,), (N,) → (S,).
+def propagate_ranks(images: Store, source: Tensor, bag: Tensor, neighbours: int) -> Tensor:
+    """The mean rank of the bags around each image: S images, (N,), (N,) → (S,).
 
-    Standings spread for a few hops over the graph of nearest neighbours. Each fold of the images
-    hears only the other folds, so an image's own bags never come back to it. The votes have mean 0
+    Ranks spread for a few hops over the graph of nearest neighbours. Each fold of the images
+    hears only the other folds, so an image's own bags never come back to it. The results have mean 0
     and variance 1 over the rows, and an image that is in no row takes no part and gets 0.
     """
     used, node = source.unique(return_inverse=True)
     nearest = _nearest(_embed(images, used), neighbours)
-    standing = bag.float().mean() - bag
+    rank = bag.float().mean() - bag
     own_fold = functional.one_hot(torch.arange(len(used)) % _FOLDS, _FOLDS).unsqueeze(2)
-    sum_and_count = torch.zeros(len(used), 2).index_add_(0, node, torch.stack([standing, torch.ones(len(bag))], 1))
+    sum_and_count = torch.zeros(len(used), 2).index_add_(0, node, torch.stack([rank, torch.ones(len(bag))], 1))
     heard = _diffuse((own_fold * sum_and_count.unsqueeze(1)).flatten(1), nearest).view(-1, _FOLDS, 2)
     total, count = (heard * (1 - own_fold)).sum(1).unbind(1)
-    votes = total / count.clamp(min=1e-12)
-    spread, mean = torch.std_mean(votes[node])
-    return torch.zeros(len(images)).index_copy_(0, used, (votes - mean) / spread.clamp(min=1e-6))
+    propagated = total / count.clamp(min=1e-12)
+    spread, mean = torch.std_mean(propagated[node])
+    return torch.zeros(len(images)).index_copy_(0, used, (propagated - mean) / spread.clamp(min=1e-6))
 
 
-def _embed(images: Tensor, used: Tensor) -> Tensor:
+def _embed(images: Store, used: Tensor) -> Tensor:
     """(n, D) unit vectors: the main components of thumbnails, with their variances evened out a little."""
-    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in images.shape[1:3]]
-    chunks = (images[part].permute(0, 3, 1, 2).float() for part in used.split(256))
+    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in images.row_shape[:2]]
+    chunks = (images.take(part).permute(0, 3, 1, 2).float() for part in used.split(256))
     pixels = torch.cat([functional.avg_pool2d(chunk, window, ceil_mode=True).flatten(1) for chunk in chunks])
     pixels -= pixels.mean(0)
     variances, axes = torch.linalg.eigh((pixels.T @ pixels).double() / len(pixels))
@@ -49,9 +51,9 @@ def _nearest(points: Tensor, count: int) -> Tensor:
     for block in blocks:
         members = points[block]
         for start in range(0, len(block), 128):
-            likeness = members[start : start + 128] @ members.T
-            likeness.diagonal(start).fill_(-math.inf)
-            nearest[block[start : start + 128]] = block[likeness.topk(nearest.shape[1], sorted=False).indices]
+            similarity = members[start : start + 128] @ members.T
+            similarity.diagonal(start).fill_(-math.inf)
+            nearest[block[start : start + 128]] = block[similarity.topk(nearest.shape[1], sorted=False).indices]
     return nearest
 
 

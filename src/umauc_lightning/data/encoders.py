@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.stores import as_tensor
 
 
 class Encoder(Protocol):
@@ -26,8 +26,8 @@ def as_images(images: Any, what: str = "The images") -> Tensor:
         whole = array.dtype.kind in "iuf" and bool(((array >= 0) & (array <= 255) & (array % 1 == 0)).all())
         if not whole:
             raise InputError(f"{what} must be uint8, whole numbers from 0 to 255; got other {array.dtype} values.")
-    array = np.require(array, np.uint8, ["C", "W"])
-    return torch.from_numpy(array if array.ndim == 4 else array[..., None])
+    array = np.require(array, np.uint8, ["C"])
+    return as_tensor(array if array.ndim == 4 else array[..., None])
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def plan_run(config: dict[str, Any]) -> Plan:
         images, config["dataset"]["positives"], config["m"], *draws, config["seed"], config["swaps"], config["score_on"]
     )
     with torch.random.fork_rng(devices=[]):
-        Scorer(architecture, tuple(simulation.bags().features.shape[1:]), 1)  # A backbone checks itself as it is built.
+        Scorer(architecture, simulation.bags().features.row_shape)  # A backbone checks itself as it is built.
     return Plan(config, simulation, images.digest, method, architecture, recipe, hardware)
 
 

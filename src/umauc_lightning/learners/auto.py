@@ -66,9 +66,9 @@ def choose(bags: Bags, level_shares: Sequence[Sequence[float]], method: str, see
     """Try the candidates from the most cautious on, and move to a later one only on strong evidence."""
     check_request(method, seed, epochs)
     means = None
-    if bags.features.ndim == 2:
-        expand = TableNetwork(tuple(bags.features.shape[1:]), level_shares).expand
-        means = BagMeans((expand(bags.features[rows]) for rows in bags.source.split(4096)), bags.bag)
+    if bags.features.kind == "table":
+        expand = TableNetwork(bags.features.row_shape, level_shares).expand
+        means = BagMeans((expand(bags.features.take(rows)) for rows in bags.source.split(4096)), bags.bag)
     mixed = means is None or (means.one_direction_share() or 0) >= ONE_DIRECTION
     candidates = _table_candidates(bags, level_shares, seed) if means else _image_candidates(bags, seed)
     if method == "auto":  # The likelihood leans on the assumption far harder than Um-AUC does.

@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 
 from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
-from umauc_lightning.methods.adam import adam, scale_step_size
+from umauc_lightning.methods.adam import adam, scale_learning_rate
 from umauc_lightning.methods.base import Method, Needs, Step, Task
 from umauc_lightning.networks.scorer import Scorer
 
@@ -31,7 +31,7 @@ class UmSSC(Method):
     π_D only shifts the logit, so it cannot change the ranking; here it is 1/2.
 
     Args:
-        lr_decay: the step size is lr / (1 + lr_decay·t) at step t.
+        lr_decay: the learning rate is lr / (1 + lr_decay·t) at step t.
     """
 
     needs: ClassVar[Needs] = "priors"
@@ -63,7 +63,7 @@ class UmSSC(Method):
         return adam(scorer, self.lr, self.weight_decay)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        scale_step_size(optimizer, 1 / (1 + self.lr_decay * step.index))
+        scale_learning_rate(optimizer, 1 / (1 + self.lr_decay * step.index))
 
 
 class UmSSCStar(UmSSC):

@@ -1,4 +1,4 @@
-"""Beyond the paper: learn the priors along with the score, and from each image's look-alikes."""
+"""Beyond the paper: learn the priors along with the score, and from each image's nearest neighbours."""
 
 import math
 
@@ -8,7 +8,7 @@ from torch.nn import functional
 from torch.optim import LBFGS, Optimizer
 
 from umauc_lightning.bags import Bags, Batch
-from umauc_lightning.core.propagation import neighbour_votes
+from umauc_lightning.core.propagation import propagate_ranks
 from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
@@ -16,8 +16,8 @@ from umauc_lightning.methods.um_ssc import bag_log_likelihood
 from umauc_lightning.networks.scorer import Scorer
 
 _SMALLEST_PRIOR = 1e-4
-_GAP_VARIANCE = 4.0  # Of a normal prior that holds the gaps even where the votes say little.
-_CLEAR_AGREEMENT = 4.0  # Standard errors of the votes' correlation with the order. Priors fitted to noise mislead.
+_GAP_VARIANCE = 4.0  # Of a normal prior that holds the gaps even where the neighbours say little.
+_CLEAR_AGREEMENT = 4.0  # Standard errors of v's correlation with the order. Priors fitted to noise mislead.
 
 
 class UmAUCPlus(Method):
@@ -27,18 +27,18 @@ class UmAUCPlus(Method):
 
         log[σ(t)·π_j/π̄ + σ(−t)·(1 − π_j)/(1 − π̄)]
 
-    For a table, t is the network's logit z. For images, t = a·z + b·v + c blends z with the vote v
-    of the image's neighbours. The likelihood then trains the gaps, a, b and c, and z learns the
-    row's posterior σ(t + logit π_j − logit π̄) by cross-entropy.
+    For a table, t is the network's logit z. For images, t = a·z + b·v + c blends z with v, the bag
+    rank that label propagation gives the image. The likelihood then trains the gaps, a, b and c, and z
+    learns the row's posterior σ(t + logit π_j − logit π̄) by cross-entropy.
 
     Args:
-        prior_lr: the step size of the gaps and the blend.
-        neighbours: how many look-alikes each image is joined to. With 0, nothing votes.
+        prior_lr: the learning rate of the gaps and the blend.
+        neighbours: how many nearest neighbours each image is joined to. With 0, nothing is propagated.
     """
 
     max_heads = 8  # The surrogate labels serve only the logged risk.
     shares: Tensor
-    votes: Tensor | None
+    propagated: Tensor | None
 
     def __init__(
         self, lr: float = 3e-3, weight_decay: float = 0.05, prior_lr: float = 0.01, neighbours: int = 10
@@ -53,21 +53,23 @@ class UmAUCPlus(Method):
     def prepare(self, task: Task) -> int:
         self.gaps = nn.Parameter(torch.zeros(len(task.sizes) + 1))
         self.register_buffer("shares", task.sizes / task.sizes.sum())
-        self.register_buffer("votes", None, persistent=False)
-        if self.neighbours and (bags := task.bags) is not None and bags.features.ndim == 4:
-            self._take_votes(bags)
+        self.register_buffer("propagated", None, persistent=False)
+        self.register_parameter("blend", None)
+        if self.neighbours and task.bags is not None and task.bags.features.kind == "images":
+            self._propagate(task.bags)
         return 1
 
-    def _take_votes(self, bags: Bags) -> None:
-        votes = neighbour_votes(bags.features, bags.source, bags.bag, self.neighbours)
-        agreement = -torch.corrcoef(torch.stack([votes[bags.source], bags.bag]))[0, 1]
-        if agreement * math.sqrt(len(bags.source.unique())) > _CLEAR_AGREEMENT:
-            slope, intercept = self._calibrate(votes[bags.source], bags.bag)
-            self.votes = slope * votes + intercept
+    def _propagate(self, bags: Bags) -> None:
+        ranks = propagate_ranks(bags.features, bags.unit, bags.bag, self.neighbours)
+        ranks[bags.source] = ranks[bags.unit]
+        agreement = -torch.corrcoef(torch.stack([ranks[bags.source], bags.bag]))[0, 1]
+        if agreement * math.sqrt(len(bags.unit.unique())) > _CLEAR_AGREEMENT:
+            slope, intercept = self._calibrate(ranks[bags.source], bags.bag)
+            self.propagated = slope * ranks + intercept
             self.blend = nn.Parameter(torch.tensor([0.0, 1.0, 0.0]))  # An untrained network has no say.
 
-    def _calibrate(self, votes: Tensor, bag: Tensor) -> Tensor:
-        """Fit the gaps, and return the line that turns a vote into a logit.
+    def _calibrate(self, ranks: Tensor, bag: Tensor) -> Tensor:
+        """Fit the gaps, and return the line that turns a propagated rank into a logit.
 
         By small steps from even gaps, the network would bend to the wrong priors before they were put right.
         """
@@ -76,7 +78,7 @@ class UmAUCPlus(Method):
 
         def objective() -> Tensor:
             optimizer.zero_grad()
-            likelihood = bag_log_likelihood(line[0] * votes + line[1], *self._log_ratios(bag)).sum()
+            likelihood = bag_log_likelihood(line[0] * ranks + line[1], *self._log_ratios(bag)).sum()
             loss = self.gaps.square().sum() / (2 * _GAP_VARIANCE) - likelihood
             loss.backward()
             return loss
@@ -97,10 +99,10 @@ class UmAUCPlus(Method):
     def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
         logits = scorer.logits(batch.features)[:, 0]
         if_positive, if_negative = self._log_ratios(batch.bag)
-        if self.votes is None:
+        if self.propagated is None or batch.source is None:
             return -bag_log_likelihood(logits, if_positive, if_negative).mean()
         a, b, c = self.blend
-        blended = a * logits.detach() + b * self.votes.index_select(0, batch.source) + c
+        blended = a * logits.detach() + b * self.propagated.index_select(0, batch.source) + c
         posterior = (blended + if_positive - if_negative).detach().sigmoid()
         likelihood = bag_log_likelihood(blended, if_positive, if_negative).mean()
         return functional.binary_cross_entropy_with_logits(logits, posterior) - likelihood
@@ -115,7 +117,7 @@ class UmAUCPlus(Method):
     def diagnostics(self) -> dict[str, float]:
         priors = self.estimated_priors().tolist()
         figures = {"highest_prior": priors[0], "lowest_prior": priors[-1]}
-        if self.votes is not None:
+        if self.propagated is not None:
             figures["network_weight"], figures["vote_weight"], _ = self.blend.tolist()
         return figures
 

@@ -1,63 +1,41 @@
-"""The whole network: standardisation, a backbone, the heads and their mean."""
+"""The whole network: a backbone, the heads and their mean."""
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.stores import Store, as_store
 
-_VALUES_PER_CHUNK = 2**19
+_VALUES_PER_CHUNK, _MOST_ROWS_PER_CHUNK = 2**19, 4096
 
 
-class Scorer(nn.Module):
-    """Scores raw rows: (N, H, W, C) uint8 images, or (N, D) floats that are already prepared.
+class HeadedNetwork(nn.Module):
+    """Any module that gives (N, width) features, under K linear heads. It takes its input as it comes."""
 
-    Args:
-        row_shape: (H, W, C) or (D,).
-        head_count: K.
-    """
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, architecture: Architecture, row_shape: tuple[int, ...], head_count: int) -> None:
+    def __init__(self, backbone: nn.Module, width: int, head_count: int = 1) -> None:
         super().__init__()
-        self.architecture = architecture
-        self.row_shape = row_shape
-        self.takes_images = len(row_shape) == 3
-        input_shape = (row_shape[2], *row_shape[:2]) if self.takes_images else row_shape
-        self.backbone = architecture.backbone(input_shape, **architecture.options)
-        self.heads = nn.Linear(self.backbone.width, head_count)
-        with torch.no_grad():
-            # Heads that start alike pull the backbone the same way, so one step size suits every m.
-            self.heads.weight.copy_(self.heads.weight[:1].clone())
-            self.heads.bias.zero_()
-        channels = row_shape[2] if self.takes_images else 1
-        self.register_buffer("mean", torch.zeros(channels))
-        self.register_buffer("std", torch.ones(channels))
-        if self.takes_images:
-            self.to(memory_format=torch.channels_last)
+        self.backbone = backbone
+        self.heads = nn.Linear(width, 1)
+        nn.init.zeros_(self.heads.bias)
+        self.set_head_count(head_count)
 
-    def fit_standardization(self, features: Tensor) -> None:
-        """Take each channel's mean and deviation from the training images, and show the backbone a sample."""
-        if not self.takes_images:
-            return
-        counts = torch.zeros(len(self.mean), 256, dtype=torch.float64)
-        for chunk in features.split(self._chunk_rows):
-            counts += torch.stack([torch.bincount(channel.flatten(), minlength=256) for channel in chunk.unbind(-1)])
-        frequencies, levels = counts / counts.sum(1, keepdim=True), torch.arange(256, dtype=torch.float64)
-        mean = frequencies @ levels
-        self.mean.copy_(mean)
-        self.std.copy_((frequencies @ levels.square() - mean.square()).clamp(min=1).sqrt())
-        self.backbone.adapt(self.standardize(features[:: math.ceil(len(features) / self._chunk_rows)]))
+    def set_head_count(self, count: int) -> None:
+        """If there is another number of heads, replace them by copies of their mean, which keeps the score.
+
+        Heads that start alike pull the backbone the same way, so one learning rate suits every m.
+        """
+        if count != self.heads.out_features:
+            self.heads.weight = nn.Parameter(self.heads.weight.detach().mean(0).repeat(count, 1))
+            self.heads.bias = nn.Parameter(self.heads.bias.detach().mean().repeat(count))
+            self.heads.out_features = count
 
     def standardize(self, raw: Tensor) -> Tensor:
-        """Raw rows → the backbone's input, (N, C, H, W) in channels-last memory or (N, D)."""
-        if not self.takes_images:
-            return raw
-        return raw.to(torch.float32, copy=True).sub_(self.mean).mul_(1 / self.std).permute(0, 3, 1, 2)
+        """Raw rows → the backbone's input."""
+        return raw
 
     def logits(self, x: Tensor) -> Tensor:
         """Standardised rows → (N, K) head outputs g_k, in float32 under any autocast."""
@@ -67,25 +45,75 @@ class Scorer(nn.Module):
         """Raw rows → (N,) scores: the mean of the logits, which unlike a sigmoid cannot saturate into ties."""
         return self.logits(self.standardize(raw)).mean(1)
 
-    def score(self, features: Tensor, rows: Tensor | None = None) -> Tensor:
-        """(N,) scores on the CPU for ``features[rows]``, in evaluation mode and bounded memory."""
-        scores = torch.empty(len(features if rows is None else rows))
-        for logits, part in zip(self.logit_chunks(features, rows), scores.split(self._chunk_rows), strict=True):
-            part.copy_(logits.mean(1))
+    def score(self, features: Store | Tensor, rows: Tensor | None = None) -> Tensor:
+        """(N,) scores on the CPU for the ``rows`` of ``features``, in evaluation mode and bounded memory."""
+        store = as_store(features)
+        rows = torch.arange(len(store)) if rows is None else rows
+        scores, size = torch.empty(len(rows)), chunk_rows(store.row_shape)
+        with torch.no_grad(), evaluating(self):
+            for chunk, part in zip(rows.split(size), scores.split(size), strict=True):
+                part.copy_(self(store.take(chunk).to(self.heads.weight.device)))
         return scores
 
-    @torch.no_grad()
-    def logit_chunks(self, features: Tensor, rows: Tensor | None = None) -> Iterator[Tensor]:
-        """Evaluation-mode logits on the CPU, a chunk of rows at a time."""
-        was_training = self.training
-        self.eval()
-        try:
-            for chunk in (features if rows is None else rows).split(self._chunk_rows):
-                raw = chunk if rows is None else features[chunk]
-                yield self.logits(self.standardize(raw.to(self.mean.device))).cpu()
-        finally:
-            self.train(was_training)
 
-    @property
-    def _chunk_rows(self) -> int:
-        return min(4096, max(1, _VALUES_PER_CHUNK // math.prod(self.row_shape)))
+class Scorer(HeadedNetwork):
+    """A network that a model folder can describe, for (N, H, W, C) uint8 images or (N, D) prepared floats.
+
+    Args:
+        row_shape: (H, W, C) or (D,).
+        head_count: K.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, architecture: Architecture, row_shape: tuple[int, ...], head_count: int = 1) -> None:
+        takes_images = len(row_shape) == 3
+        input_shape = (row_shape[2], *row_shape[:2]) if takes_images else row_shape
+        backbone = architecture.backbone(input_shape, **architecture.options)
+        super().__init__(backbone, backbone.width, head_count)
+        self.architecture, self.row_shape, self.takes_images = architecture, row_shape, takes_images
+        channels = row_shape[2] if takes_images else 1
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("std", torch.ones(channels))
+        if takes_images:
+            self.to(memory_format=torch.channels_last)
+
+    def fit_standardization(self, features: Store | Tensor) -> None:
+        """Take each channel's mean and deviation from the training images, and show the backbone a sample."""
+        if not self.takes_images:
+            return
+        images, size = as_store(features), chunk_rows(self.row_shape)
+        everyone = torch.arange(len(images))
+        counts = torch.zeros(len(self.mean), 256, dtype=torch.float64)
+        for chunk in map(images.take, everyone.split(size)):
+            counts += torch.stack([torch.bincount(channel.flatten(), minlength=256) for channel in chunk.unbind(-1)])
+        frequencies, levels = counts / counts.sum(1, keepdim=True), torch.arange(256, dtype=torch.float64)
+        mean = frequencies @ levels
+        self.mean.copy_(mean)
+        self.std.copy_((frequencies @ levels.square() - mean.square()).clamp(min=1).sqrt())
+        sample = images.take(everyone[:: math.ceil(len(images) / size)])
+        self.backbone.adapt(self.standardize(sample))  # type: ignore[operator]
+
+    def standardize(self, raw: Tensor) -> Tensor:
+        """Raw rows → the backbone's input, (N, C, H, W) in channels-last memory or (N, D)."""
+        if not self.takes_images:
+            return raw
+        return raw.to(torch.float32, copy=True).sub_(self.mean).mul_(1 / self.std).permute(0, 3, 1, 2)
+
+
+def chunk_rows(row_shape: tuple[int, ...]) -> int:
+    """How many rows of this shape to score at once."""
+    return min(_MOST_ROWS_PER_CHUNK, max(1, _VALUES_PER_CHUNK // math.prod(row_shape)))
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Evaluation mode for a while. Each layer gets its own mode back, so one that the user froze stays frozen."""
+    modes = {layer: layer.training for layer in network.modules()}
+    network.eval()
+    try:
+        yield
+    finally:
+        for layer, training in modes.items():
+            layer.training = training

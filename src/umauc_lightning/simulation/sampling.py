@@ -1,7 +1,7 @@
 """Drawing bags from a labelled image set (eq. 6)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -39,7 +39,7 @@ class Simulation:
 
     def pure_bags(self) -> Bags:
         """The same rows, with the positives as bag 0 and the negatives as bag 1."""
-        return Bags(self.drawn.features, self.drawn.source, (~self.labels[self.drawn.source]).long())
+        return replace(self.drawn, bag=(~self.labels[self.drawn.source]).long())
 
 
 def simulate(
@@ -78,7 +78,7 @@ def simulate(
     source = np.concatenate([members[index] for index in order])
     bag = np.repeat(np.arange(m), sizes[order])
     return Simulation(
-        drawn=Bags(torch.from_numpy(images.x_train), torch.from_numpy(source), torch.from_numpy(bag)),
+        drawn=Bags.of_samples(images.x_train, torch.from_numpy(bag), torch.from_numpy(source)),
         true_priors=priors[order],
         labels=torch.from_numpy(labels),
         test_images=torch.from_numpy(test_images),

@@ -74,10 +74,11 @@ class Batches:
         parts = world_size * (bags_per_step or 1)
         self.batch_size = max(parts, min(batch_size, len(bags)) // parts * parts)
         self.labels = labels.to(device)
-        self.resident = fits_on(device, bags.features)
-        self.features = bags.features.to(device) if self.resident else bags.features
+        tensor = bags.features.tensor  # type: ignore[attr-defined]
+        self.resident = fits_on(device, tensor)
+        self.features = tensor.to(device) if self.resident else tensor
         self.steps = max(1, len(bags) // self.batch_size)
-        batch_values = self.batch_size * math.prod(bags.features.shape[1:])
+        batch_values = self.batch_size * math.prod(bags.features.row_shape)
         self.burst_steps = min(_MOST_STEPS_PER_BURST, max(1, _VALUES_PER_BURST // batch_values))
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
-from umauc_lightning.bags import Bags, Rows
+from umauc_lightning.bags import Bags, Rows, Split
 from umauc_lightning.core import head_cuts, surrogate_labels
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method, Task
@@ -31,12 +31,12 @@ class BagDataModule(LightningDataModule):
         labels: (m, K) the ordered surrogate labels of each bag.
     """
 
-    def __init__(self, source: BagSource | Bags, method: Method, recipe: Recipe) -> None:
+    def __init__(self, source: BagSource | Bags | Split, method: Method, recipe: Recipe) -> None:
         super().__init__()
         self.recipe, self.bags_per_step = recipe, method.bags_per_step
-        self.bags, priors = _ask(source, method)
-        self.held_out: Rows | None = None
-        if recipe.selection.share:
+        self.bags, priors = _ask(source.training if isinstance(source, Split) else source, method)
+        self.held_out: Rows | None = source.held_out if isinstance(source, Split) else None
+        if recipe.selection.share and self.held_out is None:
             self.bags, self.held_out = self.bags.hold_out(recipe.selection.share, recipe.seed, MOST_HELD_OUT)
             if len(self.held_out.bag.unique()) < 2:
                 raise InputError("There are too few rows to hold some out for choosing the epoch.")

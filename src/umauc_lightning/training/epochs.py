@@ -15,7 +15,7 @@ from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.pairwise import pairwise_risk
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.files import atomic_file, check_format
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import Scorer, evaluating
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.module import UmModule
 from umauc_lightning.training.selection import Scored
@@ -91,7 +91,7 @@ class EpochEnd(Callback):
     def _measure(self, module: UmModule, row: dict[str, float]) -> bool:
         """Add this epoch's figures to ``row``. False if the network's output is not finite."""
         scorer, bags = module.current_scorer, self.data.bags
-        logits = torch.cat(list(scorer.logit_chunks(bags.features, bags.source[self.probe])))
+        logits = _logits(scorer, bags.features.take(bags.source[self.probe]))
         if not logits.isfinite().all():
             return False
         bag = bags.bag[self.probe]
@@ -110,6 +110,11 @@ class EpochEnd(Callback):
         if self.evaluate is not None:
             row.update(self.evaluate(scorer))
         return True
+
+
+def _logits(scorer: Scorer, raw: torch.Tensor) -> torch.Tensor:
+    with torch.no_grad(), evaluating(scorer):
+        return scorer.logits(scorer.standardize(raw.to(scorer.mean.device))).cpu()
 
 
 def _snapshot(module: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -14,7 +14,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from umauc_lightning.bags import Bags
+from umauc_lightning.bags import Bags, Split
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
@@ -44,7 +44,7 @@ class Fitted:
 
 
 def fit(
-    source: BagSource | Bags,
+    source: BagSource | Bags | Split,
     method: Method,
     architecture: Architecture,
     recipe: Recipe,
@@ -71,11 +71,11 @@ def fit(
     hardware = hardware or Hardware()
     hardware.check(method, recipe)
     data = BagDataModule(source, method, recipe)
-    if recipe.augment is not None and data.bags.features.ndim != 4:
+    if recipe.augment is not None and data.bags.features.kind != "images":
         raise InputError("Augmentation is for images, and these rows are not images.")
     with _training_process_state(hardware), _full_precision(method.needs_float32 and hardware.uses_cuda):
         torch.manual_seed(recipe.seed)
-        scorer = Scorer(architecture, tuple(data.bags.features.shape[1:]), method.prepare(data.task))
+        scorer = Scorer(architecture, data.bags.features.row_shape, method.prepare(data.task))
         scorer.fit_standardization(data.bags.features)
         module = UmModule(scorer, method, recipe, hardware.compile)
         epochs = EpochEnd(data, checkpoint, evaluate, observe)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
 
-from umauc_lightning.core.heldout import explained_order
+from umauc_lightning.core.heldout import explained_order, standard_error
 from umauc_lightning.errors import require_integer, require_number
 
 _CLEAR_GAP = 2.0  # standard errors
@@ -51,13 +51,13 @@ class HeldOut:
     """Keep the latest model that is not clearly worse, on held-out rows, than the best so far.
 
     Models are compared row by row, through `explained_order`, so noise that they share cancels.
-    A model that fits its training rows clearly better than the held-out ones is memorising, and
+    A model that fits its training rows clearly better than the held-out ones is overfitting, and
     gets no benefit of the doubt: on small data, hardly any decline is clear.
 
     Attributes:
-        share: the share of source rows to hold out.
+        share: the share of the samples to hold out.
         tolerance: how many standard errors below the best count as clearly worse.
-        patience: stop after this many epochs in a row that memorise and are worse.
+        patience: stop after this many epochs in a row that overfit and are worse.
     """
 
     share: float = 0.1
@@ -74,12 +74,8 @@ class HeldOut:
         gain = explained - memory.setdefault("best", explained)
         if gain.mean() > 0:
             memory["best"] = explained
-        noise = math.hypot(_standard_error(fitted), _standard_error(explained))
-        memorising = bool(fitted.mean() - explained.mean() > _CLEAR_GAP * noise)
-        worse = bool(gain.mean() < (0 if memorising else -self.tolerance * _standard_error(gain)))
-        memory["strikes"] = memory.get("strikes", 0) + 1 if memorising and worse else 0
+        noise = math.hypot(standard_error(fitted), standard_error(explained))
+        overfitting = bool(fitted.mean() - explained.mean() > _CLEAR_GAP * noise)
+        worse = bool(gain.mean() < (0 if overfitting else -self.tolerance * standard_error(gain)))
+        memory["strikes"] = memory.get("strikes", 0) + 1 if overfitting and worse else 0
         return Decision(keep=not worse, stop=memory["strikes"] >= self.patience)
-
-
-def _standard_error(values: Tensor) -> float:
-    return float(values.std()) / math.sqrt(len(values))

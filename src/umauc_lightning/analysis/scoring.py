@@ -60,7 +60,9 @@ def _score_table(
     for table in table_chunks(path, conventions, hints):
         keys = as_text(table.column(column)).rename(column) if column else _numbered(count, len(table.frame))
         count += len(keys)
-        rows, found = encoder.encode_and_count(table)
+        # What an early chunk shows of the file's notation holds for the later ones.
+        table = table.written(decimal=conventions.decimal, dates=conventions.dates)
+        rows, found, conventions = encoder.encode_and_count(table)
         oddities += found
         yield keys, model.scorer.score(rows).numpy()
     for (name, oddity), cells in oddities.items():

@@ -15,8 +15,8 @@ from umauc_lightning.data.features import CLIP, Feature
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import Column, read_categories, require_readable
 from umauc_lightning.readers.dates import read_dates
-from umauc_lightning.readers.numbers import Numbers, learn_decimal_mark, read_numbers
-from umauc_lightning.readers.table import Table, as_table
+from umauc_lightning.readers.numbers import Numbers, read_numbers, with_decimal_mark
+from umauc_lightning.readers.table import Conventions, Table, as_table
 from umauc_lightning.readers.text import column_key
 
 Oddities = Counter[tuple[str, str]]
@@ -71,18 +71,18 @@ class TableEncoder:
 
     def encode(self, x: Any) -> Tensor:
         """(N, D) rows. Warns of a column that is mostly unlike training."""
-        rows, oddities = self.encode_and_count(as_table(x))
+        rows, oddities, _ = self.encode_and_count(as_table(x))
         for (name, oddity), count in oddities.items():
             if count > max(len(rows) / 2, _FEWEST_TO_WARN):
                 warnings.warn(f"Column {name!r}: {count:,} of {len(rows):,} rows {oddity}.", stacklevel=3)
         return rows
 
-    def encode_and_count(self, table: Table) -> tuple[Tensor, Oddities]:
-        """The rows, and by column and kind, how many cells are unlike those of training."""
-        table.conventions.missing = tuple({*table.conventions.missing, *self.missing})
+    def encode_and_count(self, table: Table) -> tuple[Tensor, Oddities, Conventions]:
+        """The rows; by column and kind, how many cells are unlike those of training; and the conventions found."""
+        table = table.written(missing=tuple({*table.conventions.missing, *self.missing}))
         oddities: Oddities = Counter()
         names = self._match(table)
-        learn_decimal_mark(table, [names[feature.name] for feature in self.features if feature.kind == "number"])
+        table = with_decimal_mark(table, [names[feature.name] for feature in self.features if feature.kind == "number"])
         rows = self._empty_rows(len(table.frame))
         for feature, span in zip(self.features, self.spans(), strict=True):
             column = table.frame[names[feature.name]]
@@ -92,6 +92,7 @@ class TableEncoder:
                 continue
             is_date = feature.kind == "date"
             numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)
+            table = table.written(dates=table.conventions.dates or numbers.day_order)
             advice = "It was one in training. Mend it, or name it with --missing VALUE."
             require_readable(numbers, column, table, feature.kind, advice)
             values = _in_training_units(numbers, feature, table)
@@ -100,7 +101,7 @@ class TableEncoder:
                 ((values < feature.knots[0]) | (values > feature.knots[-1])).sum()
             )
             oddities[feature.name, EMPTY] += int(np.isnan(values).sum())
-        return torch.from_numpy(rows), oddities
+        return torch.from_numpy(rows), oddities, table.conventions
 
     def _empty_rows(self, count: int) -> np.ndarray:
         return np.empty((count, self.spans()[-1].stop), dtype=np.float32)

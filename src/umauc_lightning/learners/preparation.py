@@ -1,7 +1,7 @@
 """From raw input to rows that are fit to train on."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from torch import Tensor
@@ -50,7 +50,8 @@ def prepare_table(
     """Type, screen and encode the columns ``names``. Those in ``include`` are kept whatever screening finds."""
     require_memory(_BYTES_PER_CELL * len(group) * len(names), parts[0].source)
     kept, left_out, warnings = [], {}, []
-    for column in read_columns(parts, names, categorical):
+    columns, found = read_columns(parts, names, categorical)
+    for column in columns:
         reason = UNIFORM if is_uniform(column) else reason_to_leave_out(column, group)
         if reason and column.name not in include:
             left_out[column.name] = reason
@@ -68,5 +69,5 @@ def prepare_table(
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
         raise NoUsableColumnError(f"No column is left to learn from.{reasons}")
-    encoder, features = TableEncoder.fit(parts[0], kept)
+    encoder, features = TableEncoder.fit(replace(parts[0], conventions=found), kept)
     return Prepared(encoder, features, encoder.level_shares(features), left_out, warnings)

@@ -14,11 +14,11 @@ from umauc_lightning.readers.numbers import (
     Numbers,
     is_missing,
     is_numeric,
-    learn_decimal_mark,
     read_numbers,
     readable_share,
+    with_decimal_mark,
 )
-from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.text import MISSING, as_text, fold, fold_distinct
 
 log = logging.getLogger(__name__)
@@ -40,22 +40,28 @@ class Column:
     percent: bool = False
 
 
-def read_columns(parts: Sequence[Table], names: list[str], categorical: Collection[str] = ()) -> list[Column]:
-    """The columns of ``parts`` one after another. Each part is read by its own conventions."""
+def read_columns(
+    parts: Sequence[Table], names: list[str], categorical: Collection[str] = ()
+) -> tuple[list[Column], Conventions]:
+    """The columns of ``parts`` one after another, each part read by its own conventions; and those of the first."""
 
     def whole(name: str) -> pd.Series:
         return pd.concat([part.frame[name] for part in parts])
 
     kinds = {name: "category" if name in categorical else _infer_kind(whole(name), parts[0]) for name in names}
-    for part in parts:
-        learn_decimal_mark(part, [name for name in names if kinds[name] == "number"])
-    return [
-        Column(name, kind, *read_categories(whole(name), parts[0])) if kind == "category" else _read(parts, name, kind)
-        for name, kind in kinds.items()
-    ]
+    parts = [with_decimal_mark(part, [name for name in names if kinds[name] == "number"]) for part in parts]
+    columns = []
+    for name, kind in kinds.items():
+        if kind == "category":
+            column = Column(name, kind, *read_categories(whole(name), parts[0]))
+        else:
+            column, parts = _read(parts, name, kind)
+        columns.append(column)
+    return columns, parts[0].conventions
 
 
-def _read(parts: Sequence[Table], name: str, kind: Kind) -> Column:
+def _read(parts: Sequence[Table], name: str, kind: Kind) -> tuple[Column, list[Table]]:
+    """The column, and ``parts`` with the order of day and month that it showed."""
     pieces = [(read_numbers if kind == "number" else read_dates)(part.frame[name], part) for part in parts]
     for numbers, part in zip(pieces, parts, strict=True):
         advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
@@ -63,7 +69,11 @@ def _read(parts: Sequence[Table], name: str, kind: Kind) -> Column:
     if kind == "date" and any(has_short_years(part.frame[name]) for part in parts):
         log.warning("Column %r: two-digit years are read as %d to %d.", name, FIRST_SHORT_YEAR, FIRST_SHORT_YEAR + 99)
     values = np.concatenate([numbers.values for numbers in pieces])
-    return Column(name, kind, values, percent=any(numbers.percent.any() for numbers in pieces))
+    column = Column(name, kind, values, percent=any(numbers.percent.any() for numbers in pieces))
+    return column, [
+        part.written(dates=part.conventions.dates or numbers.day_order)
+        for numbers, part in zip(pieces, parts, strict=True)
+    ]
 
 
 def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[str, ...]]:

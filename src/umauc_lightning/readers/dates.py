@@ -40,12 +40,16 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
     short = _has_short_year(distinct)
     distinct[short] = distinct[short].str.replace(_SHORT_YEAR, _with_century, regex=True)
     distinct = distinct.astype(text.dtype)
-    parts = distinct.str.extract(f"^{_YEAR_LAST}$")
+    parts, shown = distinct.str.extract(f"^{_YEAR_LAST}$"), None
     if (year_last := parts[0].notna()).any():
         parts = parts[year_last]
         first, second = parts[0].astype(int), parts[1].astype(int)
-        day_first = _order(first, second, column, year_last.to_numpy()[codes], table, usual_order) == "dmy"
-        day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
+        shown = _order_shown(first, second)
+        order = shown or table.conventions.dates or usual_order or ("dmy" if (first == second).all() else None)
+        if order is None:
+            culprits = table.culprits(column, year_last.to_numpy()[codes])
+            raise InputError(f"{culprits} could be day first or month first. Pass --dates dmy or --dates mdy.")
+        day, month = (parts[0], parts[1]) if order == "dmy" else (parts[1], parts[0])
         distinct[year_last] = parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].fillna("")
     shaped = distinct.where(distinct.str.fullmatch(f"({_YEAR_FIRST}|{_NAMED}|{_COMPACT})", case=False))
     days = _days(pd.to_datetime(shaped, format="ISO8601", errors="coerce", utc=True))
@@ -53,7 +57,7 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
     left = (shaped.notna() & ~shaped.str.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)", na=False)).to_numpy(bool) & np.isnan(days)
     with warnings.catch_warnings(action="ignore"):
         days[left] = _days(pd.to_datetime(shaped[left], format="mixed", errors="coerce", utc=True))
-    return Numbers(days[codes], np.isnan(days[codes]) & ~is_missing(text, table), none)
+    return Numbers(days[codes], np.isnan(days[codes]) & ~is_missing(text, table), none, shown)
 
 
 def has_short_years(column: pd.Series) -> bool:
@@ -72,16 +76,6 @@ def _days(moments: pd.Series) -> np.ndarray:
     return ((moments - _EPOCH).dt.total_seconds() / 86_400).to_numpy(float, copy=True, na_value=np.nan)
 
 
-def _order(
-    first: pd.Series, second: pd.Series, column: pd.Series, cells: np.ndarray, table: Table, usual_order: str | None
-) -> str:
+def _order_shown(first: pd.Series, second: pd.Series) -> str | None:
     votes = {"dmy": int((first > 12).sum()), "mdy": int((second > 12).sum())}
-    if any(votes.values()):
-        order = max(votes, key=lambda name: votes[name])
-        table.conventions.dates = table.conventions.dates or order
-        return order
-    if known := table.conventions.dates or usual_order or ("dmy" if (first == second).all() else None):
-        return known
-    raise InputError(
-        f"{table.culprits(column, cells)} could be day first or month first. Pass --dates dmy or --dates mdy."
-    )
+    return max(votes, key=lambda name: votes[name]) if any(votes.values()) else None

@@ -7,8 +7,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.readers.table import Conventions
@@ -28,19 +31,31 @@ _END = "\uffff"  # A last line of our own. It comes back alone unless a quotatio
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
 
-def delimited_lines(path: Path, conventions: Conventions) -> Iterator[Line]:
-    """Each row's line number and cells. Fills in the encoding and the delimiter of ``conventions``."""
-    conventions.encoding = conventions.encoding or _detect_encoding(path)
+def delimited_lines(path: Path, given: Conventions) -> tuple[Iterator[Line], Conventions]:
+    """Each row's line number and cells; and ``given``, with the encoding and the delimiter that were found."""
+    encoding = given.encoding or _detect_encoding(path)
+    with _opened(path, encoding) as file:
+        sample = file.read(_SAMPLE_CHARACTERS)
+    if "\0" in sample:
+        raise InputError(f"{path} is not a text file. Tables may be CSV, TSV, Parquet or Excel.")
+    declared = re.match(r'"?sep=(.)"?\s', sample)  # Excel's hint.
+    delimiter = given.delimiter or (declared[1] if declared else _detect_delimiter(sample))
+    return _lines(path, encoding, delimiter, bool(declared)), replace(given, encoding=encoding, delimiter=delimiter)
+
+
+@contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            yield file
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"Cannot read {path} as {encoding} ({error}). Pass --encoding.") from error
+
+
+def _lines(path: Path, encoding: str, delimiter: str, declared: bool) -> Iterator[Line]:
     previous = 0
     try:
-        with path.open(encoding=conventions.encoding, newline="") as file:
-            sample = file.read(_SAMPLE_CHARACTERS)
-            if "\0" in sample:
-                raise InputError(f"{path} is not a text file. Tables may be CSV, TSV, Parquet or Excel.")
-            declared = re.match(r'"?sep=(.)"?\s', sample)  # Excel's hint.
-            delimiter = conventions.delimiter or (declared[1] if declared else _detect_delimiter(sample))
-            conventions.delimiter = delimiter
-            file.seek(0)
+        with _opened(path, encoding) as file:
             reader = csv.reader(chain(file, [_END]), delimiter=delimiter, skipinitialspace=True)
             for cells in reader:
                 if cells and cells[-1].endswith(_END):
@@ -54,8 +69,6 @@ def delimited_lines(path: Path, conventions: Conventions) -> Iterator[Line]:
                 previous = reader.line_num
     except csv.Error as error:
         raise InputError(f"{path}, line {previous + 1}: {error}. Is a quotation mark left open?") from error
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"Cannot read {path} as {conventions.encoding} ({error}). Pass --encoding.") from error
 
 
 def _detect_encoding(path: Path) -> str:

@@ -23,11 +23,16 @@ _SAMPLE = 2_000
 
 @dataclass(frozen=True)
 class Numbers:
-    """(N,) arrays: the values, with NaN for missing or unreadable; which are unreadable; which had a % sign."""
+    """(N,) arrays: the values, with NaN for missing or unreadable; which are unreadable; which had a % sign.
+
+    Attributes:
+        day_order: for dates, ``"dmy"`` or ``"mdy"`` if the cells showed it.
+    """
 
     values: np.ndarray
     unreadable: np.ndarray
     percent: np.ndarray
+    day_order: str | None = None
 
 
 def is_missing(text: pd.Series, table: Table) -> np.ndarray:
@@ -46,16 +51,15 @@ def readable_share(text: pd.Series) -> float:
     return float((_matches(bare, ".") | _matches(bare, ",")).mean())
 
 
-def learn_decimal_mark(table: Table, names: list[str]) -> None:
-    """Settle the file's decimal mark from the columns that can be read in only one way."""
+def with_decimal_mark(table: Table, names: list[str]) -> Table:
+    """``table``, with its decimal mark settled from the columns that can be read in only one way."""
     if table.conventions.decimal is not None:
-        return
+        return table
     marks = set()
     for name in names:
         if not is_numeric(table.frame[name]):
             marks |= _evidence(_strip_decoration(as_text(table.frame[name].head(_SAMPLE)))[0])
-    if len(marks) == 1:
-        table.conventions.decimal = marks.pop()
+    return table.written(decimal=marks.pop()) if len(marks) == 1 else table
 
 
 def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None) -> Numbers:

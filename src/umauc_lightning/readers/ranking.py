@@ -12,7 +12,7 @@ import pandas as pd
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import require_readable
 from umauc_lightning.readers.layout import Hints
-from umauc_lightning.readers.numbers import learn_decimal_mark, read_numbers
+from umauc_lightning.readers.numbers import read_numbers, with_decimal_mark
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import TABLE_SUFFIXES, read_table
 from umauc_lightning.readers.text import as_text, column_key, fold
@@ -122,7 +122,7 @@ def _standings(table: Table, most_positive: str, by: str | None) -> tuple[np.nda
         log.warning("The order goes by %r. To use %s, pass --by.", column.name, listing(table.frame.columns[2:]))
     if most_positive == "highest" and column_key(column.name) in ("rank", "ranking", "place", "position"):
         log.warning("Warning: if rank 1 has the most positives, pass --most-positive lowest.")
-    learn_decimal_mark(table, list(table.frame.columns[1:]))
+    table = with_decimal_mark(table, list(table.frame.columns[1:]))
     numbers = read_numbers(column, table)
     numbers = replace(numbers, unreadable=numbers.unreadable | np.isinf(numbers.values))
     advice = "Mend that, pass --missing VALUE if it means unknown, or name the column of rates or ranks with --by."

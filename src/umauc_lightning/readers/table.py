@@ -1,6 +1,7 @@
 """A table in memory, with what is known of how it was written."""
 
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from umauc_lightning.readers.limits import require_columns
 from umauc_lightning.readers.text import column_key, find_column
 
 
-@dataclass
+@dataclass(frozen=True)
 class Conventions:
-    """How a file is written. What the user leaves open is filled in as the file gives evidence.
+    """How a file is written. A reader returns a copy that holds what the file showed of the rest.
 
     Attributes:
         decimal: ``"."`` or ``","``.
@@ -44,6 +45,12 @@ class Table:
         keys = pd.Index([column_key(name) for name in self.frame.columns])
         if keys.has_duplicates:
             raise InputError(f"{self.source} has two columns called {listing(self.frame.columns[keys.duplicated()])}.")
+
+    def written(self, **found: Any) -> "Table":
+        """The same cells, with more known of their conventions."""
+        table = copy(self)
+        table.conventions = replace(self.conventions, **found)
+        return table
 
     def has(self, name: str) -> bool:
         return column_key(name) in map(column_key, self.frame.columns)

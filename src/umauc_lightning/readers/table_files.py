@@ -38,13 +38,14 @@ def read_table(path: Path, conventions: Conventions | None = None, hints: Hints 
 
 
 def table_chunks(path: Path, conventions: Conventions | None = None, hints: Hints | None = None) -> Iterator[Table]:
-    """The chunks share one `Conventions`, so what an early one shows holds for the later ones."""
-    conventions, hints, kind = replace(conventions or Conventions()), hints or Hints(), _kind(path)
+    conventions, hints, kind = conventions or Conventions(), hints or Hints(), _kind(path)
     if kind == "parquet":
         frames, has_header = _parquet_frames(path), True
     else:
-        is_workbook = kind == "workbook"
-        lines = _workbook_lines(path, conventions.sheet, hints) if is_workbook else delimited_lines(path, conventions)
+        if kind == "workbook":
+            lines = _workbook_lines(path, conventions.sheet, hints)
+        else:
+            lines, conventions = delimited_lines(path, conventions)
         layout = find_layout(lines, str(path), hints)
         frames, has_header = _text_frames(layout.rows, layout.names), layout.has_header
     empty = True

@@ -8,6 +8,7 @@ defaults:
   - prior: uniform
   - imbalance: none
   - method: umauc
+  - callbacks: null
   - logger: csv
   - launcher: serial
   - experiment: null
@@ -29,6 +30,25 @@ precision: float32 # or bf16
 compile: false
 threads: null
 progress: true
+
+ckpt_path: null # another run's last.ckpt, to go on from
+trainer: # Lightning's Trainer arguments. Add any other with +trainer.NAME=VALUE.
+  max_epochs: null # the same as `epochs`
+  accelerator: null # the same as `accelerator`
+  devices: null # the same as `devices`
+  precision: null # the same as `precision`
+  max_steps: null
+  max_time: null
+  fast_dev_run: null
+  limit_train_batches: null
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  accumulate_grad_batches: null
+  num_nodes: null
+  sync_batchnorm: null
+  deterministic: null
+  detect_anomaly: null
+  profiler: null
 
 data_dir: ${oc.env:UMAUC_DATA_DIR,${umauc.cache_dir:}}
 mirror: ${oc.env:UMAUC_MIRROR,null}

@@ -46,6 +46,21 @@ def train(*arguments):
     return _call(main, arguments)
 
 
+def interrupt_after(epoch, settings):
+    """Ctrl-C, once that epoch's checkpoint and metrics are written."""
+    from umauc_lightning.runs.records import RunFolder
+
+    write = RunFolder.write_metrics
+
+    def interrupt(self, history):
+        write(self, history)
+        if len(history) == epoch:
+            raise KeyboardInterrupt
+
+    with patch.object(RunFolder, "write_metrics", interrupt):
+        assert train(*settings).code == 130
+
+
 def umauc(*arguments):
     from umauc_lightning.cli.main import main
 
@@ -77,10 +92,14 @@ def weights(root="runs"):
     return (folder / "model" / "weights.safetensors").read_bytes()
 
 
+def metrics(root="runs"):
+    with (run_folders(root)[0] / "metrics.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
 def epoch_seconds(root="runs"):
     """How long each finished epoch of the first run took, which no second try would repeat."""
-    with (run_folders(root)[0] / "metrics.csv").open() as file:
-        return [row["train_seconds"] for row in csv.DictReader(file)]
+    return [row["train_seconds"] for row in metrics(root)]
 
 
 def wait_for(condition, seconds=180):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from lightning.pytorch import Callback
 from torch.nn import functional
 
 from umauc_lightning.methods.base import Method
@@ -58,10 +59,27 @@ class Watched(UmAUC):
 
     def estimated_priors(self):
         if "RANK_STATES" in os.environ:
-            torch.save([param.detach() for param in self.live], f"rank{os.environ.get('LOCAL_RANK', 0)}.pt")
+            torch.save([param.detach() for param in self.live], f"rank{torch.distributed.get_rank()}.pt")
 
 
 class Crashing(UmAUC):
     def schedule(self, optimizer, step):
         if step.index == 7:
             raise ZeroDivisionError("a bug in the method")
+
+
+class Counter(Callback):
+    """Logs how many batches it has seen, and how many steps the Trainer has counted."""
+
+    batches = 0
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        self.batches += 1
+
+    def on_train_epoch_end(self, trainer, module):
+        module.log_dict({"batches": float(self.batches), "steps": float(trainer.global_step)})
+
+
+class Diagnosed(UmAUC):
+    def diagnostics(self):
+        return {"largest_alpha": self.minmax.alpha.max()}

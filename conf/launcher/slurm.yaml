@@ -6,7 +6,7 @@ defaults:
 slurm:
   partition: null # the cluster's default
   account: null
-  gres: gpu:1 # null for CPU jobs
+  gres: gpu:${devices} # null for CPU jobs
   cpus: 4
   memory_gb: 8
   minutes: 240 # a job that needs longer is requeued, and resumes
@@ -19,6 +19,8 @@ hydra:
     partition: ${slurm.partition}
     account: ${slurm.account}
     gres: ${slurm.gres}
+    nodes: ${umauc.or:${trainer.num_nodes},1}
+    tasks_per_node: ${devices}
     cpus_per_task: ${slurm.cpus}
     mem_gb: ${slurm.memory_gb}
     timeout_min: ${slurm.minutes}

@@ -7,10 +7,15 @@ from typing import Any
 from umauc_lightning.errors import InputError, TrainingError
 
 __version__ = version("umauc-lightning")
-__all__ = ["InputError", "TrainingError", "UmAUCRanker", "__version__", "load"]
+__all__ = ["BagDataModule", "InputError", "TrainingError", "UmAUCModule", "UmAUCRanker", "__version__", "load"]
 
 # Imported on first use, so that `umauc --help` and the reports don't wait for torch.
-_LAZY = {"UmAUCRanker": "umauc_lightning.estimator", "load": "umauc_lightning.model"}
+_LAZY = {
+    "BagDataModule": "umauc_lightning.training.datamodule",
+    "UmAUCModule": "umauc_lightning.training.module",
+    "UmAUCRanker": "umauc_lightning.estimator",
+    "load": "umauc_lightning.model",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,10 @@ class NewerFormatError(InputError):
     """A file was written by a later release."""
 
 
+class AlreadyRunningError(InputError):
+    """Another process holds a run's folder."""
+
+
 class TrainingError(RuntimeError):
     """Training diverged, or collapsed to a constant score."""
 
@@ -20,6 +24,12 @@ class TrainingError(RuntimeError):
 def require_integer(name: str, value: object, minimum: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number, at least {minimum}; got {value!r}.")
+
+
+def require_seed(seed: object) -> None:
+    require_integer("seed", seed, 0)
+    if isinstance(seed, Integral) and int(seed) >= 2**64:  # Torch's limit.
+        raise InputError(f"seed must be below 2**64; got {seed!r}.")
 
 
 def require_number(name: str, value: object, interval: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -64,6 +65,20 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             previous.rename(path)
         shutil.rmtree(partial, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """Have SIGTERM unwind the stack, as Ctrl-C does, so that no partial file is left. For a command's main thread."""
+
+    def leave(number: int, frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    previous = signal.signal(signal.SIGTERM, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from difflib import get_close_matches
 from pathlib import Path
 
 import hydra
@@ -10,39 +9,51 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from umauc_lightning.errors import InputError, TrainingError
+from umauc_lightning.errors import AlreadyRunningError, InputError, TrainingError
+from umauc_lightning.experiments.cards import card_count, claim_card
 from umauc_lightning.experiments.configs import CONF_DIR, to_plain
+from umauc_lightning.experiments.unused_keys import find_unused_keys, warning_about
+from umauc_lightning.files import exiting_on_sigterm
 
 _RESUMABLE = "Repeat the command to resume from the last whole epoch."
 
 
 def train(cfg: DictConfig) -> float | None:
     """Carry out one job's config, and return its AUC."""
+    job = HydraConfig.get()
+    if job.mode != RunMode.MULTIRUN:
+        try:
+            return _carry_out(cfg, sweep=None)
+        except (InputError, TrainingError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+    try:  # Other errors go to the sweeper as they are: SystemExit would end the sweep.
+        return _carry_out(cfg, sweep=f"{job.runtime.choices.get('experiment') or 'sweep'}-{Path(job.sweep.dir).name}")
+    except AlreadyRunningError as error:
+        print(f"Skipped. {error}")
+        return None
+
+
+def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
     from umauc_lightning.experiments.run import Invocation, run  # Keeps torch out of --help.
 
-    job = HydraConfig.get()
-    sweep = None
-    if job.mode == RunMode.MULTIRUN:
-        sweep = f"{job.runtime.choices.get('experiment') or 'sweep'}-{Path(job.sweep.dir).name}"
-    for override in job.overrides.task:
-        key = override.lstrip("+").partition("=")[0]
-        if override.startswith("+") and (meant := get_close_matches(key, set(map(str, cfg)) - {key}, 1, 0.8)):
-            print(f"Warning: {override} adds a key that nothing reads. Did you mean {meant[0]}?", file=sys.stderr)
-    try:
-        config = to_plain(cfg)
-        return run(config, Invocation(list(job.overrides.task), sweep)).get(f"{config['score_on']}_auc")
-    except (InputError, TrainingError) as error:
-        if sweep:  # SystemExit would end the sweep, and the other cells are to go on.
-            raise
-        print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+    job, config = HydraConfig.get(), to_plain(cfg)
+    unused_keys = find_unused_keys(cfg, job, job.overrides.task)
+    for key in unused_keys:
+        print(warning_about(key), file=sys.stderr)
+    card = 0
+    if sweep and job.runtime.choices["hydra/launcher"] == "joblib":
+        card = claim_card(Path(job.sweep.dir), card_count(config["accelerator"]))
+    invocation = Invocation(overrides=list(job.overrides.task), unused_keys=unused_keys, sweep=sweep, card=card)
+    return run(config, invocation).get(f"{config['score_on']}_auc")
 
 
 def main() -> None:
     # Hydra takes its flag only before or after all the overrides.
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
     try:
-        hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")(train)()
+        with exiting_on_sigterm():
+            hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")(train)()
     except KeyboardInterrupt:
         print(f"\nInterrupted. {_RESUMABLE}", file=sys.stderr)
         raise SystemExit(128 + signal.SIGINT) from None

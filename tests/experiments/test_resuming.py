@@ -11,6 +11,7 @@ from helpers import (
     TRAIN,
     assert_refused,
     epoch_seconds,
+    interrupt_after,
     records,
     run_folders,
     train,
@@ -18,7 +19,6 @@ from helpers import (
     wait_for,
     weights,
 )
-from umauc_lightning.experiments.tracking import Tracker
 from umauc_lightning.runs import records as record_module
 
 WATCHED = ["epochs=5", *SMALL, "accelerator=cpu", "method._target_=plugins.Watched", "method.stages=[0.3,0.7]"]
@@ -51,19 +51,6 @@ def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, c
     assert len(epoch_seconds()) == 5
 
 
-def interrupt_after(epoch, settings):
-    record = Tracker.epoch
-
-    def interrupt(self, history):
-        record(self, history)
-        if len(history) == epoch:
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Tracker, "epoch", interrupt)
-        assert train(*settings).code == 130
-
-
 @pytest.mark.parametrize("method", ["umauc_pairwise", "um_ssc", "llp_vat", "supervised", "umauc_plus"])
 def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method):
     settings = [f"method={method}", "epochs=4", "accelerator=cpu", *SMALL]
@@ -78,7 +65,7 @@ def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method
 
 
 def test_a_run_that_stopped_early_trains_no_further_when_resumed():
-    settings = ["selection=held_out", "selection.patience=1", "prior=concentrated", "accelerator=cpu"]  # It memorises.
+    settings = ["selection=held_out", "selection.patience=1", "prior=concentrated", "accelerator=cpu"]  # It overfits.
     train(*settings, "output_dir=unbroken")
     (unbroken,) = records("unbroken")
     assert unbroken["selected_epoch"] + 1 == unbroken["epochs_run"] < 150

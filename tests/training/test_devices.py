@@ -7,7 +7,6 @@ from safetensors.torch import load
 
 from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, weights
 from umauc_lightning.methods.llp_vat import LLPVAT
-from umauc_lightning.training import batching
 
 cuda = pytest.mark.cuda
 
@@ -30,8 +29,8 @@ def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
 
 
 def test_two_ranks_stop_early_together_with_batchnorm_and_averaging():
-    memorising = ["method=umauc_plus", "method.neighbours=0", "augment=none", "prior=concentrated", "epochs=60"]
-    settings = [*memorising, "selection.patience=1", "batch_size=64"]
+    overfitting = ["method=umauc_plus", "method.neighbours=0", "augment=none", "prior=concentrated", "epochs=60"]
+    settings = [*overfitting, "selection.patience=1", "batch_size=64"]
     result = process(*TRAIN, *settings, "accelerator=cpu", "devices=2")
     assert result.code == 0, result.text
     assert records()[0]["selected_epoch"] + 1 == records()[0]["epochs_run"] < 60
@@ -96,7 +95,7 @@ def test_a_gpu_is_used_unasked(method):
 @cuda
 def test_the_pinned_fallback_trains_alike(monkeypatch):
     assert train("backbone=linear", "epochs=2", "output_dir=resident").code == 0
-    monkeypatch.setattr(batching, "fits_on", lambda device, features: False)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
     assert train("backbone=linear", "epochs=2", "output_dir=pinned").code == 0
     torch.testing.assert_close(load(weights("resident")), load(weights("pinned")))
 

@@ -1,4 +1,4 @@
-"""The contract that every method keeps, and each loss on a case worked out by hand."""
+"""The contract that every method keeps, and each loss on a case worked out independently."""
 
 import inspect
 import math
@@ -14,15 +14,14 @@ from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import CONF_DIR, plain_config
 from umauc_lightning.experiments.plan import plan_run
 from umauc_lightning.methods.base import Step, Task
+from umauc_lightning.methods.catalogue import build_method
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
 from umauc_lightning.methods.supervised import Supervised
 from umauc_lightning.methods.um_ssc import UmSSC, UmSSCStar
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.training.batching import Batches
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.fit import fit
-from umauc_lightning.training.module import UmModule
 
 METHODS = sorted(path.stem for path in (CONF_DIR / "method").glob("*.yaml"))
 ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_adamw", "umauc_pairwise", "umauc_plus"]
@@ -54,29 +53,11 @@ def test_a_method_that_needs_the_truth_is_refused_plain_bags(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_step_never_reads_a_value_back_from_the_device(method):
-    """Meta tensors hold no values, so anything that would make the host wait for a GPU raises."""
-    plan, meta = planned(method, "augment=affine", "average=1"), torch.device("meta")
-    data = BagDataModule(plan.simulation, plan.method, plan.recipe)
-    module = UmModule(Scorer(plan.architecture, (8, 8, 1), plan.method.prepare(data.task)), plan.method, plan.recipe)
-    module.to(meta)
-    module.manual_backward = torch.Tensor.backward
-    optimizer = module.configure_optimizers()
-    optimizer.optimizer = optimizer  # As Lightning's wrapper has it.
-    batches = Batches(data.bags, data.labels, 64, 0, meta, plan.method.bags_per_step)
-    module.start(optimizer, batches)
-    module.on_train_epoch_start()
-    module.training_step(next(iter(batches)))
-    assert len(optimizer.state) >= len(list(module.scorer.parameters()))
-    with pytest.raises(RuntimeError, match="meta"):
-        module.loss_sum.item()
-
-
-@pytest.mark.parametrize("method", METHODS)
 def test_the_yaml_and_the_class_agree_on_defaults(method):
     config = plain_config([f"method={method}"])["method"]
     parameters = inspect.signature(get_class(config["_target_"])).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
+    assert type(build_method(method)) is get_class(config["_target_"])
     assert {name: tuple(config[name]) if name == "stages" else config[name] for name in defaults} == defaults
 
 
@@ -98,21 +79,21 @@ def loss_of(method, probabilities, bag, priors=None, ramped_weight=0.0, sizes=(1
     return method.loss(Fixed(1.0), Batch(x, x, bag, (bag[:, None] == 0).double(), None), None).item()
 
 
-def test_um_ssc_by_hand():
+def test_um_ssc_on_a_worked_case():
     # g = 0.8, π_D = 1/2: T ∝ (1/4·(0.4·0.8 + 0.05), 3/4·(−0.3·0.8 + 0.4)) = (0.0925, 0.12).
     assert loss_of(UmSSC(), [0.8], [0], [0.9, 0.2]) == pytest.approx(-math.log(0.0925 / 0.2125), rel=1e-5)
     # Starred, the priors are 1 and 0: T ∝ (1/4·0.4, 3/4·0.1).
     assert loss_of(UmSSCStar(), [0.8], [1]) == pytest.approx(-math.log(0.075 / 0.175), rel=1e-5)
 
 
-def test_proportion_loss_by_hand():
+def test_proportion_loss_on_a_worked_case():
     rows = [0.9, 0.5, 0.1, 0.3], [0, 0, 1, 1]  # The mean predictions are 0.7 and 0.2.
     expected = -(0.9 * math.log(0.7) + 0.1 * math.log(0.3) + 0.25 * math.log(0.2) + 0.75 * math.log(0.8)) / 2
     assert loss_of(LLPVAT(), *rows, [0.9, 0.25]) == pytest.approx(expected)
     assert loss_of(LLPVATStar(), *rows) == pytest.approx(-(math.log(0.7) + math.log(0.8)) / 2)
 
 
-def test_vat_by_hand():
+def test_vat_on_a_worked_case():
     x, scorer = torch.zeros(6, 2, dtype=torch.float64), Fixed(3.0, 4.0)
     step = LLPVAT(epsilon=10).adversarial_step(scorer, x, scorer.logits(x))
     torch.testing.assert_close(step.abs(), x + torch.tensor([6.0, 8.0]))  # A linear score changes along its weights.
@@ -133,11 +114,11 @@ def test_vat_ramps_up_and_leaves_batchnorm_statistics_to_the_clean_pass():
     assert scorer.backbone.layers[2].num_batches_tracked == 1
 
 
-def test_supervised_by_hand():
+def test_supervised_on_a_worked_case():
     assert loss_of(Supervised(), [0.8, 0.4], [0, 1]) == pytest.approx(-(math.log(0.8) + math.log(0.6)) / 2)
 
 
-def test_umauc_plus_by_hand():
+def test_umauc_plus_on_a_worked_case():
     # The priors start at 2/3 and 1/3, so with equal bags π̄ = 1/2 and the ratio is 0.8·4/3 + 0.2·2/3 = 1.2.
     assert loss_of(UmAUCPlus(), [0.8], [0], sizes=(1, 1)) == pytest.approx(-math.log(1.2), rel=1e-5)
 
@@ -167,9 +148,9 @@ def test_umauc_plus_finds_the_priors_before_the_first_step():
 
 
 def test_a_method_is_not_shown_the_held_out_images():
-    plan = planned("umauc_plus")
-    data = BagDataModule(plan.simulation, plan.method, plan.recipe)
-    assert not torch.isin(data.held_out.source, data.task.bags.source).any()
+    data = BagDataModule(planned("umauc_plus").simulation.bags(), val_share=0.1)
+    assert len(data.held_out.source) > 100
+    assert not torch.isin(data.held_out.source, data.task(UmAUCPlus()).bags.source).any()
 
 
 def test_umauc_plus_ignores_neighbours_that_say_nothing():

@@ -16,13 +16,15 @@ BAGS = Bags.of_samples(torch.arange(200.0)[:, None], torch.arange(200) // 50)
 
 
 def epoch_rows(epoch=0, **options):
-    batches = batching.Batches(BAGS, torch.eye(4), 8, 0, torch.device("cpu"), **options)
-    batches.epoch = epoch
-    bursts = list(batches)
-    assert len(bursts) == len(batches)
-    assert all(torch.equal(burst.surrogate.argmax(2), burst.features[..., 0].long() // 50) for burst in bursts)
-    assert all(torch.equal(burst.source, burst.features[..., 0].long()) for burst in bursts)
-    return torch.cat([burst.features[..., 0] for burst in bursts]).long()
+    batches = batching.Batches(batching.EpochSampler(BAGS, 8, 0, **options), torch.device("cpu"))
+    batches.sampler.set_epoch(epoch)
+    bursts = list(batching.Bursts(batches))
+    assert len(bursts) == len(batching.Bursts(batches)) < len(batches)
+    steps = [step for burst in bursts for step in burst]
+    for step, alone in zip(steps, batches, strict=True):
+        assert step.features[:, 0].tolist() == step.source.tolist() == alone.source.tolist()
+        assert torch.equal(step.bag, step.source // 50)
+    return torch.stack([step.source for step in steps])
 
 
 def test_an_epoch_visits_each_row_once_in_its_own_order():
@@ -70,21 +72,21 @@ def test_augmentation_is_exact_at_zero_and_differs_by_image():
     assert len(RandomAffine()(images).sum((1, 2, 3)).unique()) == 16
 
 
-def decisions(separations, memorised=0, rows=6000):
+def decisions(separations, overfit=0, rows=6000):
     """Epochs that separate the classes by so much, and whose training rows also give their bag away."""
     generator, bag, memory = torch.Generator().manual_seed(0), torch.arange(rows) % 10, {}
     positive = torch.rand(rows, generator=generator) < 0.9 - 0.08 * bag
     noise = torch.randn(rows, generator=generator)
     scores = [positive * gap + noise + 0.1 * torch.randn(rows, generator=generator) for gap in separations]
-    made = [HeldOut(patience=2).decide(Scored(one, bag), Scored(one - memorised * bag, bag), memory) for one in scores]
+    made = [HeldOut(patience=2).decide(Scored(one, bag), Scored(one - overfit * bag, bag), memory) for one in scores]
     return [one.keep for one in made], [one.stop for one in made]
 
 
-def test_selection_stops_a_model_that_memorises_and_declines():
-    assert decisions([1, 3, 1.5, 1], memorised=1) == ([True, True, False, False], [False, False, False, True])
+def test_selection_stops_a_model_that_overfits_and_declines():
+    assert decisions([1, 3, 1.5, 1], overfit=1) == ([True, True, False, False], [False, False, False, True])
 
 
-def test_selection_waits_out_a_dip_without_memorisation():
+def test_selection_waits_out_a_dip_without_overfitting():
     assert decisions([3, 1, 1, 1, 4]) == ([True, False, False, False, True], [False] * 5)
 
 
@@ -94,9 +96,9 @@ def test_selection_rides_out_noise():
     assert not any(stops)
 
 
-def test_on_few_rows_a_slight_decline_counts_only_with_memorisation():
+def test_on_few_rows_a_slight_decline_counts_only_with_overfitting():
     assert decisions([3, 2.3], rows=150)[0] == [True, True]
-    assert decisions([3, 2.3], memorised=1, rows=150)[0] == [True, False]
+    assert decisions([3, 2.3], overfit=1, rows=150)[0] == [True, False]
 
 
 def test_the_small_cnn_whitens_the_patches_of_its_training_images():

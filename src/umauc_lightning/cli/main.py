@@ -7,6 +7,7 @@ import typer
 
 from umauc_lightning.cli import analyst, researcher
 from umauc_lightning.errors import InputError, TrainingError
+from umauc_lightning.files import exiting_on_sigterm
 
 app = typer.Typer(
     help="Rank individuals from nothing but the order of their groups. "
@@ -30,7 +31,8 @@ def main() -> None:
     if hasattr(sys.stdout, "reconfigure"):  # A group's name must not crash a console with a narrow encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="umauc")
+        with exiting_on_sigterm():
+            app(prog_name="umauc")
     except (InputError, TrainingError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1 if isinstance(error, TrainingError) else 2) from None

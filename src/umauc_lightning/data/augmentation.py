@@ -49,7 +49,7 @@ class RandomAffine:
         # One matrix product for all grids: several times faster on a CPU than affine_grid.
         xs, ys = ((torch.arange(side, device=images.device) * 2 + 1) / side - 1 for side in (width, height))
         points = torch.stack([xs.repeat(height), ys.repeat_interleave(width), xs.new_ones(height * width)])
-        with torch.autocast(images.device.type if images.device.type != "meta" else "cpu", enabled=False):
+        with torch.autocast(images.device.type, enabled=False):
             grid = (maps @ points).view(count, 2, height, width).permute(0, 2, 3, 1)
         # Interpolating would blur every training image, and no test image.
         moved = functional.grid_sample(images, grid, mode="nearest", padding_mode="border", align_corners=False)

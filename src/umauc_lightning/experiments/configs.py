@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.runs.identity import SYNONYMS, override_key
 from umauc_lightning.simulation.store import default_data_dir
 
 _PACKAGE = Path(__file__).parents[1]
@@ -18,15 +19,36 @@ _PACKAGE = Path(__file__).parents[1]
 CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 
 OmegaConf.register_new_resolver("umauc.cache_dir", lambda: str(default_data_dir()), replace=True)
+OmegaConf.register_new_resolver("umauc.or", lambda value, fallback: value or fallback, replace=True)
+_LIGHTNING_PRECISIONS = {"32": "float32", "32-true": "float32", "bf16-mixed": "bf16"}
 
 
 def to_plain(config: DictConfig) -> dict[str, Any]:
     """Resolve a job's config into plain Python values."""
     try:
         without_hydra = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return cast(dict[str, Any], OmegaConf.to_container(without_hydra, resolve=True, throw_on_missing=True))
+        plain = cast(dict[str, Any], OmegaConf.to_container(without_hydra, resolve=True, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise InputError(f"The config does not resolve: {error}") from error
+    _apply_synonyms(plain, HydraConfig.get().overrides.task)
+    return plain
+
+
+def _apply_synonyms(config: dict[str, Any], overrides: Sequence[str]) -> None:
+    """Move a Trainer argument that has a key of its own to that key, so that both spellings give one run."""
+    if not isinstance(config["trainer"], dict):
+        raise InputError("`trainer` holds the Trainer's arguments, as in trainer.max_steps=100")
+    typed = {override_key(override) for override in overrides}
+    for synonym, key in SYNONYMS.items():
+        value = config["trainer"].pop(synonym.removeprefix("trainer."), None)
+        if key == "precision":
+            value = _LIGHTNING_PRECISIONS.get(str(value), value)
+        elif key == "accelerator" and value == "gpu":
+            value = "cuda"
+        if value is not None and key in typed and value != config[key]:
+            raise InputError(f"{synonym} and {key} are one setting, and were given two values.")
+        if value is not None:
+            config[key] = value
 
 
 def resolve_outside_job(config: DictConfig) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def save_workspace(entity: str | None, project: str) -> str:
     """Save it to the service, and return its address."""
     import wandb
 
-    from umauc_lightning.experiments.wandb_tracking import why_offline
+    from umauc_lightning.experiments.wandb_run import why_offline
 
     if reason := why_offline():
         raise InputError(f"Saving a dashboard needs the W&B service, but {reason}.")

@@ -1,6 +1,5 @@
 """From a resolved config to the objects of a run, checking all of it before anything is written."""
 
-import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from hydra.utils import get_object, instantiate
 
 from umauc_lightning.errors import InputError, require_number
+from umauc_lightning.experiments.loggers import check_logger
+from umauc_lightning.experiments.targets import build, is_target, target_and_options
+from umauc_lightning.experiments.trainer_settings import build_callbacks, trainer_arguments
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.scorer import Scorer
@@ -33,6 +34,8 @@ class Plan:
     architecture: Architecture
     recipe: Recipe
     hardware: Hardware
+    trainer_arguments: dict[str, Any]
+    callbacks: list[Any]
 
     @property
     def folder(self) -> RunFolder:
@@ -43,18 +46,29 @@ def run_folder(config: Mapping[str, Any], data_digest: str | None) -> RunFolder:
     return RunFolder(Path(str(config["output_dir"])).expanduser() / run_name(config, data_digest))
 
 
-def plan_run(config: dict[str, Any]) -> Plan:
+def is_done(folder: RunFolder, config: Mapping[str, Any]) -> bool:
+    """A ``fast_dev_run`` tries the code as it is now, so it is never done."""
+    return folder.is_whole() and not config["trainer"].get("fast_dev_run")
+
+
+def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     method = _build(config, "method")
     if not isinstance(method, Method):
         raise InputError(f"method._target_ must give a umauc_lightning.methods.base.Method, not {type(method)}.")
     recipe = Recipe(
         **{key: config[key] for key in ("epochs", "batch_size", "seed", "average")},
-        augment=_build(config, "augment") if "_target_" in config["augment"] else None,
+        augment=_build(config, "augment") if is_target(config["augment"]) else None,
         selection=_build(config, "selection"),
     )
-    hardware = Hardware(**{key: config[key] for key in ("accelerator", "devices", "precision", "compile", "threads")})
+    hardware = Hardware(
+        **{key: config[key] for key in ("accelerator", "devices", "precision", "compile", "threads")},
+        nodes=config["trainer"].get("num_nodes"),
+        card=card,
+    )
     hardware.check(method, recipe)
-    architecture = Architecture(*_target(config, "backbone", input_shape=()))
+    arguments, callbacks = trainer_arguments(config, recipe, hardware), build_callbacks(config, recipe)
+    check_logger(config)
+    architecture = Architecture(*target_and_options(_choice(config, "backbone"), "backbone", input_shape=()))
     draws = _build(config, "prior"), _build(config, "imbalance")
     images = load_images(config)
     simulation = simulate(
@@ -62,7 +76,17 @@ def plan_run(config: dict[str, Any]) -> Plan:
     )
     with torch.random.fork_rng(devices=[]):
         Scorer(architecture, simulation.bags().features.row_shape)  # A backbone checks itself as it is built.
-    return Plan(config, simulation, images.digest, method, architecture, recipe, hardware)
+    return Plan(
+        config=config,
+        simulation=simulation,
+        data_digest=images.digest,
+        method=method,
+        architecture=architecture,
+        recipe=recipe,
+        hardware=hardware,
+        trainer_arguments=arguments,
+        callbacks=callbacks,
+    )
 
 
 def load_images(config: Mapping[str, Any], download: bool = True) -> ImageSet:
@@ -71,8 +95,7 @@ def load_images(config: Mapping[str, Any], download: bool = True) -> ImageSet:
     require_number("download_timeout", config["download_timeout"], "(0, inf)")
     root = Path(str(config["data_dir"])).expanduser()
     store = DataStore(root, config["mirror"], config["download_timeout"], download)
-    source = {key: value for key, value in config["dataset"].items() if key not in _DATASET_FACTS}
-    return _build({"dataset": source}, "dataset", store=store)
+    return build(_choice(config, "dataset", *_DATASET_FACTS), "dataset", store=store)
 
 
 class DigestCache:
@@ -91,28 +114,11 @@ class DigestCache:
         return self._digests[key]
 
 
-def _build(config: Mapping[str, Any], group: str, **given: Any) -> Any:
-    target, options = _target(config, group, **given)
-    return target(**given, **options)
-
-
-def _target(config: Mapping[str, Any], group: str, **given: Any) -> tuple[Any, dict[str, Any]]:
-    """A group's ``_target_`` and its arguments. Calling it here keeps its errors out of Hydra's wrappers."""
+def _choice(config: Mapping[str, Any], group: str, *facts: str) -> Any:
+    """A group's config, less its name and other ``facts`` that are not its target's arguments."""
     node = config[group]
-    if not isinstance(node, Mapping) or "_target_" not in node:
-        raise InputError(f"The config for `{group}` needs a _target_.")
-    try:
-        target = get_object(node["_target_"])
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot import {group}._target_ = {node['_target_']}: {error.__cause__ or error}") from error
-    options = {key: value for key, value in node.items() if key not in ("name", "_target_")}
-    options = {key: instantiate(value) if _is_target(value) else value for key, value in options.items()}
-    try:
-        inspect.signature(target).bind(**given, **options)
-    except TypeError as error:
-        raise InputError(f"The settings of `{group}` do not fit {node['_target_']}: {error}.") from error
-    return target, options
+    return {key: node[key] for key in node if key not in ("name", *facts)} if isinstance(node, Mapping) else node
 
 
-def _is_target(value: Any) -> bool:
-    return isinstance(value, Mapping) and "_target_" in value
+def _build(config: Mapping[str, Any], group: str) -> Any:
+    return build(_choice(config, group), group)

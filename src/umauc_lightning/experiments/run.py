@@ -1,13 +1,12 @@
 """One run: train or resume, score, and keep the record."""
 
 import logging
-import os
 import shutil
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,15 +15,20 @@ from umauc_lightning.core import auc
 from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.data.encoders import ImageEncoder
+from umauc_lightning.devices import device_name
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.experiments.allocator import keep_freed_memory
-from umauc_lightning.experiments.plan import Plan, plan_run, run_folder
-from umauc_lightning.experiments.tracking import Tracker, tracking
+from umauc_lightning.experiments.continuation import first_checkpoint, origin_of
+from umauc_lightning.experiments.loggers import log_outcome, open_loggers
+from umauc_lightning.experiments.plan import Plan, is_done, plan_run, run_folder
 from umauc_lightning.files import atomic_folder, require_writable
 from umauc_lightning.model import Model, score_quantiles
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.runs.identity import variant
 from umauc_lightning.runs.records import RunFolder, versions
+
+if TYPE_CHECKING:
+    from umauc_lightning.training.fit import Fitted
 
 log = logging.getLogger(__name__)
 _ROWS_FOR_SCORE_SUMMARY = 10_000
@@ -32,87 +36,142 @@ _ROWS_FOR_SCORE_SUMMARY = 10_000
 
 @dataclass(frozen=True)
 class Invocation:
-    """How a run was asked for: its command-line overrides, and the name of its sweep if it is in one."""
+    """How a run was asked for.
+
+    Attributes:
+        overrides: its command line.
+        unused_keys: the keys of its config that nothing reads.
+        sweep: the name of its sweep, if it is in one.
+        card: the card that the sweep has given it.
+    """
 
     overrides: Sequence[str] = ()
+    unused_keys: Sequence[str] = ()
     sweep: str | None = None
+    card: int = 0
 
 
 def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks: Sequence[Any] = ()) -> dict[str, Any]:
     """Carry out a resolved config, and return its record. A finished run is not repeated."""
     invocation = invocation or Invocation()
-    record = {"status": "running", "config": config, "variant": variant(invocation.overrides), "versions": versions()}
+    record = {
+        "status": "running",
+        "config": config,
+        "variant": variant(invocation.overrides, invocation.unused_keys),
+        "unused_keys": list(invocation.unused_keys),
+        "versions": versions(),
+    }
     # A sweep's cell that fails before its data is known still needs a place for its traceback.
     unplanned = run_folder(config, None)
     try:
-        plan = plan_run(config)
+        plan = plan_run(config, invocation.card)
+        record |= _describe(plan)
+        folder = plan.folder
+        if is_done(folder, config):
+            return _skip(folder) if plan.hardware.processes.rank == 0 else record
+        goes_on = config["ckpt_path"] is not None and not folder.checkpoint.exists()
+        checkpoint = first_checkpoint(record) if goes_on else None
     except Exception as error:
         if invocation.sweep:
-            with suppress(InputError), unplanned.claim():
+            with suppress(InputError, OSError), unplanned.claim():
                 unplanned.write(record | _failure(error))
         raise
-    folder = plan.folder
-    if folder.state() == "finished":
-        return _skip(folder)
-    if _is_ddp_worker(plan):
+    if plan.hardware.processes.rank > 0:
         with suppress(TrainingError):  # Rank 0 records it, and would be killed first if this rank failed.
-            _fit(plan, None, callbacks)
+            _fit(plan, record, [], callbacks)
         return record
     require_writable(folder.path.parent)
     with folder.claim():
-        if folder.state() == "finished":
+        if is_done(folder, config):
             return _skip(folder)
         shutil.rmtree(unplanned.path, ignore_errors=True)
-        return _train(plan, record | _describe(plan), invocation, callbacks)
+        _announce(plan)
+        if checkpoint is not None:
+            from umauc_lightning.training.checkpoints import write_checkpoint
+
+            write_checkpoint(checkpoint, folder.checkpoint)
+        return _train(plan, record, invocation.sweep, callbacks)
 
 
-def _train(plan: Plan, record: dict[str, Any], invocation: Invocation, callbacks: Sequence[Any]) -> dict[str, Any]:
-    folder = plan.folder
-    folder.write(record)
+def _announce(plan: Plan) -> None:
+    folder, hardware = plan.folder, plan.hardware
+    if folder.state() == "finished" and not plan.config["trainer"].get("fast_dev_run"):
+        log.info("This run has finished, but its model or its record is not whole.")
+    device = device_name(hardware.device)
+    if hardware.device.type == "cuda":
+        device = f"{hardware.device} ({device})"
+    processes = f", as one of {hardware.world_size} processes" if hardware.world_size > 1 else ""
     log.info("%s %s", "Resuming" if folder.checkpoint.exists() else "Starting", folder.path)
+    log.info("Device: %s%s", device, processes)
+
+
+def _train(plan: Plan, record: dict[str, Any], sweep: str | None, callbacks: Sequence[Any]) -> dict[str, Any]:
+    folder = plan.folder
+    has_a_result = folder.state() == "finished"  # It stays until there is another.
+    if not has_a_result:
+        folder.write(record)
     try:
-        with tracking(plan.config, folder, invocation.sweep) as tracker:
-            record = record | _finish(plan, _fit(plan, tracker, callbacks), tracker)
+        with open_loggers(plan.config, folder, sweep) as loggers:
+            record = record | _finish(plan, _fit(plan, record, loggers, callbacks), loggers)
             folder.write(record)
     except Exception as error:
-        folder.write(record | _failure(error))
+        if not has_a_result:
+            with suppress(OSError):  # A full disk takes no record either.
+                folder.write(record | _failure(error))
         raise
     log.info("Finished in %.1f s of training. %s", record["train_seconds"], _headline(folder, record))
     return folder.read()
 
 
-def _fit(plan: Plan, tracker: Tracker | None, callbacks: Sequence[Any]) -> Any:
-    from umauc_lightning.training.fit import fit  # Lightning takes seconds to import; bad input need not wait.
+def _fit(plan: Plan, record: dict[str, Any], loggers: Sequence[Any], callbacks: Sequence[Any]) -> "Fitted":
+    from umauc_lightning.training.fit import (
+        Recording,
+        fit,
+    )  # Lightning takes seconds to import; bad input need not wait.
 
     keep_freed_memory()
-    simulation = plan.simulation
+    simulation, folder = plan.simulation, plan.folder
 
     def evaluate(scorer: Scorer) -> dict[str, float]:
         return {_metric(plan.config): auc(scorer.score(simulation.test_images), simulation.test_labels)}
 
+    recording = Recording(
+        checkpoint=folder.checkpoint,
+        # Another rank may get here before rank 0 has written the first checkpoint, but reads it only after.
+        resume=folder.checkpoint.exists() or plan.config["ckpt_path"] is not None,
+        origin=origin_of(record),
+        write_metrics=folder.write_metrics,
+        evaluate=evaluate,
+        loggers=loggers,
+    )
     return fit(
         simulation,
         plan.method,
         plan.architecture,
         plan.recipe,
         plan.hardware,
-        checkpoint=plan.folder.checkpoint,
-        evaluate=evaluate,
-        observe=tracker.epoch if tracker else None,
         progress=plan.config["progress"],
-        callbacks=callbacks,
+        recording=recording,
+        callbacks=[*plan.callbacks, *callbacks],
+        trainer_arguments=plan.trainer_arguments,
     )
 
 
-def _finish(plan: Plan, fitted: Any, tracker: Tracker) -> dict[str, Any]:
+def _finish(plan: Plan, fitted: "Fitted", loggers: list[Any]) -> dict[str, Any]:
     """Save the model, and return what the record still lacks."""
     bags, labels = plan.simulation.bags(), plan.simulation.test_labels
     sample = torch.randperm(len(bags), generator=torch.Generator().manual_seed(0))[:_ROWS_FOR_SCORE_SUMMARY]
     train_scores = fitted.scorer.score(bags.features, bags.source[sample])
-    encoder, quantiles = ImageEncoder(*fitted.scorer.row_shape), score_quantiles(train_scores)
-    model = Model(fitted.scorer, encoder, plan.config["method"]["name"], quantiles, fitted.estimated_priors)
+    model = Model(
+        scorer=fitted.scorer,
+        encoder=ImageEncoder(*fitted.scorer.row_shape),
+        method=plan.config["method"]["name"],
+        quantiles=score_quantiles(train_scores),
+        estimated_priors=fitted.estimated_priors,
+    )
     with atomic_folder(plan.folder.model) as folder:
         model.write_files(folder)
+    plan.folder.write_metrics(fitted.history)  # A kill may have come between the last checkpoint and its row.
     scores = fitted.scorer.score(plan.simulation.test_images)
     outcome = {
         "status": "finished",
@@ -128,7 +187,7 @@ def _finish(plan: Plan, fitted: Any, tracker: Tracker) -> dict[str, Any]:
         if doubt := doubt_about_priors(train_scores, fitted.estimated_priors):
             outcome["warning"] = doubt
             log.warning("Warning: %s", doubt)
-    tracker.finish(fitted.history, outcome, train_scores.numpy(), bags.bag[sample].numpy())
+    log_outcome(loggers, plan.folder, outcome, train_scores.numpy(), bags.bag[sample].numpy())
     return outcome
 
 
@@ -166,8 +225,3 @@ def _headline(folder: RunFolder, record: dict[str, Any]) -> str:
 
 def _metric(config: dict[str, Any]) -> str:
     return f"{config['score_on']}_auc"
-
-
-def _is_ddp_worker(plan: Plan) -> bool:
-    ranks = (int(os.environ.get(name, 0)) for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID"))
-    return plan.hardware.devices > 1 and any(ranks)

@@ -1,10 +1,10 @@
 """Launching what a grid still lacks."""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from subprocess import CalledProcessError
+from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.utils import JobReturn, JobStatus
@@ -15,7 +15,8 @@ from submitit.core.utils import UncompletedJobError
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import resolve_outside_job
 from umauc_lightning.experiments.grid import grid_cells
-from umauc_lightning.experiments.plan import DigestCache, run_folder
+from umauc_lightning.experiments.launchers import largest_batch, require_launchable, share_out_cards
+from umauc_lightning.experiments.plan import DigestCache, is_done, run_folder
 from umauc_lightning.files import require_writable
 
 
@@ -24,12 +25,13 @@ def sweep(
 ) -> list[Sequence[JobReturn]]:
     """Exits with 1 if a cell failed, after all the others have run, and with 2 on a sweep that cannot start."""
     try:
-        cells = _missing_cells(config, grid_cells(config, arguments, loader), loader)
-    except InputError as error:
+        missing = _missing_cells(config, grid_cells(config, arguments, loader), loader)
+        share_out_cards(config, launcher, [job for _, job in missing])
+    except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
-    batches = []
-    size = at_once or max(1, len(cells))
+    cells, batches = [cell for cell, _ in missing], []
+    size = min(filter(None, [at_once, largest_batch(config), len(cells)]), default=1)
     for start in range(0, len(cells), size):
         try:
             batches.append(launcher.launch(cells[start : start + size], initial_job_idx=start))
@@ -58,21 +60,27 @@ def _cluster_failure(error: UncompletedJobError) -> SystemExit:
     return SystemExit(1)
 
 
-def _missing_cells(config: DictConfig, cells: list[list[str]], loader: ConfigLoader) -> list[list[str]]:
-    """Deciding here spares a cluster the jobs that would only start, look and stop."""
-    digest_of, states, missing = DigestCache(), {}, []
+def _missing_cells(
+    config: DictConfig, cells: list[list[str]], loader: ConfigLoader
+) -> list[tuple[list[str], dict[str, Any]]]:
+    """Each with its config. Deciding here spares a cluster the jobs that would only start, look and stop."""
+    digest_of, seen, missing = DigestCache(), set(), []
+    finished = running = 0
     for cell in cells:
         job = resolve_outside_job(loader.load_sweep_config(config, cell))
-        if job["devices"] != 1:
-            raise InputError("--multirun needs devices=1: DDP restarts the command, so each rank would run the sweep.")
+        require_launchable(config, job)
         folder = run_folder(job, digest_of(job))
-        if folder not in states:
-            states[folder] = folder.state()
-            if states[folder] not in ("finished", "running"):
-                missing.append(cell)
+        if folder in seen:
+            continue
+        seen.add(folder)
+        if is_done(folder, job):
+            finished += 1
+        elif folder.state() == "running":
+            running += 1
+        else:
+            missing.append((cell, job))
     if missing:
         require_writable(Path(config.hydra.sweep.dir))
-    count = Counter(states.values())
-    summary = f"{count['finished']} finished, {count['running']} running elsewhere, {len(missing)} to launch"
-    print(f"{len(states)} runs in this sweep: {summary}.", flush=True)
+    summary = f"{finished} finished, {running} running elsewhere, {len(missing)} to launch"
+    print(f"{len(seen)} runs in this sweep: {summary}.", flush=True)
     return missing

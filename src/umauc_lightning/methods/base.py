@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from umauc_lightning.bags import Bags, Batch
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.core import head_cuts
+from umauc_lightning.networks.scorer import HeadedNetwork
 
 Needs = Literal["order", "priors", "labels"]
 
@@ -21,13 +22,18 @@ class Task:
         sizes: (m,) rows in each bag, in the given order.
         cuts: (K,) surrogate label k is 1 for the first ``cuts[k]`` bags.
         priors: (m,) the true priors, only where the method's ``needs`` is ``"priors"``.
-        bags: the training rows themselves, on the CPU, without those that are held out.
+        bags: the training rows themselves, on the CPU, without those that are held out. None with a
+            plain DataLoader.
     """
 
     sizes: Tensor
     cuts: Tensor
     priors: Tensor | None = None
     bags: Bags | None = None
+
+    @classmethod
+    def of_sizes(cls, sizes: Tensor, max_heads: int, priors: Tensor | None = None, bags: Bags | None = None) -> "Task":
+        return cls(sizes=sizes, cuts=head_cuts(sizes, max_heads), priors=priors, bags=bags)
 
     def priors_or_even(self) -> Tensor:
         """(m,) the true priors if they were handed over, else the paper's stand-in: even steps from 1 to 0."""
@@ -48,7 +54,7 @@ class Step:
 
     @property
     def progress(self) -> float:
-        return self.index / self.total
+        return min(1.0, self.index / self.total)
 
 
 class Method(nn.Module):
@@ -73,19 +79,19 @@ class Method(nn.Module):
         """Build whatever depends on the bags, and return the number of heads for the scorer."""
         return 1
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         """The scalar to differentiate. It should not read values back from the device.
 
         ``teacher`` is the averaged network, in evaluation mode, where averaging is on.
         """
         raise NotImplementedError
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         """One optimiser, over the scorer's parameters and the method's own."""
         raise NotImplementedError
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        """Set step sizes and ramps before each step, from ``step`` alone so that a resumed run matches."""
+        """Set learning rates and ramps before each step, from ``step`` alone so that a resumed run matches."""
 
     def diagnostics(self) -> dict[str, float]:
         """Figures to log after each epoch."""

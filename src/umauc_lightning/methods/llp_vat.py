@@ -14,7 +14,7 @@ from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adam
 from umauc_lightning.methods.base import Method, Needs, Step, Task
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
 
 def proportion_loss(logits: Tensor, priors: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class LLPVAT(Method):
         self.register_buffer("ramped_weight", torch.zeros(()))
         return 1
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         logits = scorer.logits(batch.features)
         priors = self.priors[batch.bag.view(self.bags_per_step, -1)[:, 0]]
         with _frozen_statistics(scorer):
@@ -71,13 +71,13 @@ class LLPVAT(Method):
         consistency = bernoulli_kl(logits.detach(), perturbed)
         return proportion_loss(logits.view(self.bags_per_step, -1), priors) + self.ramped_weight * consistency
 
-    def adversarial_step(self, scorer: Scorer, x: Tensor, logits: Tensor) -> Tensor:
+    def adversarial_step(self, scorer: HeadedNetwork, x: Tensor, logits: Tensor) -> Tensor:
         """r, with the shape of ``x``."""
         direction = _unit(torch.randn_like(x)).requires_grad_()
         (gradient,) = torch.autograd.grad(bernoulli_kl(logits, scorer.logits(x + self.xi * direction)), direction)
         return self.epsilon * _unit(gradient)
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         return adam(scorer, self.lr)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:

@@ -8,7 +8,7 @@ from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
 
 class Supervised(Method):
@@ -22,11 +22,11 @@ class Supervised(Method):
         require_number("method.weight_decay", weight_decay, "[0, inf)")
         self.lr, self.weight_decay = lr, weight_decay
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         # With two pure bags, the one surrogate label is the true label.
         return functional.binary_cross_entropy_with_logits(scorer.logits(batch.features), batch.surrogate)
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         return adamw(scorer, self.lr, self.weight_decay)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:

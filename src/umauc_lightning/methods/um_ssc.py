@@ -11,7 +11,7 @@ from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adam, scale_learning_rate
 from umauc_lightning.methods.base import Method, Needs, Step, Task
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
 
 def bag_log_likelihood(logits: Tensor, log_given_positive: Tensor, log_given_negative: Tensor) -> Tensor:
@@ -54,12 +54,12 @@ class UmSSC(Method):
         self.register_buffer("log_totals", weights.sum(1).log())
         return 1
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         logits = scorer.logits(batch.features)[:, 0]
         own_bag = bag_log_likelihood(logits, *self.log_weights[:, batch.bag])
         return (bag_log_likelihood(logits, *self.log_totals) - own_bag).mean()
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         return adam(scorer, self.lr, self.weight_decay)
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:

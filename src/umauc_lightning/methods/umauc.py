@@ -9,7 +9,7 @@ from umauc_lightning.bags import Batch
 from umauc_lightning.core import PESG, MinMaxAUCLoss, positive_shares
 from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.base import Method, Step, Task
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
 MEAN_EVERY = 8
 
@@ -18,10 +18,10 @@ class UmAUC(Method):
     """Xie, Liu and Li (2024), Algorithm 1: a head for each cut of the order, under the min-max loss and PESG.
 
     Args:
-        lr: the first stage's step size.
+        lr: the first stage's learning rate.
         gamma: the proximal pull. Raise it if AUC falls late in training.
         stages: the shares of training at which a new stage starts.
-        stage_decay: what each new stage divides the step size by.
+        stage_decay: what each new stage divides the learning rate by.
         max_heads: with more than this many cuts, heads are spread evenly over the rows.
     """
 
@@ -51,10 +51,10 @@ class UmAUC(Method):
         self.minmax = MinMaxAUCLoss(positive_shares(task.sizes, task.cuts), self.margin)
         return len(task.cuts)
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         return self.minmax(scorer.logits(batch.features).sigmoid(), batch.surrogate)
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         head_count = scorer.heads.out_features
         groups: list[dict] = [
             {"params": list(scorer.backbone.parameters())},
@@ -67,8 +67,13 @@ class UmAUC(Method):
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
         assert isinstance(optimizer, PESG)
-        while optimizer.param_groups[0]["stage"] < sum(step.progress >= start for start in self.stages):
+        stage = sum(step.progress >= start for start in self.stages)
+        while optimizer.param_groups[0]["stage"] < stage:
             optimizer.next_stage(self.stage_decay)
+        if (ahead := optimizer.param_groups[0]["stage"] - stage) > 0:  # The run has been given more epochs.
+            optimizer.next_stage(self.stage_decay**-ahead)
+            for group in optimizer.param_groups:
+                group["stage"] = stage
 
     def diagnostics(self) -> dict[str, float]:
         return {name: float(value.detach().mean()) for name, value in self.minmax.named_parameters()}

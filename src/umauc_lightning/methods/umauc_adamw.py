@@ -9,9 +9,9 @@ from umauc_lightning.core import MinMaxAUCLoss, positive_shares
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
-_DUAL_STEP = 0.02
+_DUAL_LEARNING_RATE = 0.02
 
 
 class UmAUCAdamW(Method):
@@ -33,11 +33,11 @@ class UmAUCAdamW(Method):
         self.minmax = MinMaxAUCLoss(positive_shares(task.sizes, task.cuts), balanced=True)
         return len(task.cuts)
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         return self.minmax(scorer.logits(batch.features).sigmoid(), batch.surrogate)
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
-        shared = {"lr": _DUAL_STEP, "weight_decay": 0.0}
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
+        shared = {"lr": _DUAL_LEARNING_RATE, "weight_decay": 0.0}
         means = {"params": [self.minmax.a, self.minmax.b], **shared}
         return adamw(
             scorer, self.lr, self.weight_decay, means, {"params": [self.minmax.alpha], "maximize": True, **shared}

@@ -7,9 +7,9 @@ from umauc_lightning.bags import Batch
 from umauc_lightning.core import PESG, pairwise_loss
 from umauc_lightning.methods.base import Task
 from umauc_lightning.methods.umauc import MEAN_EVERY, UmAUC
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
-# The min-max loss carries a factor p(1 − p), about 1/6 on average; matching it lets both forms share step sizes.
+# The min-max loss carries a factor p(1 − p), about 1/6 on average; matching it lets both forms share learning rates.
 _MINMAX_SCALE = 1 / 6
 
 
@@ -19,10 +19,10 @@ class UmAUCPairwise(UmAUC):
     def prepare(self, task: Task) -> int:
         return 1
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         return pairwise_loss(scorer.logits(batch.features)[:, 0].sigmoid(), batch.bag, self.margin)
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         return PESG(
             scorer.parameters(), self.lr, self.gamma, self.weight_decay, scale=_MINMAX_SCALE, mean_every=MEAN_EVERY
         )

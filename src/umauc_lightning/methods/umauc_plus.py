@@ -1,6 +1,7 @@
 """Beyond the paper: learn the priors along with the score, and from each image's nearest neighbours."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,7 @@ from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.methods.um_ssc import bag_log_likelihood
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.scorer import HeadedNetwork
 
 _SMALLEST_PRIOR = 1e-4
 _GAP_VARIANCE = 4.0  # Of a normal prior that holds the gaps even where the neighbours say little.
@@ -59,6 +60,11 @@ class UmAUCPlus(Method):
             self._propagate(task.bags)
         return 1
 
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        if f"{prefix}blend" in state_dict and self.blend is None:  # Loaded to score, without the images.
+            self.blend = nn.Parameter(self.gaps.new_zeros(3))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
     def _propagate(self, bags: Bags) -> None:
         ranks = propagate_ranks(bags.features, bags.unit, bags.bag, self.neighbours)
         ranks[bags.source] = ranks[bags.unit]
@@ -96,7 +102,7 @@ class UmAUCPlus(Method):
         mean, own = (self.shares * priors).sum(), priors.index_select(0, bag)
         return (own / mean).log(), ((1 - own) / (1 - mean)).log()
 
-    def loss(self, scorer: Scorer, batch: Batch, teacher: Scorer | None) -> Tensor:
+    def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         logits = scorer.logits(batch.features)[:, 0]
         if_positive, if_negative = self._log_ratios(batch.bag)
         if self.propagated is None or batch.source is None:
@@ -107,7 +113,7 @@ class UmAUCPlus(Method):
         likelihood = bag_log_likelihood(blended, if_positive, if_negative).mean()
         return functional.binary_cross_entropy_with_logits(logits, posterior) - likelihood
 
-    def optimizer(self, scorer: Scorer) -> Optimizer:
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
         own = {"params": list(self.parameters()), "lr": self.prior_lr, "weight_decay": 0.0}
         return adamw(scorer, self.lr, self.weight_decay, own)
 

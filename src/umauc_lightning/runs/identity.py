@@ -3,29 +3,38 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 # Where and how fast a run goes, not what it computes. The data's digest stands in for where it came from.
 _INCIDENTAL = {
-    *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "experiment"),
+    *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "parallel", "experiment"),
     *("data_dir", "mirror", "download_timeout", "output_dir", "dataset.file", "dataset.url", "dataset.md5"),
 }
 _CELL_AXES = {"m", "seed", "prior.name", "imbalance.name", "imbalance.tau"}
 _FOLLOW_THE_AXES = {"prior._target_", "prior.a", "prior.b", "imbalance._target_"}
 _SHOWN_AS_COLUMNS = {"dataset", "prior", "imbalance", "method", "backbone", "epochs", *_CELL_AXES}
+SYNONYMS = {
+    "trainer.max_epochs": "epochs",
+    "trainer.accelerator": "accelerator",
+    "trainer.devices": "devices",
+    "trainer.precision": "precision",
+    "trainer.enable_progress_bar": "progress",
+}
+# 0.1.0 took these with a +, hashed them, and trained as if they were not there.
+_ONCE_IGNORED = ("trainer", "callbacks", "ckpt_path")
 _PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
 
 
-def _settings(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat_settings(config: Mapping[str, Any], unused: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
     """Dotted keys → values. Nulls are left out, so a new key that defaults to null renames no old run."""
     flat: dict[str, Any] = {}
     for key, value in config.items():
         name = f"{prefix}{key}"
-        if name in _INCIDENTAL or value is None:
+        if name in _INCIDENTAL or name in unused or value is None:
             continue
         if isinstance(value, Mapping):
-            flat |= _settings(value, f"{name}.")
+            flat |= flat_settings(value, unused, f"{name}.")
         else:
             flat[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return flat
@@ -37,16 +46,21 @@ def _hash(content: Any) -> str:
 
 def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     """A folder name that shows the main settings, and hashes all of them together with the data."""
-    settings = _settings(config)
+    settings = flat_settings(config)
+    hashed = [settings, data_digest]
+    if any(_is_under(name, _ONCE_IGNORED) for name in settings):
+        hashed.append("applied")  # Or a run that ignored them would pass for this one.
     imbalance = f"tau{settings['imbalance.tau']}" if "imbalance.tau" in settings else settings["imbalance.name"]
     parts = [settings["dataset.name"], settings["prior.name"], f"m{config['m']}"]
-    parts += [imbalance] * (imbalance != "none") + [settings["method.name"], f"seed{config['seed']}"]
-    return re.sub(r"[^\w.-]", "_", "-".join([*map(str, parts), _hash([settings, data_digest])]))
+    if imbalance != "none":
+        parts.append(imbalance)
+    parts += [settings["method.name"], f"seed{config['seed']}", _hash(hashed)]
+    return re.sub(r"[^\w.-]", "_", "-".join(map(str, parts)))
 
 
-def settings_hash(config: Mapping[str, Any]) -> str:
-    """Equal for runs that differ only in the axes of the paper's tables: prior, m, imbalance and seed."""
-    settings = _settings(config)
+def settings_hash(config: Mapping[str, Any], unused: Collection[str] = ()) -> str:
+    """Equal for runs that differ only in ``unused`` keys, and in the paper's axes: prior, m, imbalance and seed."""
+    settings = flat_settings(config, unused)
     shape = (settings.get("prior.a"), settings.get("prior.b"))
     axes = _CELL_AXES | _FOLLOW_THE_AXES
     if shape != _PAPER_PRIORS.get(settings["prior.name"]):
@@ -54,11 +68,27 @@ def settings_hash(config: Mapping[str, Any]) -> str:
     return _hash({name: value for name, value in settings.items() if name not in axes})
 
 
-def variant(overrides: Sequence[str]) -> str:
-    """The command-line settings that the tables have no column for, to label a run by."""
+def variant(overrides: Sequence[str], unused: Collection[str] = ()) -> str:
+    """The command-line settings that took effect and that the tables have no column for, to label a run by."""
 
     def is_variant(override: str) -> bool:
-        key = override.lstrip("+~").partition("=")[0]
-        return not {key, key.partition(".")[0]} & _INCIDENTAL and key not in _SHOWN_AS_COLUMNS
+        key = SYNONYMS.get(override_key(override), override_key(override))
+        return key not in _SHOWN_AS_COLUMNS and not _is_under(key, [*_INCIDENTAL, *unused])
 
     return " ".join(sorted(filter(is_variant, overrides)))
+
+
+def pool_and_caption(record: Mapping[str, Any]) -> tuple[str, str]:
+    """A finished run's `settings_hash` and `variant`."""
+    if "unused_keys" in record:
+        return settings_hash(record["config"], record["unused_keys"]), record["variant"]
+    applied = [part for part in record["variant"].split(" ") if not _is_under(override_key(part), _ONCE_IGNORED)]
+    return settings_hash(record["config"], _ONCE_IGNORED), " ".join(applied)
+
+
+def override_key(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
+
+
+def _is_under(key: str, parents: Collection[str]) -> bool:
+    return any(key == parent or key.startswith(f"{parent}.") for parent in parents)

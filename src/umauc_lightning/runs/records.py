@@ -15,7 +15,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from umauc_lightning.errors import InputError, NewerFormatError
+from umauc_lightning.errors import AlreadyRunningError, InputError, NewerFormatError
 from umauc_lightning.files import read_versioned_json, remove_partial_files, require_writable, write_json, write_text
 
 RECORD_FORMAT = 1
@@ -42,7 +42,7 @@ class RunFolder:
         try:
             lock = FileLock(self.path / ".lock").acquire(timeout=_LOCK_WAIT_SECONDS)
         except Timeout:
-            raise InputError(f"Another process is already running {self.path}.") from None
+            raise AlreadyRunningError(f"Another process is already running {self.path}.") from None
         with lock:
             remove_partial_files(self.path)
             yield
@@ -73,6 +73,17 @@ class RunFolder:
         except InputError:
             return "damaged"
         return "dead" if status == "running" and not self.is_claimed() else status
+
+    def is_whole(self) -> bool:
+        """Whether the run has finished, and still has its model and its figures."""
+        if self.state() != "finished":
+            return False
+        record = self.read()
+        split = record["config"].get("score_on")
+        has_figures = isinstance(record.get(f"{split}_auc"), int | float) and {"oracle", "selected_epoch"} <= set(
+            record
+        )
+        return has_figures and all((self.model / name).is_file() for name in ("model.json", "weights.safetensors"))
 
     def write(self, record: Mapping[str, Any]) -> None:
         write_json(self.path / RECORD, {"format_version": RECORD_FORMAT, **record})

@@ -1,14 +1,16 @@
-"""Batches gathered from resident tensors, with no Python per row."""
+"""An epoch's batches, gathered with no Python for each row where the samples are a tensor."""
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from umauc_lightning.bags import Bags
+from umauc_lightning.bags import Bags, Rows
+from umauc_lightning.stores import Store, TensorStore
 
 _USABLE_SHARE_OF_FREE_MEMORY = 0.5
 _VALUES_PER_BURST, _MOST_STEPS_PER_BURST = 2**21, 16
@@ -20,97 +22,134 @@ def derived_seed(*keys: int) -> int:
 
 
 def fits_on(device: torch.device, features: Tensor) -> bool:
-    if device.type != "cuda":
+    if device.type != "cuda" or features.device == device:
         return True
     return features.nbytes < _USABLE_SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
 
 
-class Burst(NamedTuple):
-    """The batches of a few steps in a row, from step ``first`` of the epoch on.
+class RowBatch(NamedTuple):
+    """(N, …) raw samples, with each one's bag and its index in the store."""
 
-    Attributes:
-        features: (steps, N, …) raw rows.
-        bag: (steps, N).
-        surrogate: (steps, N, K).
-        source: (steps, N).
-    """
-
-    first: int
     features: Tensor
     bag: Tensor
-    surrogate: Tensor
-    source: Tensor
+    source: Tensor | None = None
 
 
-class Batches:
-    """One epoch's batches, a function of the seed and the epoch.
-
-    They come in bursts, because gathering a batch and a turn of Lightning's loop each have a fixed
-    cost that shows beside a small network's step.
+class EpochSampler:
+    """Which rows make each step of an epoch: a function of the seed and the epoch, which Lightning sets.
 
     Every batch has one shape, which BatchNorm and CUDA graphs both want, so the few rows that a
     shuffle leaves over sit that epoch out. With several processes, each takes its part of the
     batch that one process would have had.
 
     Args:
-        labels: (m, K) the surrogate labels of each bag.
         bags_per_step: draw each batch in equal parts from this many bags, chosen by their size.
     """
 
     def __init__(
         self,
         bags: Bags,
-        labels: Tensor,
         batch_size: int,
         seed: int,
-        device: torch.device,
         bags_per_step: int | None = None,
         rank: int = 0,
         world_size: int = 1,
     ) -> None:
-        self.bags, self.seed, self.device, self.bags_per_step = bags, seed, device, bags_per_step
+        self.bags, self.seed, self.bags_per_step = bags, seed, bags_per_step
         self.rank, self.world_size = rank, world_size
-        self.epoch = 0
         parts = world_size * (bags_per_step or 1)
         self.batch_size = max(parts, min(batch_size, len(bags)) // parts * parts)
-        self.labels = labels.to(device)
-        tensor = bags.features.tensor  # type: ignore[attr-defined]
-        self.resident = fits_on(device, tensor)
-        self.features = tensor.to(device) if self.resident else tensor
         self.steps = max(1, len(bags) // self.batch_size)
-        batch_values = self.batch_size * math.prod(bags.features.row_shape)
-        self.burst_steps = min(_MOST_STEPS_PER_BURST, max(1, _VALUES_PER_BURST // batch_values))
+        self.epoch = 0
 
-    def __len__(self) -> int:
-        return math.ceil(self.steps / self.burst_steps)
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
 
-    def __iter__(self) -> Iterator[Burst]:
-        rows = self._draw_rows()[:, self.rank :: self.world_size]
-        lookups, bags = self.bags.source[rows].to(self.features.device), self.bags.bag[rows].to(self.device)
-        sources = lookups.to(self.device)
-        for first in range(0, self.steps, self.burst_steps):
-            steps = slice(first, first + self.burst_steps)
-            bag = bags[steps]
-            features, labels = self._gather(lookups[steps].flatten()), self.labels.index_select(0, bag.flatten())
-            yield Burst(first, features.unflatten(0, bag.shape), bag, labels.unflatten(0, bag.shape), sources[steps])
-
-    def _gather(self, source: Tensor) -> Tensor:
-        if self.resident:
-            return self.features.index_select(0, source)
-        # Torch's pinned allocator reuses a block only once the copy from it has finished.
-        staging = torch.empty((len(source), *self.features.shape[1:]), dtype=self.features.dtype, pin_memory=True)
-        return torch.index_select(self.features, 0, source, out=staging).to(self.device, non_blocking=True)
-
-    def _draw_rows(self) -> Tensor:
-        """(steps, batch_size) row numbers."""
+    def rows(self) -> Tensor:
+        """(steps, batch_size / world_size) row numbers."""
         generator = torch.Generator().manual_seed(derived_seed(self.seed, self.epoch))
         shuffled = torch.randperm(len(self.bags), generator=generator)
         if self.bags_per_step is None:
-            return shuffled[: self.steps * self.batch_size].view(self.steps, -1)
-        # A part is a run of one bag's shuffled rows, from a random row on; small bags wrap around.
+            drawn = shuffled[: self.steps * self.batch_size]
+        else:
+            drawn = self._runs_of_one_bag(shuffled, self.bags_per_step, generator)
+        return drawn.view(self.steps, -1)[:, self.rank :: self.world_size]
+
+    def _runs_of_one_bag(self, shuffled: Tensor, runs_per_step: int, generator: torch.Generator) -> Tensor:
+        """Each run starts at a random row, and goes on through that bag's shuffled rows; small bags wrap around."""
         by_bag = shuffled[self.bags.bag[shuffled].argsort(stable=True)]
-        first = torch.randint(len(self.bags), (self.steps * self.bags_per_step, 1), generator=generator)
+        first = torch.randint(len(self.bags), (self.steps * runs_per_step, 1), generator=generator)
         bag = self.bags.bag[by_bag[first]]
         start, size = (self.bags.sizes.cumsum(0) - self.bags.sizes)[bag], self.bags.sizes[bag]
-        offsets = (first - start + torch.arange(self.batch_size // self.bags_per_step)) % size
-        return by_bag[start + offsets].view(self.steps, -1)
+        return by_bag[start + (first - start + torch.arange(self.batch_size // runs_per_step)) % size]
+
+
+class Batches:
+    """The training batches, on ``device``. A tensor that fits there is moved once, and kept until `release`."""
+
+    def __init__(self, sampler: EpochSampler, device: torch.device) -> None:
+        self.sampler, self.device = sampler, device
+        self._resident: Store | None = None
+
+    def __len__(self) -> int:
+        return self.sampler.steps
+
+    def __iter__(self) -> Iterator[RowBatch]:
+        bags, rows = self.sampler.bags, self.sampler.rows()
+        store = bags.features
+        if self._resident is None and isinstance(store, TensorStore) and fits_on(self.device, store.tensor):
+            self._resident = TensorStore(store.tensor.to(self.device))
+        on_host = bags.source[rows]
+        steps = zip(on_host, on_host.to(self.device), bags.bag[rows].to(self.device), strict=True)
+        for source_on_host, source, bag in steps:
+            features = self._send(store.take(source_on_host)) if self._resident is None else self._resident.take(source)
+            yield RowBatch(features, bag, source)
+
+    def release(self) -> None:
+        self._resident = None
+
+    def _send(self, features: Tensor) -> Tensor:
+        if self.device.type == "cuda" and features.device.type == "cpu":
+            # Torch's pinned allocator reuses a block only once the copy from it has finished.
+            return features.pin_memory().to(self.device, non_blocking=True)
+        return features.to(self.device)
+
+
+class Burst(list[RowBatch]):
+    """The batches of a few steps in a row."""
+
+    def to(self, *args: object, **kwargs: object) -> "Burst":
+        return self  # They were gathered on the device, so Lightning need not look through them.
+
+
+class Bursts:
+    """The same batches, several to a turn of Lightning's loop, whose fixed cost shows beside a small network's step."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches, self.sampler = batches, batches.sampler
+        batch_values = self.sampler.batch_size * math.prod(self.sampler.bags.features.row_shape)
+        self.steps_per_burst = min(_MOST_STEPS_PER_BURST, max(1, _VALUES_PER_BURST // batch_values))
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.batches) / self.steps_per_burst)
+
+    def __iter__(self) -> Iterator[Burst]:
+        batches = iter(self.batches)
+        while burst := Burst(islice(batches, self.steps_per_burst)):
+            yield burst
+
+
+class ScoringBatches:
+    """(samples, bag) for each of ``rows`` once, in order. Each process takes one stretch of them."""
+
+    def __init__(self, features: Store, rows: Rows, batch_size: int, rank: int = 0, world_size: int = 1) -> None:
+        self.features = features
+        self.sources = rows.source.tensor_split(world_size)[rank].split(batch_size)
+        self.bags = rows.bag.tensor_split(world_size)[rank].split(batch_size)
+
+    def __len__(self) -> int:
+        return len(self.bags)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        for source, bag in zip(self.sources, self.bags, strict=True):
+            yield self.features.take(source), bag

@@ -1,68 +1,102 @@
-"""The LightningDataModule: bags from a source, their surrogate labels, and batches."""
+"""The LightningDataModule: the bags, their surrogate labels, the held-out rows and the batches."""
 
-from typing import Protocol
+from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
 from umauc_lightning.bags import Bags, Rows, Split
-from umauc_lightning.core import head_cuts, surrogate_labels
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method, Task
-from umauc_lightning.training.batching import Batches
-from umauc_lightning.training.options import Recipe
+from umauc_lightning.stores import as_store
+from umauc_lightning.training.batching import Batches, Bursts, EpochSampler, ScoringBatches
+from umauc_lightning.training.meter import PROBE_ROWS
 
 MOST_HELD_OUT = 50_000
 
 
-class BagSource(Protocol):
-    """Where bags come from. A source that knows the truth may add ``priors()`` and ``pure_bags()``."""
-
-    def bags(self) -> Bags: ...
-
-
 class BagDataModule(LightningDataModule):
-    """Asks the source for no more than the method declares that it needs.
+    """Unlabelled samples in ordered bags, for `UmAUCModule`. Make one with `from_data`.
 
     Attributes:
         bags: the rows to train on.
-        held_out: the rows that the selection rule set aside, if any.
-        labels: (m, K) the ordered surrogate labels of each bag.
+        held_out: the rows to validate on, if any.
+        probe: a fixed sample of the training rows, for each epoch's figures.
+        in_bursts: hand over several steps at a time. Only `fit` sets it, and only where nothing counts batches.
     """
 
-    def __init__(self, source: BagSource | Bags | Split, method: Method, recipe: Recipe) -> None:
+    def __init__(self, bags: Bags | Split, batch_size: int = 256, val_share: float = 0.0, seed: int = 0) -> None:
         super().__init__()
-        self.recipe, self.bags_per_step = recipe, method.bags_per_step
-        self.bags, priors = _ask(source.training if isinstance(source, Split) else source, method)
-        self.held_out: Rows | None = source.held_out if isinstance(source, Split) else None
-        if recipe.selection.share and self.held_out is None:
-            self.bags, self.held_out = self.bags.hold_out(recipe.selection.share, recipe.seed, MOST_HELD_OUT)
-            if len(self.held_out.bag.unique()) < 2:
-                raise InputError("There are too few rows to hold some out for choosing the epoch.")
-        self.task = Task(self.bags.sizes, head_cuts(self.bags.sizes, method.max_heads), priors, self.bags)
-        self.labels = surrogate_labels(torch.arange(len(self.bags.sizes)), self.task.cuts)
+        require_integer("batch_size", batch_size, 2)
+        require_number("val_share", val_share, "[0, 1)")
+        require_seed(seed)
+        self.batch_size, self.seed, self.in_bursts = int(batch_size), int(seed), False
+        if isinstance(bags, Bags) and val_share:
+            bags = bags.hold_out(val_share, self.seed, MOST_HELD_OUT)
+        self.bags, self.held_out = bags if isinstance(bags, Split) else (bags, None)
+        if self.held_out is not None and len(self.held_out.bag.unique()) < 2:
+            raise InputError(f"There are too few rows to hold out {val_share:.0%} of them, from two bags or more.")
+        rows = torch.randperm(len(self.bags), generator=torch.Generator().manual_seed(0))[:PROBE_ROWS]
+        self.probe = Rows(self.bags.source[rows], self.bags.bag[rows], self.bags.unit[rows])
+        self._batches: Batches | None = None
 
-    def train_dataloader(self) -> Batches:
-        assert self.trainer is not None
-        return Batches(
-            self.bags,
-            self.labels,
-            self.recipe.batch_size,
-            self.recipe.seed,
-            self.trainer.strategy.root_device,
-            self.bags_per_step,
-            self.trainer.global_rank,
-            self.trainer.world_size,
+    @classmethod
+    def from_data(
+        cls, x: Any, bag: Any, batch_size: int = 256, val_share: float = 0.1, seed: int = 0
+    ) -> "BagDataModule":
+        """Bags of the samples ``x``, which reach the backbone as they are, float64 as float32.
+
+        Args:
+            x: N samples: a tensor, an array, a memory map, or a Dataset of samples or of tuples that start with one.
+            bag: (N,) each sample's bag, from 0, which has the most positives, to m − 1.
+            batch_size: rows in a step, over all devices together.
+            val_share: the share of each bag to hold out for validation, up to 50,000 rows in all.
+            seed: of the split, and of every epoch's shuffle.
+        """
+        store, numbers = as_store(x), _bag_numbers(bag)
+        if len(store) != len(numbers):
+            raise InputError(f"x has {len(store):,} samples, but bag has {len(numbers):,} numbers.")
+        return cls(Bags.of_samples(store, numbers), batch_size, val_share, seed)
+
+    def task(self, method: Method, priors: Tensor | None = None) -> Task:
+        """The training bags, with the cuts of their order that give ``method`` its surrogate labels."""
+        return Task.of_sizes(self.bags.sizes, method.max_heads, priors, self.bags)
+
+    def train_dataloader(self) -> Batches | Bursts:
+        device, bags_per_step = torch.device("cpu"), None
+        if self.trainer is not None:
+            module: Any = self.trainer.lightning_module
+            device, bags_per_step = self.trainer.strategy.root_device, module.method.bags_per_step
+        sampler = EpochSampler(self.bags, self.batch_size, self.seed, bags_per_step, *self._rank_and_world_size())
+        self._batches = Batches(sampler, device)
+        return Bursts(self._batches) if self.in_bursts else self._batches
+
+    def val_dataloader(self) -> ScoringBatches | list:
+        return [] if self.held_out is None else self.batches_of(self.held_out)
+
+    def batches_of(self, rows: Rows) -> ScoringBatches:
+        return ScoringBatches(self.bags.features, rows, self.batch_size, *self._rank_and_world_size())
+
+    def teardown(self, stage: str) -> None:
+        if self._batches is not None:
+            self._batches.release()
+
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown("fit")
+
+    def _rank_and_world_size(self) -> tuple[int, int]:
+        return (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
+
+
+def _bag_numbers(bag: Any) -> Tensor:
+    numbers = np.asarray(bag.cpu() if isinstance(bag, Tensor) else bag)
+    is_whole = numbers.dtype.kind in "iu" or (numbers.dtype.kind == "f" and bool((numbers % 1 == 0).all()))
+    if numbers.ndim != 1 or not is_whole or ((numbers < 0) | (numbers > len(numbers))).any():
+        raise InputError(
+            "bag must hold a whole number for each sample, from 0 for the bag with the most positives to m − 1 "
+            f"for the one with the fewest; got {numbers.dtype} values of shape {numbers.shape}, such as "
+            f"{numbers.ravel()[:3].tolist()}."
         )
-
-
-def _ask(source: BagSource | Bags, method: Method) -> tuple[Bags, Tensor | None]:
-    if method.needs == "labels" and hasattr(source, "pure_bags"):
-        return source.pure_bags(), None
-    bags = source if isinstance(source, Bags) else source.bags()
-    if method.needs == "priors" and hasattr(source, "priors"):
-        return bags, source.priors()
-    if method.needs != "order":
-        raise InputError(f"{type(method).__name__} needs true {method.needs}, and only the order is known.")
-    return bags, None
+    return torch.from_numpy(numbers.astype(np.int64))

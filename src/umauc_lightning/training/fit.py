@@ -1,31 +1,69 @@
 """`fit`, the one path from bags to a trained network."""
 
-import logging
-import os
+import gc
 import signal
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+from torch import Tensor
 
 from umauc_lightning.bags import Bags, Split
+from umauc_lightning.devices import device_name
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.training.datamodule import BagDataModule, BagSource
-from umauc_lightning.training.epochs import AtomicCheckpointIO, EpochEnd, History
-from umauc_lightning.training.module import UmModule
+from umauc_lightning.training.callbacks import (
+    EvaluateWithLabels,
+    FailOnDivergence,
+    History,
+    Row,
+    SeedEachEpoch,
+    SelectEpoch,
+    StepCounting,
+)
+from umauc_lightning.training.checkpoints import LastCheckpoint
+from umauc_lightning.training.datamodule import BagDataModule
+from umauc_lightning.training.global_state import seed_generators, training_process
+from umauc_lightning.training.metrics_logger import EpochLogger
+from umauc_lightning.training.module import UmAUCModule
 from umauc_lightning.training.options import Hardware, Recipe
-from umauc_lightning.training.progress import Progress
+from umauc_lightning.training.progress import progress_callback
+from umauc_lightning.training.trainer import build_trainer
 
 _SMALLEST_SPREAD = 1e-6
+
+
+class BagSource(Protocol):
+    """Where bags come from. A source that knows the truth may add ``priors()`` and ``pure_bags()``."""
+
+    def bags(self) -> Bags: ...
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a run keeps as it trains.
+
+    Attributes:
+        checkpoint: written after every epoch.
+        resume: start from that checkpoint.
+        origin: plain values that say which run a checkpoint is of.
+        write_metrics: called with all the epochs' rows after each.
+        evaluate: further figures for each row. It may know labels.
+    """
+
+    checkpoint: Path
+    resume: bool
+    origin: Mapping[str, Any]
+    write_metrics: Callable[[Sequence[Row]], None]
+    evaluate: Callable[[Scorer], Row]
+    loggers: Sequence[Logger] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -33,7 +71,7 @@ class Fitted:
     """The chosen network, on the CPU, and how it came about."""
 
     scorer: Scorer
-    history: History
+    history: list[Row]
     epoch: int
     estimated_priors: list[float] | None
     device: str
@@ -50,18 +88,12 @@ def fit(
     recipe: Recipe,
     hardware: Hardware | None = None,
     *,
-    checkpoint: Path | None = None,
-    evaluate: Callable[[Scorer], dict[str, float]] | None = None,
-    observe: Callable[[History], None] | None = None,
     progress: bool = False,
+    recording: Recording | None = None,
     callbacks: Sequence[Callback] = (),
+    trainer_arguments: Mapping[str, Any] | None = None,
 ) -> Fitted:
-    """Train ``method`` on the source's bags.
-
-    Args:
-        checkpoint: written after every epoch, and resumed from if it exists.
-        evaluate: extra figures for each epoch's row of the history.
-        observe: called with the history after each epoch.
+    """Train ``method`` on the source's bags. A `Split` is used as it is; otherwise the selection rule makes one.
 
     Raises:
         TrainingError: training diverged, or the score is constant.
@@ -70,103 +102,96 @@ def fit(
     """
     hardware = hardware or Hardware()
     hardware.check(method, recipe)
-    data = BagDataModule(source, method, recipe)
+    bags, priors = _ask(source, method)
+    data = BagDataModule(bags, recipe.batch_size, recipe.selection.share, recipe.seed)
+    data.in_bursts = not trainer_arguments and all(isinstance(callback, StepCounting) for callback in callbacks)
     if recipe.augment is not None and data.bags.features.kind != "images":
         raise InputError("Augmentation is for images, and these rows are not images.")
-    with _training_process_state(hardware), _full_precision(method.needs_float32 and hardware.uses_cuda):
-        torch.manual_seed(recipe.seed)
-        scorer = Scorer(architecture, data.bags.features.row_shape, method.prepare(data.task))
-        scorer.fit_standardization(data.bags.features)
-        module = UmModule(scorer, method, recipe, hardware.compile)
-        epochs = EpochEnd(data, checkpoint, evaluate, observe)
-        trainer = _trainer(recipe, hardware, [epochs, *([Progress(epochs)] if progress else []), *callbacks])
-        try:
-            trainer.fit(module, datamodule=data, ckpt_path=checkpoint if checkpoint and checkpoint.exists() else None)
-        except SIGTERMException:
-            raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit code is 0.
-        except SystemExit as stop:
-            if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns Ctrl-C into exit(1).
-                raise KeyboardInterrupt from None
-            raise
+    history, selection = History(), SelectEpoch(recipe.selection)
+    all_callbacks = [SeedEachEpoch(recipe.seed), FailOnDivergence(), selection, *callbacks]
+    loggers: list[Logger] = []
+    if recording is not None:
+        all_callbacks += [EvaluateWithLabels(recording.evaluate, history), LastCheckpoint(recording.checkpoint)]
+        loggers = [EpochLogger(recording.checkpoint.parent, history, recording.write_metrics), *recording.loggers]
+    all_callbacks.append(history)
+    if progress:
+        all_callbacks.append(progress_callback(history, callbacks))
+    with training_process(hardware.device, hardware.threads):
+        module = _new_module(data, method, priors, architecture, recipe, hardware)
+        origin = None if recording is None else recording.origin
+        trainer = build_trainer(recipe.epochs, hardware, trainer_arguments or {}, all_callbacks, loggers, origin)
+        _run(trainer, module, data, recording.checkpoint if recording and recording.resume else None)
     scorer = module.current_scorer.cpu().eval()
-    if epochs.kept is not None:
-        scorer.load_state_dict(epochs.kept["scorer"])
-        method.load_state_dict(epochs.kept["method"])
-    _require_varied(scorer.score(data.bags.features, data.bags.source[epochs.probe]))
-    priors = method.estimated_priors()
+    assert isinstance(scorer, Scorer)
+    if hardware.device.type == "cuda":
+        del trainer, module
+        gc.collect()  # They refer to each other, and hold the last batch on the card.
+    if selection.kept is not None:
+        scorer.load_state_dict(selection.kept["scorer"])
+        method.load_state_dict(selection.kept["method"])
+    _require_varied(scorer.score(data.bags.features, data.probe.source))
+    estimated_priors = method.estimated_priors()
     return Fitted(
         scorer=scorer,
-        history=epochs.history,
-        epoch=epochs.kept["epoch"] if epochs.kept else len(epochs.history),
-        estimated_priors=None if priors is None else priors.tolist(),
-        device=torch.cuda.get_device_name() if hardware.uses_cuda else "cpu",
+        history=history.rows,
+        epoch=selection.kept["epoch"] if selection.kept else len(history.rows),
+        estimated_priors=None if estimated_priors is None else estimated_priors.tolist(),
+        device=device_name(hardware.device),
     )
 
 
-def _require_varied(scores: torch.Tensor) -> None:
+def _ask(source: BagSource | Bags | Split, method: Method) -> tuple[Bags | Split, Tensor | None]:
+    """The bags and their priors: no more of the truth than the method declares that it needs."""
+    if method.needs == "labels" and hasattr(source, "pure_bags"):
+        return source.pure_bags(), None
+    bags = source if isinstance(source, Bags | Split) else source.bags()
+    if method.needs == "priors" and hasattr(source, "priors"):
+        return bags, source.priors()
+    if method.needs != "order":
+        raise InputError(f"{type(method).__name__} needs true {method.needs}, and only the order is known.")
+    return bags, None
+
+
+def _new_module(
+    data: BagDataModule,
+    method: Method,
+    priors: Tensor | None,
+    architecture: Architecture,
+    recipe: Recipe,
+    hardware: Hardware,
+) -> UmAUCModule:
+    if hardware.compile:
+        torch.compiler.reset()  # After eight configurations in one process, it would stop compiling.
+    seed_generators(recipe.seed, torch.device("cpu"))
+    scorer = Scorer(architecture, data.bags.features.row_shape)
+    scorer.fit_standardization(data.bags.features)
+    return UmAUCModule(
+        scorer,
+        scorer.heads.in_features,
+        method,
+        priors=priors,
+        augment=recipe.augment,
+        average=recipe.average,
+        compile_step=hardware.compile,
+    )
+
+
+def _run(trainer: Trainer, module: UmAUCModule, data: BagDataModule, checkpoint: Path | None) -> None:
+    try:
+        trainer.fit(module, datamodule=data, ckpt_path=checkpoint)
+    except MisconfigurationException as error:
+        raise InputError(f"Lightning refused a setting: {error}") from error
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit code is 0.
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns Ctrl-C into exit(1).
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _require_varied(scores: Tensor) -> None:
     if scores.max() - scores.min() <= _SMALLEST_SPREAD * max(1.0, float(scores.abs().max())):
         raise TrainingError(
             "Training collapsed: every row gets the same score. Check that the rows differ, "
             "and lower method.lr or method.weight_decay."
         )
-
-
-def _trainer(recipe: Recipe, hardware: Hardware, callbacks: list[Callback]) -> Trainer:
-    if hardware.devices > 1 and TorchElasticEnvironment.detect():
-        environment: LightningEnvironment | SLURMEnvironment | TorchElasticEnvironment = TorchElasticEnvironment()
-    elif hardware.devices > 1 and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
-        environment = SLURMEnvironment(auto_requeue=False)
-    else:
-        environment = LightningEnvironment()  # Also in a SLURM job: submitit owns requeueing.
-    return Trainer(
-        accelerator="cuda" if hardware.uses_cuda else "cpu",
-        devices=hardware.devices,
-        strategy="ddp" if hardware.devices > 1 else "auto",
-        precision="bf16-mixed" if hardware.precision == "bf16" else "32-true",
-        max_epochs=recipe.epochs,
-        callbacks=callbacks,
-        plugins=[environment, AtomicCheckpointIO()],
-        benchmark=hardware.uses_cuda or None,
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        use_distributed_sampler=False,
-    )
-
-
-@contextmanager
-def _training_process_state(hardware: Hardware) -> Iterator[None]:
-    """Set what is global to the process, and give the caller's back afterwards."""
-    loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
-    levels, threads = [logger.level for logger in loggers], torch.get_num_threads()
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
-        warnings.filterwarnings("ignore", module="lightning")
-        for logger in loggers:
-            logger.setLevel(logging.ERROR)
-        torch.set_num_threads(hardware.threads or threads)
-        torch.set_flush_denormal(True)  # Decayed weights turn denormal, and slow some CPUs many times over.
-        try:
-            yield
-        finally:
-            torch.set_flush_denormal(False)
-            torch.set_num_threads(threads)
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
-            for number, handler in handlers.items():
-                if signal.getsignal(number) is not handler:
-                    signal.signal(number, handler)
-
-
-@contextmanager
-def _full_precision(wanted: bool) -> Iterator[None]:
-    """By default cuDNN rounds a convolution's float32 input to TF32, which loses a tiny perturbation."""
-    if not wanted:
-        yield
-        return
-    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = allowed

@@ -1,93 +1,298 @@
-"""The LightningModule: the network, the method's own variables, and the step."""
+"""The LightningModule: a backbone, the heads, the method's own variables, and the step."""
 
 import copy
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule
-from torch import Tensor
+from lightning.pytorch.callbacks import EarlyStopping
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from umauc_lightning.bags import Batch
-from umauc_lightning.methods.base import Method, Step
-from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.training.batching import Batches, Burst, derived_seed
-from umauc_lightning.training.options import Recipe
+from umauc_lightning.core import auc, surrogate_labels
+from umauc_lightning.errors import InputError, require_integer, require_number
+from umauc_lightning.methods.base import Method, Task
+from umauc_lightning.methods.catalogue import build_method, describe_method
+from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, evaluating
+from umauc_lightning.stores import first_part, in_default_precision
+from umauc_lightning.training import checks
+from umauc_lightning.training.batching import Burst, RowBatch
+from umauc_lightning.training.datamodule import BagDataModule
+from umauc_lightning.training.global_state import without_tf32
+from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, FirstBatches, gather, order_auc
+from umauc_lightning.training.selection import Scored
+from umauc_lightning.training.stepping import Schedule, WeightAverage, batches_in_step, clip_gradients
 
 
-class UmModule(LightningModule):
-    """Steps by manual optimisation. For Um-AUC, ``method`` holds a, b and α.
+class UmAUCModule(LightningModule):
+    """Learns to rank samples from the order of their bags. Bag 0 has the most positives.
 
-    One optimiser and one ``manual_backward`` serve the primal and the dual variables alike, so
-    under DDP all their gradients are averaged and the ranks cannot drift apart.
+    It steps by manual optimisation. One optimiser and one ``manual_backward`` serve the primal and
+    the dual variables alike, so under DDP all their gradients are averaged and the ranks cannot drift apart.
+
+    Args:
+        backbone: any module that maps a batch of samples to (N, num_features).
+        method: a built-in method's name; that with settings, as in ``{"name": "umauc", "lr": 0.05}``; or a `Method`.
+        bag_sizes: (m,) the rows in each bag, for a plain DataLoader of (x, bag). A `BagDataModule` knows its own.
+        priors: (m,) each bag's share of positives, for a method that needs them.
+        augment: maps each training batch of samples to another.
+        average: score with an exponential average of the weights over about this many epochs. 0 is off.
+        compile_step: run the forward and backward passes under ``torch.compile``.
+
+    Attributes:
+        scorer: the backbone under its heads, m − 1 for Um-AUC.
+        method: the loss and its own variables: a, b and α for Um-AUC.
     """
 
-    def __init__(self, scorer: Scorer, method: Method, recipe: Recipe, compile_step: bool = False) -> None:
+    def __init__(
+        self,
+        backbone: nn.Module,
+        num_features: int,
+        method: str | Mapping[str, Any] | Method = "umauc",
+        *,
+        bag_sizes: Sequence[int] | Tensor | np.ndarray | None = None,
+        priors: Sequence[float] | Tensor | np.ndarray | None = None,
+        augment: Callable[[Tensor], Tensor] | None = None,
+        average: float = 0.0,
+        compile_step: bool = False,
+    ) -> None:
         super().__init__()
+        require_integer("num_features", num_features, 1)
+        require_number("average", average, "[0, inf)")
         self.automatic_optimization = False
-        self.scorer, self.method, self.recipe, self.compile_step = scorer, method, recipe, compile_step
-        self.averaged = copy.deepcopy(scorer).requires_grad_(False).eval() if recipe.average else None
+        self.method, self.augment = build_method(method), augment
+        # Saved as plain values, so that a checkpoint loads without running code.
+        num_features, method, average = int(num_features), describe_method(self.method), float(average)
+        bag_sizes, priors = checks.bag_sizes(bag_sizes), checks.priors(priors, self.method)
+        self.save_hyperparameters(ignore=["backbone", "augment"])
+        self.scorer = backbone if isinstance(backbone, Scorer) else HeadedNetwork(backbone, num_features)
+        self.averaged = copy.deepcopy(self.scorer).requires_grad_(False).eval() if average else None
+        self.register_buffer("surrogates", None, persistent=False)
+        self._has_learnt = False
+        self._excused: list[EarlyStopping] = []
+        if bag_sizes is not None:
+            self._prepare(Task.of_sizes(torch.tensor(bag_sizes), self.method.max_heads, self._priors()))
 
     @property
-    def current_scorer(self) -> Scorer:
-        """The network that stands for the run just now."""
-        return self.averaged or self.scorer
+    def current_scorer(self) -> HeadedNetwork:
+        """The network that scores: the averaged one, where there is one."""
+        return self.scorer if self.averaged is None else self.averaged
+
+    def forward(self, x: Any) -> Tensor:
+        """(N,) scores, higher for likelier positives. Always in evaluation mode."""
+        return self._logits(torch.tensor(x, device=self.device) if isinstance(x, np.ndarray) else x).mean(1)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.averaged is not None:
+            self.averaged.eval()
+        return self
+
+    # Meeting the data
+
+    def configure_callbacks(self) -> list:
+        # Right after this hook, Lightning refuses clipping and accumulation to a module that optimises
+        # manually, taking it that they would be ignored. This one applies them; `setup` switches back.
+        self.automatic_optimization = True
+        return []
+
+    def setup(self, stage: str) -> None:
+        self.automatic_optimization = False
+        if stage != "fit":
+            return
+        checks.precision(self.method, self.trainer.precision)
+        if (data := self._bag_data()) is not None:
+            self._prepare(data.task(self.method, self._priors()))
+        else:
+            checks.plain_loader(self.method, self.hparams["bag_sizes"])
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "scorer.mean" in checkpoint["state_dict"] and not isinstance(self.scorer, Scorer):
+            raise InputError("This checkpoint is the train command's. Open its run's model with umauc_lightning.load.")
+        if self.surrogates is None and (sizes := checkpoint.get("hyper_parameters", {}).get("bag_sizes")):
+            self._prepare(Task.of_sizes(torch.tensor(sizes), self.method.max_heads, self._priors()))
+        self._has_learnt = True
+
+    def _bag_data(self) -> BagDataModule | None:
+        # `trainer.datamodule` would be an earlier fit's, where this one has a plain DataLoader.
+        source = self.trainer.fit_loop._data_source.instance
+        return source if isinstance(source, BagDataModule) else None
+
+    def _priors(self) -> Tensor | None:
+        return None if self.hparams["priors"] is None else torch.tensor(self.hparams["priors"])
+
+    def _prepare(self, task: Task) -> None:
+        """Size the method and the heads for these bags. What was learnt is kept, where it still fits."""
+        checks.task(task, self.method)
+        learnt = dict(self.method.named_parameters()) if self._has_learnt else {}
+        head_count = self.method.prepare(task)
+        for name, parameter in self.method.named_parameters():
+            if name in learnt and learnt[name].shape == parameter.shape:
+                parameter.data.copy_(learnt[name].data)
+        self.scorer.set_head_count(head_count)
+        if self.averaged is not None:
+            self.averaged.set_head_count(head_count)
+            self.averaged.requires_grad_(False)
+        self.surrogates = surrogate_labels(torch.arange(len(task.sizes)), task.cuts)
+        self.hparams["bag_sizes"] = task.sizes.tolist()
+
+    # Training
 
     def configure_optimizers(self) -> Optimizer:
         return self.method.optimizer(self.scorer)
 
     def on_train_start(self) -> None:
-        assert self.trainer.train_dataloader is not None
-        self.start(self.optimizers(), self.trainer.train_dataloader)
-
-    def start(self, optimizer: Any, batches: Batches) -> None:
-        """Look up once what every step needs."""
-        self._optimizer, self._batches = optimizer, batches
-        self.steps_per_epoch = self._batches.steps
-        self._parameters_to_clear = list(self.parameters())
-        self._loss = self.loss
-        if self.compile_step:
+        self._has_learnt = True
+        self._schedule, self._first_batches = Schedule(self.trainer), FirstBatches()
+        self._optimizer: Any = self.optimizers()
+        self._trained_parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        self._loss = self._batch_loss
+        if self.hparams["compile_step"]:
             mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs.
-            self._loss = torch.compile(self.loss, mode=mode, dynamic=False)
+            self._loss = torch.compile(self._batch_loss, mode=mode, dynamic=False)
+        self._average = None
         if self.averaged is not None:
-            self._averaged_tensors, self._live_tensors = _float_state(self.averaged), _float_state(self.scorer)
+            window = self.hparams["average"] * self._schedule.steps_per_epoch
+            self._average = WeightAverage(self.averaged, self.scorer, window)
+        self.meter = EpochMeter(self.device)  # A run that resumes in mid-epoch skips the next hook.
+        self._excuse_early_stopping()
 
     def on_train_epoch_start(self) -> None:
-        # Shuffling, dropout and augmentation follow from the epoch, so a resumed run repeats an unbroken one.
-        self._batches.epoch = self.current_epoch
-        torch.manual_seed(derived_seed(self.recipe.seed, self.current_epoch, self.global_rank))
-        self.loss_sum = torch.zeros((), device=self.device)
+        self.meter = EpochMeter(self.device)
 
-    def loss(self, raw: Tensor, bag: Tensor, surrogate: Tensor, source: Tensor) -> Tensor:
-        clean = self.scorer.standardize(raw)
-        features = self.recipe.augment(clean) if self.recipe.augment else clean
-        return self.method.loss(self.scorer, Batch(features, clean, bag, surrogate, source), self.averaged)
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        """Takes one optimiser step on (x, bag), or its part of one under accumulation, and returns the loss."""
+        if not isinstance(batch, RowBatch | Burst):
+            batch = checks.training_batch(batch, len(self.surrogates), is_first=batch_idx == 0)
+        share = 1 / batches_in_step(self.trainer, batch_idx)
+        completes_step = (batch_idx + 1) % self.trainer.accumulate_grad_batches == 0 or self.trainer.is_last_batch
+        with without_tf32(self.method.needs_float32 and self.device.type == "cuda"):
+            for rows in batch if isinstance(batch, Burst) else [batch]:
+                loss = self._train_on(rows, share, completes_step)
+        return loss.detach()
 
-    def training_step(self, burst: Burst) -> None:
-        steps = self.steps_per_epoch
-        batches = zip(burst.features, burst.bag, burst.surrogate, burst.source, strict=True)
-        for index, batch in enumerate(batches, self.current_epoch * steps + burst.first):
-            self._take_step(batch, Step(index, self.recipe.epochs * steps))
-
-    def _take_step(self, batch: tuple[Tensor, ...], step: Step) -> None:
+    def _train_on(self, rows: RowBatch, share: float, completes_step: bool) -> Tensor:
+        step = self._schedule.step(self.global_step)
         self.method.schedule(self._optimizer.optimizer, step)
-        if self.compile_step:
+        if self.hparams["compile_step"]:
             torch.compiler.cudagraph_mark_step_begin()
-        loss = self._loss(*batch)
-        self.manual_backward(loss)
-        self._optimizer.step()
-        torch.clear_autocast_cache()  # Its bf16 copies of the weights are now stale.
-        for parameter in self._parameters_to_clear:  # zero_grad(), less its bookkeeping.
-            parameter.grad = None
-        self.loss_sum.add_(loss.detach())  # Read once an epoch: reading it here would stall a GPU.
-        if self.averaged is not None:
-            # A window that grows with the run forgets the untrained start.
-            window = min(self.recipe.average * self.steps_per_epoch, step.index / 4)
-            torch._foreach_lerp_(self._averaged_tensors, self._live_tensors, 1 / (1 + window))
+        loss = self._loss(*rows)
+        self.manual_backward(loss if share == 1 else share * loss)
+        self.meter.add_loss(loss)
+        if rows.source is None:
+            self._first_batches.offer(rows.features, rows.bag)
+        if completes_step:
+            self._optimizer.step()
+            torch.clear_autocast_cache()  # Its bf16 copies of the weights are now stale.
+            for parameter in self._trained_parameters:  # zero_grad(), less its bookkeeping.
+                parameter.grad = None
+            if self._average is not None:
+                self._average.update(step)
+        return loss
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return batch  # It was gathered there.
+    def _batch_loss(self, raw: Tensor, bag: Tensor, source: Tensor | None) -> Tensor:
+        clean = self.scorer.standardize(self._as_input(raw))
+        features = clean if self.augment is None else self.augment(clean)
+        batch = Batch(features, clean, bag, self.surrogates.index_select(0, bag), source)
+        return self.method.loss(self.scorer, batch, self.averaged)
 
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        clip_gradients(self.trainer, optimizer)
 
-def _float_state(scorer: Scorer) -> list[Tensor]:
-    return [tensor for tensor in scorer.state_dict().values() if tensor.is_floating_point()]
+    def epoch_figures(self) -> dict[str, float]:
+        """The figures of the epoch that has just ended. They are measured once, by all processes together."""
+        meter = self.meter
+        if not meter.figures:
+            meter.close(self.trainer)
+            with torch.no_grad():
+                logits, bag = gather(self.trainer, [(self._logits(x), bag) for x, bag in self._probe()])
+            meter.measure_probe(logits, bag, self.surrogates.cpu()[bag])
+            meter.figures |= checks.diagnostics(self.method)
+            if meter.held_out is not None:
+                meter.figures[HELD_OUT_AUC] = order_auc(meter.held_out)
+        return meter.figures
+
+    def _probe(self) -> Iterable[tuple[Any, Tensor]]:
+        if (data := self._bag_data()) is None:
+            return self._first_batches
+        convert = self.trainer.precision_plugin.convert_input
+        return ((convert(x).to(self.device), bag) for x, bag in data.batches_of(data.probe))
+
+    def on_train_epoch_end(self) -> None:
+        for name, value in self.epoch_figures().items():
+            if name != HELD_OUT_AUC:  # Validation has logged it.
+                self.log(name, value, prog_bar=name == "pairwise_risk", sync_dist=True)
+
+    def _excuse_early_stopping(self) -> None:
+        """A Trainer that an earlier fit left with early stopping goes on, although this fit has no validation."""
+        if self.trainer.current_epoch == 0 or self.trainer.val_dataloaders:
+            return
+        stoppers = self.trainer.early_stopping_callbacks
+        self._excused = [stopper for stopper in stoppers if stopper.monitor == HELD_OUT_AUC and stopper.strict]
+        for stopper in self._excused:
+            warnings.warn("This fit has no validation data, so EarlyStopping cannot stop it.", stacklevel=1)
+            stopper.strict = False
+
+    def on_train_end(self) -> None:
+        for stopper in self._excused:
+            stopper.strict = True
+        self._excused, self._first_batches = [], FirstBatches()
+        del self._optimizer, self._loss, self._average  # They would hold the card's memory, and cannot be pickled.
+
+    # Scoring
+
+    def _logits(self, x: Any) -> Tensor:
+        """(N, K), outside any autocast: scores of 8 bits would tie."""
+        scorer = self.current_scorer
+        with evaluating(scorer), torch.autocast(self.device.type, enabled=False):
+            return scorer.logits(scorer.standardize(self._as_input(x)))
+
+    def _as_input(self, x: Any) -> Any:
+        return x if self.dtype == torch.float64 else in_default_precision(x)
+
+    def on_validation_epoch_start(self) -> None:
+        self._scored: list[tuple[Tensor, Tensor]] = []
+        if self._is_within_an_epoch():
+            self.meter.stop_clock()
+
+    def validation_step(self, batch: Any, batch_idx: int) -> None:
+        """Takes (x, bag)."""
+        x, bag = checks.pair(batch, "(x, bag)")
+        self._scored.append((self(x), bag.long()))
+
+    def on_validation_epoch_end(self) -> None:
+        held_out = Scored(*gather(self.trainer, self._scored))
+        is_ranked = len(held_out.bag.unique()) > 1
+        if is_ranked:
+            self.log(HELD_OUT_AUC, order_auc(held_out), prog_bar=True, sync_dist=True)
+        elif not (self.trainer.sanity_checking or self.trainer.fast_dev_run):
+            raise InputError("The validation rows are all of one bag, so there is no order to measure.")
+        if self._is_within_an_epoch():
+            self.meter.held_out = held_out if is_ranked else None
+            self.meter.start_clock()
+
+    def _is_within_an_epoch(self) -> bool:
+        return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+
+    def on_test_epoch_start(self) -> None:
+        self._scored = []
+
+    def test_step(self, batch: Any, batch_idx: int) -> None:
+        """Takes (x, label), with 1 for a positive and 0 for a negative."""
+        x, label = checks.pair(batch, "(x, label)")
+        self._scored.append((self(x), label))
+
+    def on_test_epoch_end(self) -> None:
+        scores, labels = gather(self.trainer, self._scored)
+        if self.trainer.fast_dev_run and len(labels.unique()) < 2:
+            return
+        checks.test_labels(labels)
+        self.log("test_auc", auc(scores, labels), sync_dist=True)
+
+    def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        """Takes x, or a tuple that starts with it, and returns (N,) scores."""
+        return self(first_part(batch))

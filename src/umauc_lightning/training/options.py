@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from umauc_lightning.errors import InputError, require_integer, require_number
+from umauc_lightning.devices import default_device, why_unusable
+from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method
+from umauc_lightning.training.processes import Processes, find_processes
 from umauc_lightning.training.selection import FinalEpoch, Rule
 
 
@@ -32,7 +35,7 @@ class Recipe:
     def __post_init__(self) -> None:
         require_integer("epochs", self.epochs, 1)
         require_integer("batch_size", self.batch_size, 2)
-        require_integer("seed", self.seed, 0)
+        require_seed(self.seed)
         require_number("average", self.average, "[0, inf)")
 
 
@@ -41,10 +44,12 @@ class Hardware:
     """Where training runs.
 
     Attributes:
-        accelerator: ``auto`` (CUDA where there is one), ``cpu`` or ``cuda``.
-        devices: processes for DistributedDataParallel.
+        accelerator: ``auto`` (CUDA where a card works), ``cpu`` or ``cuda``.
+        devices: processes on each node, for DistributedDataParallel.
         precision: ``float32`` or ``bf16``. Weights, a, b and α are float32 under both.
         threads: CPU threads; by default, torch's choice.
+        nodes: by default, as many as srun or torchrun used.
+        card: which card a single process takes.
     """
 
     accelerator: str = "auto"
@@ -52,11 +57,15 @@ class Hardware:
     precision: str = "float32"
     compile: bool = False
     threads: int | None = None
+    nodes: int | None = None
+    card: int = 0
 
     def __post_init__(self) -> None:
         require_integer("devices", self.devices, 1)
         if self.threads is not None:
             require_integer("threads", self.threads, 1)
+        if self.nodes is not None:
+            require_integer("trainer.num_nodes", self.nodes, 1)
         if self.accelerator not in ("auto", "cpu", "cuda"):
             raise InputError(f"accelerator must be auto, cpu or cuda; got {self.accelerator!r}.")
         if self.precision not in ("float32", "bf16"):
@@ -64,15 +73,34 @@ class Hardware:
         if not isinstance(self.compile, bool):
             raise InputError(f"compile must be true or false; got {self.compile!r}.")
 
+    @cached_property
+    def processes(self) -> Processes:
+        return find_processes(self.devices, self.nodes)
+
     @property
-    def uses_cuda(self) -> bool:
-        return self.accelerator == "cuda" or (self.accelerator == "auto" and torch.cuda.is_available())
+    def world_size(self) -> int:
+        return self.devices * self.processes.nodes
+
+    @cached_property
+    def device(self) -> torch.device:
+        """This process's device."""
+        if self.accelerator == "cpu":
+            return torch.device("cpu")
+        found = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        if self.devices > max(1, found) and (found or self.accelerator == "cuda"):
+            raise InputError(f"devices={self.devices} on CUDA needs that many GPUs; this process sees {found}.")
+        card = self.card + self.processes.local_rank
+        if self.accelerator == "auto":
+            return default_device(card)
+        if reason := why_unusable(card):
+            raise InputError(f"accelerator=cuda needs one of this machine's GPUs, but {reason}.")
+        return torch.device("cuda", card)
 
     def check(self, method: Method, recipe: Recipe) -> None:
         """Refuse what cannot work on this machine."""
-        if self.uses_cuda and self.devices > (found := torch.cuda.device_count()):
-            raise InputError(f"devices={self.devices} on CUDA needs that many GPUs; this machine shows {found}.")
         if self.precision != "float32" and method.needs_float32:
             raise InputError(f"{type(method).__name__} needs precision=float32: bf16 rounds its perturbation to zero.")
-        if recipe.batch_size < (least := 2 * self.devices * (method.bags_per_step or 1)):
+        if self.device.type == "cuda" and self.precision == "bf16" and not torch.cuda.is_bf16_supported():
+            raise InputError("This GPU has no bf16. Use precision=float32.")
+        if recipe.batch_size < (least := 2 * self.world_size * (method.bags_per_step or 1)):
             raise InputError(f"batch_size must be at least {least} here, so that each device gets two rows of a bag.")

@@ -12,42 +12,22 @@ from typing import Any
 import numpy as np
 import wandb
 
-from umauc_lightning.experiments.tracking import History, Tracker
 from umauc_lightning.files import write_text
 from umauc_lightning.reporting.figures import bag_scores_figure, roc_figure
 from umauc_lightning.reporting.style import save_figure
 from umauc_lightning.runs.records import RunFolder
 
 log = logging.getLogger(__name__)
-_PROBE_SECONDS = 5
-
-
-class WandbTracker(Tracker):
-    def __init__(self, folder: RunFolder, run: wandb.Run) -> None:
-        super().__init__(folder)
-        self.run = run
-        # W&B's own step restarts when an offline run resumes; the epoch does not.
-        run.define_metric("*", step_metric="epoch")
-
-    def epoch(self, history: History) -> None:
-        super().epoch(history)
-        self.run.log(dict(history[-1]))
-
-    def finish(self, history: History, outcome: Mapping[str, Any], scores: np.ndarray, bag: np.ndarray) -> None:
-        super().finish(history, outcome, scores, bag)
-        figures = {"roc": roc_figure({"": outcome["roc"]}), "scores_by_bag": bag_scores_figure(scores, bag)}
-        for name, figure in figures.items():
-            save_figure(figure, self.folder.path / f"{name}.png")
-        self.run.log({name: wandb.Image(str(self.folder.path / f"{name}.png")) for name in figures})
-        self.run.summary.update({name: value for name, value in outcome.items() if isinstance(value, int | float)})
+_PROBE_SECONDS, _START_SECONDS, _UPLOAD_SECONDS = 5, 60, 300
 
 
 @contextmanager
-def wandb_tracking(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> Iterator[Tracker]:
+def wandb_run(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> Iterator[wandb.Run]:
     run = _start(config, folder, sweep)
+    run.define_metric("*", step_metric="epoch")  # W&B's own step restarts when an offline run resumes.
     exit_code = 1
     try:
-        yield WandbTracker(folder, run)
+        yield run
         exit_code = 0
     finally:
         try:
@@ -55,6 +35,16 @@ def wandb_tracking(config: Mapping[str, Any], folder: RunFolder, sweep: str | No
         except Exception as error:
             # SLURM's signals also stop W&B's helper process. Raising here would turn a requeue into a failure.
             log.warning("W&B did not close cleanly: %r", error)
+
+
+def log_plots_and_summary(
+    run: wandb.Run, folder: RunFolder, outcome: Mapping[str, Any], scores: np.ndarray, bag: np.ndarray
+) -> None:
+    figures = {"roc": roc_figure({"": outcome["roc"]}), "scores_by_bag": bag_scores_figure(scores, bag)}
+    for name, figure in figures.items():
+        save_figure(figure, folder.path / f"{name}.png")
+    run.log({name: wandb.Image(str(folder.path / f"{name}.png")) for name in figures})
+    run.summary.update({name: value for name, value in outcome.items() if isinstance(value, int | float)})
 
 
 def why_offline() -> str | None:
@@ -89,12 +79,20 @@ def _start(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> w
         "entity": options["entity"],
         "group": options["group"] or sweep,
         "config": dict(config),
-        "settings": wandb.Settings(save_code=False, disable_git=True, console="off", quiet=True, init_timeout=60),
+        "resume": "allow",  # Offline too, or the parts of a resumed run would replace each other at `wandb sync`.
+        "settings": wandb.Settings(
+            save_code=False,
+            disable_git=True,
+            console="off",
+            quiet=True,
+            init_timeout=_START_SECONDS,
+            finish_timeout=_UPLOAD_SECONDS,
+        ),
     }
     reason = "logger.offline is true" if options["offline"] else why_offline()
     if reason is None:
         try:
-            return wandb.init(**arguments, resume="allow")
+            return wandb.init(**arguments)
         except wandb.Error as error:
             reason = f"the service said: {error}"
     if os.environ.get("WANDB_MODE") == "disabled":

@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /selection: held_out
+
+callbacks:
+  early_stopping:
+    _target_: lightning.pytorch.callbacks.EarlyStopping
+    monitor: held_out_bag_order_auc
+    mode: max
+    patience: 10

@@ -1,0 +1,75 @@
+"""``ckpt_path``: a run that goes on from another's checkpoint."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from umauc_lightning.errors import InputError, listing
+from umauc_lightning.runs.identity import flat_settings
+from umauc_lightning.runs.records import RECORD, RunFolder
+
+# The weights, the held-out rows and the count of steps all rest on the other settings.
+_MAY_DIFFER = ("epochs", "ckpt_path", "trainer", "callbacks", "method", "augment", "precision", "devices")
+_MUST_AGREE = (
+    *("method.name", "method._target_", "method.max_heads", "method.neighbours"),
+    *("trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
+)
+
+
+def origin_of(record: Mapping[str, Any]) -> dict[str, str]:
+    """What a checkpoint says of its run."""
+    settings = flat_settings(record["config"], record.get("unused_keys", ()))
+    return {"settings": json.dumps(settings), "data_digest": record["data_digest"]}
+
+
+def first_checkpoint(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The checkpoint at ``ckpt_path``, made fit for the run that ``record`` describes."""
+    from umauc_lightning.training.checkpoints import read_checkpoint  # Lightning takes seconds to import.
+
+    config, ours = record["config"], origin_of(record)
+    path = Path(str(config["ckpt_path"])).expanduser()
+    path = RunFolder(path).checkpoint if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"ckpt_path: {path} does not exist.")
+    checkpoint = read_checkpoint(path, remedy="Give ckpt_path a run's last.ckpt.")
+    changed = _changed_settings(checkpoint.get("origin") or _origin_beside(path), ours, path)
+    _require_more_training(checkpoint, config, path)
+    if any(name.startswith("method.") for name in changed):
+        checkpoint["optimizer_states"] = []  # They hold the earlier learning rate and decay.
+    # Users' callbacks start afresh too, since their states hold their settings.
+    checkpoint["callbacks"] = {name: checkpoint["callbacks"][name] for name in ("History", "SelectEpoch")}
+    checkpoint["callbacks"]["SelectEpoch"]["memory"].pop("strikes", None)
+    return checkpoint | {"stopped": False, "origin": ours}
+
+
+def _origin_beside(path: Path) -> dict[str, str]:
+    """Format 1 did not say which run it was of."""
+    if not (path.parent / RECORD).is_file():
+        raise InputError(f"ckpt_path: {path} does not say how it was trained. Leave it beside its run's {RECORD}.")
+    return origin_of(RunFolder(path.parent).read())
+
+
+def _changed_settings(theirs: Mapping[str, str], ours: Mapping[str, str], path: Path) -> list[str]:
+    if theirs["data_digest"] != ours["data_digest"]:
+        raise InputError(f"ckpt_path: {path} was trained on other data. Repeat its run's `dataset` settings.")
+    before, now = json.loads(theirs["settings"]), json.loads(ours["settings"])
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    if fixed := [name for name in changed if name in _MUST_AGREE or name.partition(".")[0] not in _MAY_DIFFER]:
+        theirs_were = listing(f"{name}={before.get(name, 'null')}" for name in fixed)
+        raise InputError(
+            f"ckpt_path: {path} was trained with {theirs_were}. A run that goes on from it needs the same."
+        )
+    return changed
+
+
+def _require_more_training(checkpoint: Mapping[str, Any], config: Mapping[str, Any], path: Path) -> None:
+    done = checkpoint["loops"]["fit_loop"]["epoch_progress"]["current"]["processed"]
+    if config["epochs"] <= done:
+        raise InputError(f"ckpt_path: {path} has had {done} epochs. `epochs` counts them too, so set it higher.")
+    if 0 < (config["trainer"].get("max_steps") or 0) <= checkpoint["global_step"]:
+        raise InputError(
+            f"ckpt_path: {path} has taken {checkpoint['global_step']} steps. Set trainer.max_steps higher."
+        )
+    if config["trainer"].get("fast_dev_run"):
+        raise InputError("trainer.fast_dev_run takes a run's first steps, so it cannot go with ckpt_path.")

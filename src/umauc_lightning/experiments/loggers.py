@@ -1,0 +1,65 @@
+"""The Lightning loggers that the config asks for, besides the run's own ``metrics.csv``."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.experiments.targets import find_target, is_target, target_and_options
+from umauc_lightning.runs.records import RunFolder
+
+
+def check_logger(config: Mapping[str, Any]) -> None:
+    node = config["logger"]
+    if not is_target(node):
+        if not isinstance(node, Mapping) or node.get("name") not in ("csv", "wandb"):
+            raise InputError("The config for `logger` needs a _target_, unless it is csv or wandb.")
+        return
+    _target_and_options(node, "")
+    if node["_target_"].endswith("TensorBoardLogger") and not (find_spec("tensorboard") or find_spec("tensorboardX")):
+        raise InputError("logger=tensorboard needs a package: pip install tensorboard")
+
+
+@contextmanager
+def open_loggers(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> Iterator[list[Any]]:
+    from lightning.pytorch.loggers import Logger, WandbLogger  # Lightning takes seconds to import.
+
+    node = config["logger"]
+    if is_target(node):
+        target, options = _target_and_options(node, str(folder.path))
+        logger = target(**options)
+        if not isinstance(logger, Logger):
+            raise InputError(f"logger._target_ must give a lightning.pytorch.loggers.Logger, not {type(logger)}.")
+        logger.log_hyperparams(dict(config))
+        yield [logger]
+    elif node["name"] == "wandb":
+        from umauc_lightning.experiments.wandb_run import wandb_run
+
+        with wandb_run(config, folder, sweep) as run:
+            yield [WandbLogger(save_dir=folder.path, experiment=run)]
+    else:
+        yield []
+
+
+def log_outcome(
+    loggers: list[Any], folder: RunFolder, outcome: Mapping[str, Any], scores: np.ndarray, bag: np.ndarray
+) -> None:
+    """W&B also gets the final figures and two plots. ``scores`` and ``bag`` are of a sample of the training rows."""
+    from lightning.pytorch.loggers import WandbLogger
+
+    for logger in loggers:
+        if isinstance(logger, WandbLogger):
+            from umauc_lightning.experiments.wandb_run import log_plots_and_summary
+
+            log_plots_and_summary(logger.experiment, folder, outcome, scores, bag)
+
+
+def _target_and_options(node: Mapping[str, Any], folder: str) -> tuple[Any, dict[str, Any]]:
+    """A logger that takes a ``save_dir`` writes to the run's folder, unless it is given another."""
+    if "save_dir" in inspect.signature(find_target(node, "logger")).parameters and node.get("save_dir") is None:
+        node = {**node, "save_dir": folder}
+    return target_and_options(node, "logger")

@@ -1,0 +1,92 @@
+"""What `UmAUCModule` is handed: each function returns it in a plain form, or says what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from umauc_lightning.errors import InputError, listing, require_integer, require_number
+from umauc_lightning.methods.base import Method, Task
+from umauc_lightning.training.batching import RowBatch
+
+
+def bag_sizes(sizes: Any) -> list[int] | None:
+    if sizes is None:
+        return None
+    values = _as_list("bag_sizes", sizes)
+    for value in values:
+        require_integer("Each of bag_sizes", int(value) if isinstance(value, float) and value % 1 == 0 else value, 1)
+    return [int(value) for value in values]
+
+
+def priors(given: Any, method: Method) -> list[float] | None:
+    name = type(method).__name__
+    if given is None:
+        if method.needs == "priors":
+            raise InputError(f"{name} needs each bag's share of positives. Pass priors, or choose its starred form.")
+        return None
+    if method.needs != "priors":
+        raise InputError(f"{name} does not use priors. Leave them out, or choose um_ssc or llp_vat.")
+    values = _as_list("priors", given)
+    for value in values:
+        require_number("Each of priors", value, "[0, 1]")
+    return [float(value) for value in values]
+
+
+def task(given: Task, method: Method) -> None:
+    if given.priors is not None and len(given.priors) != len(given.sizes):
+        raise InputError(f"There are {len(given.sizes)} bags, but {len(given.priors)} priors.")
+    if method.needs == "labels" and len(given.sizes) != 2:
+        raise InputError(f"{type(method).__name__} needs true labels: the positives as bag 0, the negatives as bag 1.")
+
+
+def precision(method: Method, setting: str) -> None:
+    if method.needs_float32 and setting not in ("32-true", "64-true"):
+        raise InputError(f"{type(method).__name__} needs precision=32: {setting} rounds its perturbation to zero.")
+
+
+def plain_loader(method: Method, sizes: list[int] | None) -> None:
+    if method.bags_per_step is not None:
+        raise InputError(f"{type(method).__name__} draws each batch from a few bags, so it needs a BagDataModule.")
+    if sizes is None:
+        raise InputError("With a plain DataLoader, pass bag_sizes=torch.bincount(bag) to UmAUCModule.")
+
+
+def pair(batch: Any, form: str) -> tuple[Any, Tensor]:
+    """The samples, and their (N,) bags or labels."""
+    if not (isinstance(batch, tuple | list) and len(batch) >= 2 and isinstance(batch[1], Tensor)):
+        raise InputError(f"The DataLoader must give {form}, with a number for each sample as the second.")
+    if batch[1].numel() != len(batch[1]):
+        raise InputError(f"In {form}, the second must have shape (N,); got {tuple(batch[1].shape)}.")
+    return batch[0], batch[1].flatten()
+
+
+def training_batch(batch: Any, bag_count: int, is_first: bool) -> RowBatch:
+    x, bag = pair(batch, "(x, bag)")
+    if is_first or bag.device.type == "cpu":  # On a card, looking stalls the step.
+        strays = bag[(bag < 0) | (bag >= bag_count) | (bag != bag.long())]
+        if len(strays):
+            raise InputError(f"With {bag_count} bag_sizes, bags go from 0 to {bag_count - 1}; got {strays[0].item()}.")
+    return RowBatch(x, bag.long())
+
+
+def test_labels(labels: Tensor) -> None:
+    if (values := labels.unique().tolist()) != [0, 1]:
+        raise InputError(f"Testing needs labels of 0 and of 1, and no others; got {listing(values)}.")
+
+
+def diagnostics(method: Method) -> dict[str, float]:
+    figures = {}
+    for name, value in method.diagnostics().items():
+        try:
+            figures[name] = float(value.detach() if isinstance(value, Tensor) else value)
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(f"{type(method).__name__}.diagnostics() must give one number for {name!r}.") from None
+    return figures
+
+
+def _as_list(name: str, values: Any) -> list[Any]:
+    array = np.asarray(values.cpu() if isinstance(values, Tensor) else values)
+    if array.ndim != 1 or len(array) < 2:
+        raise InputError(f"{name} must have a number for each bag, and there must be two bags or more.")
+    return array.tolist()

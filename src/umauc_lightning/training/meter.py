@@ -1,0 +1,86 @@
+"""What the module measures in an epoch, without labels."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from lightning.pytorch import Trainer
+from torch import Tensor
+
+from umauc_lightning.core import bag_order_auc
+from umauc_lightning.core.pairwise import pairwise_risk
+from umauc_lightning.training.selection import Scored
+
+HELD_OUT_AUC = "held_out_bag_order_auc"
+PROBE_ROWS = 1024
+_MOST_PROBE_BYTES = 2**26
+
+
+class EpochMeter:
+    """One epoch's loss, time and scores.
+
+    Attributes:
+        held_out, trained: the scores of the held-out rows and of a sample of the training rows, once measured.
+        figures: the epoch's row of ``metrics.csv``, once it has ended.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self.held_out: Scored | None = None
+        self.trained: Scored | None = None
+        self.figures: dict[str, float] = {}
+        self._loss_sum, self._batches = torch.zeros((), device=device), 0
+        self._seconds, self._started = 0.0, time.perf_counter()
+
+    def add_loss(self, loss: Tensor) -> None:
+        self._loss_sum.add_(loss.detach())  # Read once an epoch: reading it here would stall a GPU.
+        self._batches += 1
+
+    def start_clock(self) -> None:
+        self._started = time.perf_counter()
+
+    def stop_clock(self) -> None:
+        self._loss_sum.item()  # Waits for the steps that a GPU still has queued.
+        self._seconds += time.perf_counter() - self._started
+
+    def close(self, trainer: Trainer) -> None:
+        self.stop_clock()
+        loss = float(trainer.strategy.reduce(self._loss_sum)) / max(1, self._batches)
+        self.figures = {"train_seconds": self._seconds, "loss": loss}
+
+    def measure_probe(self, logits: Tensor, bag: Tensor, surrogate: Tensor) -> None:
+        """From some training rows' (N, K) logits, (N,) bags and (N, K) surrogate labels."""
+        self.trained = Scored(logits.mean(1), bag)
+        if len(bag.unique()) > 1:
+            self.figures["train_bag_order_auc"] = order_auc(self.trained)
+            self.figures["pairwise_risk"] = float(pairwise_risk(logits.sigmoid(), surrogate))
+
+
+class FirstBatches(list[tuple[Any, Tensor]]):
+    """A plain DataLoader's probe: the first (x, bag) that it gave, up to a number of rows and of bytes."""
+
+    rows = 0
+    nbytes = 0
+
+    def offer(self, x: Any, bag: Tensor) -> None:
+        if self.rows < PROBE_ROWS and self.nbytes < _MOST_PROBE_BYTES:
+            self.append((x, bag))
+            self.rows += len(bag)
+            self.nbytes += getattr(x, "nbytes", 0)
+
+
+def order_auc(rows: Scored) -> float:
+    """Bag-order AUC. It is NaN for a network that has diverged, on which `EarlyStopping` stops."""
+    return bag_order_auc(*rows)[0] if rows.scores.isfinite().all() else math.nan
+
+
+def gather(trainer: Trainer, parts: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """Every process's pairs of tensors, joined on the CPU in the order of the ranks."""
+    pairs = [(first.cpu(), second.cpu()) for first, second in parts]
+    if trainer.world_size > 1:
+        by_rank: list[Any] = [None] * trainer.world_size
+        torch.distributed.all_gather_object(by_rank, pairs)
+        pairs = [pair for own in by_rank for pair in own]
+    firsts, seconds = zip(*pairs, strict=True)
+    return torch.cat(firsts), torch.cat(seconds)

@@ -1,4 +1,5 @@
 import os
+from functools import cache
 
 # Before torch or wandb is imported, here or in a child process.
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
@@ -9,10 +10,32 @@ import torch
 from hypothesis import settings
 
 from helpers import train, umauc
+from pretend_card import PretendCards
 from umauc_lightning.simulation.datasets import digits
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-card", action="store_true", help="fail, rather than skip, without a usable CUDA card")
+
+
+def pytest_configure(config):
+    if config.getoption("--require-card") and (reason := why_no_card()):
+        raise pytest.UsageError(f"There is no usable CUDA card: {reason}")
+
+
+@cache
+def why_no_card():
+    """None if a kernel runs on a card. Torch also calls a card available that its build has no kernels for."""
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} finds none. Check nvidia-smi and CUDA_VISIBLE_DEVICES."
+    try:
+        torch.ones(2, device="cuda").sum().item()
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot run on it. {error}"
+    return None
 
 
 @pytest.fixture(autouse=True)
@@ -24,14 +47,38 @@ def in_scratch_folder(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / "wandb-home"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def real_cards():
+    """Hides the machine's cards, from shared fixtures too: many tests ask for equal bits, which CUDA does not give."""
+    why_no_card()  # The driver reads CUDA_VISIBLE_DEVICES once, so it must start before the variable changes.
+    real = torch.cuda.is_available, torch.cuda.device_count, os.environ.get("CUDA_VISIBLE_DEVICES")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.cuda, "is_available", lambda: False)
+        patch.setattr(torch.cuda, "device_count", lambda: 0)
+        patch.setenv("CUDA_VISIBLE_DEVICES", "-1")  # For child processes. On Windows, empty means unset.
+        yield real
+
+
 @pytest.fixture(autouse=True)
-def on_the_cpu(request, monkeypatch):
-    """Many tests ask for equal bits, which CUDA does not give."""
+def real_cards_for_cuda_tests(request, real_cards, monkeypatch):
     if not request.node.get_closest_marker("cuda"):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    elif not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
+        return
+    if reason := why_no_card():
+        pytest.skip(f"needs a CUDA card: {reason}")
+    is_available, device_count, visible = real_cards
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    monkeypatch.setattr(torch.cuda, "device_count", device_count)
+    if visible is None:
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    else:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+
+
+@pytest.fixture
+def card():
+    """One pretend card, for the whole test."""
+    with PretendCards().plugged_in() as cards:
+        yield cards
 
 
 @pytest.fixture(scope="session")

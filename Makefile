@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint test-install test-slurm bench
+.PHONY: run test lint test-install test-slurm test-gpu bench
 
 run: $(READY)
 	$(BIN)/python -m umauc_lightning.train $(ARGS)
@@ -24,6 +24,27 @@ test-slurm: $(READY)
 	command -v slurmctld slurmd >/dev/null || { apt-get update -qq && \
 	  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
 	$(BIN)/pytest -m slurm
+
+# Needs a CUDA card. Once the data is there, a part that fails lets the others go on, and fails the target at the end.
+# A repeat resumes the two runs, or skips them if finished: delete results/gpu/runs to train afresh.
+test-gpu: OUT := results/gpu
+test-gpu: $(READY)
+	$(BIN)/pytest -m cuda --require-card --collect-only -qq
+	$(BIN)/umauc data kmnist
+	$(BIN)/umauc data cifar10
+	$(BIN)/pip install --quiet --no-deps libauc==2.0.1
+	trap 'exit 130' INT; failed=; \
+	$(BIN)/pytest -m cuda --require-card --junitxml $(OUT)/tests.xml || failed="$$failed tests"; \
+	$(BIN)/python -m benchmarks.step --device cuda --out $(OUT)/eager || failed="$$failed eager-benchmark"; \
+	$(BIN)/python -m benchmarks.step --device cuda --out $(OUT)/compiled compile=true \
+	  || failed="$$failed compiled-benchmark"; \
+	for dataset in kmnist cifar10; do \
+	  $(BIN)/python -m umauc_lightning.train dataset=$$dataset prior=biased m=50 accelerator=cuda output_dir=$(OUT)/runs \
+	    || failed="$$failed $$dataset"; \
+	done; \
+	$(BIN)/umauc report $(OUT)/runs --out $(OUT)/report || failed="$$failed report"; \
+	echo "The results are in $(OUT)."; \
+	test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
 # LibAUC is only a peer to measure against, and its loss and optimiser need none of its heavy dependencies.
 bench: $(READY)

@@ -1,4 +1,7 @@
+import errno
+import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -85,3 +88,49 @@ def test_a_damaged_checkpoint_is_named_and_a_damaged_record_rebuilt():
     (folder / "result.json").unlink()
     (folder / "last.ckpt").write_bytes((folder / "last.ckpt").read_bytes()[:999])
     assert_refused(train(*settings), "last.ckpt is damaged")
+
+
+def test_a_checkpoint_with_a_block_of_zeros_does_not_resume_to_other_weights():
+    interrupt_after(1, ["epochs=2"])
+    path = run_folders()[0] / "last.ckpt"
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 4096] = bytes(4096)
+    path.write_bytes(content)
+    assert_refused(train("epochs=2"), "last.ckpt is damaged")
+
+
+def test_a_finished_run_that_has_lost_its_model_or_its_figures_gets_them_back():
+    settings = ["epochs=2", *SMALL]
+    train(*settings)
+    (folder,), (record,), before = run_folders(), records(), weights()
+    shutil.rmtree(folder / "model")
+    assert "1 to launch" in train("-m", *settings).text
+    assert weights() == before
+    (folder / "result.json").write_text(json.dumps(record | {"test_auc": "high"}))
+    assert "not whole" in train(*settings).text
+    assert records()[0]["test_auc"] == record["test_auc"]
+    shutil.rmtree(folder / "model")
+    (folder / "last.ckpt").write_text("cut")
+    assert_refused(train(*settings), "last.ckpt is damaged")
+    assert records()[0]["status"] == "finished"
+
+
+def test_a_full_disk_gets_a_message_and_keeps_the_last_checkpoint(monkeypatch):
+    settings = ["epochs=3", *SMALL]
+    interrupt_after(1, settings)
+
+    def refuse(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", refuse)
+        result = train(*settings)
+    assert (result.code, "No space left" in result.text, "Traceback" in result.text) == (1, True, False)
+    assert "Resuming" in train(*settings).text
+
+
+@pytest.mark.parametrize(("command", "arguments"), [(train, ["epochs=1", *SMALL]), (umauc, ["example"])])
+def test_sigterm_in_mid_write_leaves_no_partial_file(command, arguments, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: signal.raise_signal(signal.SIGTERM))
+    assert command(*arguments).code == 143
+    assert not list(Path().rglob("*.partial"))

@@ -1,6 +1,7 @@
 """A sweep through a real one-node SLURM on loopback."""
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -8,8 +9,22 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load
 
-from helpers import ROOT, SMALL, TRAIN, assert_refused, epoch_seconds, process, records, run_folders, train, wait_for
+from helpers import (
+    ROOT,
+    SMALL,
+    TRAIN,
+    assert_refused,
+    epoch_seconds,
+    process,
+    records,
+    run_folders,
+    train,
+    wait_for,
+    weights,
+)
 
 pytestmark = pytest.mark.slurm
 
@@ -102,3 +117,27 @@ def test_a_job_requeued_in_mid_training_ends_as_an_unbroken_run_does(cluster, tm
         assert (requeued / "model/weights.safetensors").read_bytes() == (
             unbroken / "model/weights.safetensors"
         ).read_bytes()
+
+
+def test_ddp_agrees_with_one_process_however_slurm_starts_it(cluster):
+    settings = ["backbone=linear", "epochs=3", "threads=1", "accelerator=cpu", "selection=held_out"]
+    command = shlex.join([*TRAIN, *settings, "devices=2"])
+    sbatch = ["sbatch", "--wait", "--mem=4G"]
+    slurm = ["launcher=slurm", "slurm.gres=null", "slurm.cpus=1", "slurm.memory_gb=4"]
+    ways = {
+        "with_srun": [*sbatch, "--ntasks=2", f"--wrap=srun {command} output_dir=with_srun"],
+        "without_srun": [*sbatch, "--ntasks-per-node=2", f"--wrap={command} output_dir=without_srun"],
+        "launcher": [*TRAIN, *settings, "devices=2", *slurm, "output_dir=launcher"],
+    }
+    jobs = [subprocess.Popen(way) for way in ways.values()]
+    try:
+        codes = [job.wait(400) for job in jobs]
+    finally:
+        for job in jobs:
+            job.kill()
+    logs = "".join(path.read_text() for pattern in ("*.out", "*.err") for path in Path().rglob(pattern))
+    assert codes == [0, 0, 0], logs
+    assert logs.count("as one of 2 processes") == logs.count("Finished in") == 3
+    assert train(*settings, "output_dir=alone").code == 0
+    for way in ways:
+        torch.testing.assert_close(load(weights(way)), load(weights("alone")), rtol=1e-4, atol=1e-5)

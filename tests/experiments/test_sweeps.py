@@ -3,10 +3,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hydra.core.plugins import Plugins
 
 from helpers import ROOT, SMALL, TRAIN, process, records, run_folders, train, umauc
 from umauc_lightning.experiments.configs import compose_config
 from umauc_lightning.experiments.grid import grid_cells
+from umauc_lightning.runs import records as record_module
 
 
 @pytest.mark.parametrize(
@@ -65,3 +67,26 @@ def test_the_parallel_launcher_shares_out_the_threads():
     assert result.code == 0, result.text
     assert [record["status"] for record in records()] == ["finished"] * 2
     assert 1 <= max(int(path.read_text()) for path in Path().glob("threads-*")) <= max(1, os.cpu_count() // 2)
+
+
+def test_a_cell_that_a_twin_sweep_has_taken_is_no_failure(monkeypatch):
+    sweep = ["-m", "epochs=1", "backbone=linear"]
+    train(*sweep)
+    (folder,) = run_folders()
+    (folder / "result.json").unlink()  # The twin has the lock, and has yet to write.
+    monkeypatch.setattr(record_module, "_LOCK_WAIT_SECONDS", 0)
+    with record_module.RunFolder(folder).claim():
+        result = train(*sweep)
+    assert (result.code, "Another process" in result.text, "failed" in result.text) == (0, True, False)
+
+
+def test_a_sweep_larger_than_slurms_arrays_goes_in_parts(monkeypatch, tmp_path):
+    (tmp_path / "scontrol").write_text("#!/bin/sh\necho 'MaxArraySize            = 2'\n")
+    (tmp_path / "scontrol").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    parts = []
+    launch = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.BaseSubmititLauncher.launch"
+    Plugins.instance()  # It loads the plugins afresh, which would undo the patch.
+    monkeypatch.setattr(launch, lambda self, cells, initial_job_idx: parts.append(len(cells)) or [])
+    assert train("launcher=slurm", "seed=0,1,2,3,4").code == 0
+    assert parts == [2, 2, 1]

@@ -49,11 +49,14 @@ def test_each_job_is_one_run_with_its_config_curves_and_plots():
     assert not list(log.parent.rglob("*.safetensors")) + list(log.parent.rglob("*.py"))
 
 
-def test_a_repeated_job_keeps_its_id():
+def test_a_repeated_job_keeps_its_id_and_its_parts_will_join_at_sync(monkeypatch):
+    started, init = [], wandb.init
+    monkeypatch.setattr(wandb, "init", lambda **arguments: started.append(init(**arguments)) or started[-1])
     for _ in range(2):
         assert train(*SETTINGS, "method._target_=plugins.Crashing").code == 1
     (folder,) = run_folders()
     assert {log.name for log in logs(folder)} == {f"run-{(folder / 'wandb_id').read_text()}.wandb"}
+    assert [(run.settings.resume, run.settings.finish_timeout > 0) for run in started] == [("allow", True)] * 2
 
 
 @pytest.mark.parametrize(("key", "reason"), [(None, "no API key"), ("0" * 40, "cannot be reached")])

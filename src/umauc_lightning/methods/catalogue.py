@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
@@ -49,12 +51,12 @@ def describe_method(method: Method) -> dict[str, Any]:
     """What `build_method` makes a built-in method from again. Any other is only named."""
     for name, kind in BUILT_IN.items():
         if type(method) is kind:
-            return {"name": name} | {key: _plain(getattr(method, key)) for key in inspect.signature(kind).parameters}
+            return {"name": name} | {key: plain(getattr(method, key)) for key in inspect.signature(kind).parameters}
     return {"name": type(method).__qualname__}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """A checkpoint with a NumPy number in it could not be loaded safely."""
-    if isinstance(value, tuple):
-        return [_plain(part) for part in value]
-    return value.item() if hasattr(value, "item") else value
+    if type(value) is tuple:
+        return tuple(map(plain, value))
+    return value.item() if isinstance(value, np.generic) else value

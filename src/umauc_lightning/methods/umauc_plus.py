@@ -40,6 +40,7 @@ class UmAUCPlus(Method):
     max_heads = 8  # The surrogate labels serve only the logged risk.
     shares: Tensor
     propagated: Tensor | None
+    blend: nn.Parameter | None
 
     def __init__(
         self, lr: float = 3e-3, weight_decay: float = 0.05, prior_lr: float = 0.01, neighbours: int = 10
@@ -105,7 +106,7 @@ class UmAUCPlus(Method):
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         logits = scorer.logits(batch.features)[:, 0]
         if_positive, if_negative = self._log_ratios(batch.bag)
-        if self.propagated is None or batch.source is None:
+        if self.propagated is None or self.blend is None or batch.source is None:
             return -bag_log_likelihood(logits, if_positive, if_negative).mean()
         a, b, c = self.blend
         blended = a * logits.detach() + b * self.propagated.index_select(0, batch.source) + c
@@ -123,7 +124,7 @@ class UmAUCPlus(Method):
     def diagnostics(self) -> dict[str, float]:
         priors = self.estimated_priors().tolist()
         figures = {"highest_prior": priors[0], "lowest_prior": priors[-1]}
-        if self.propagated is not None:
+        if self.propagated is not None and self.blend is not None:
             figures["network_weight"], figures["vote_weight"], _ = self.blend.tolist()
         return figures
 

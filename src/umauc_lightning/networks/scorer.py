@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.stores import Store, as_store
 
@@ -39,7 +40,11 @@ class HeadedNetwork(nn.Module):
 
     def logits(self, x: Tensor) -> Tensor:
         """Standardised rows → (N, K) head outputs g_k, in float32 under any autocast."""
-        return self.heads(self.backbone(x)).float()
+        features = self.backbone(x)
+        if not isinstance(features, Tensor) or features.shape[1:] != (self.heads.in_features,):
+            given = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else type(features).__name__
+            raise InputError(f"The backbone must give (N, {self.heads.in_features}) features, but gives {given}.")
+        return self.heads(features).float()
 
     def forward(self, raw: Tensor) -> Tensor:
         """Raw rows → (N,) scores: the mean of the logits, which unlike a sigmoid cannot saturate into ties."""

@@ -35,7 +35,8 @@ class BagDataModule(LightningDataModule):
         self.batch_size, self.seed, self.in_bursts = int(batch_size), int(seed), False
         if isinstance(bags, Bags) and val_share:
             bags = bags.hold_out(val_share, self.seed, MOST_HELD_OUT)
-        self.bags, self.held_out = bags if isinstance(bags, Split) else (bags, None)
+        self.bags = bags.training if isinstance(bags, Split) else bags
+        self.held_out = bags.held_out if isinstance(bags, Split) else None
         if self.held_out is not None and len(self.held_out.bag.unique()) < 2:
             raise InputError(f"There are too few rows to hold out {val_share:.0%} of them, from two bags or more.")
         rows = torch.randperm(len(self.bags), generator=torch.Generator().manual_seed(0))[:PROBE_ROWS]

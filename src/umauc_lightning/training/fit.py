@@ -140,7 +140,7 @@ def fit(
     )
 
 
-def _ask(source: BagSource | Bags | Split, method: Method) -> tuple[Bags | Split, Tensor | None]:
+def _ask(source: Any, method: Method) -> tuple[Bags | Split, Tensor | None]:
     """The bags and their priors: no more of the truth than the method declares that it needs."""
     if method.needs == "labels" and hasattr(source, "pure_bags"):
         return source.pure_bags(), None

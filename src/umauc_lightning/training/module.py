@@ -16,7 +16,7 @@ from umauc_lightning.bags import Batch
 from umauc_lightning.core import auc, surrogate_labels
 from umauc_lightning.errors import InputError, require_integer, require_number
 from umauc_lightning.methods.base import Method, Task
-from umauc_lightning.methods.catalogue import build_method, describe_method
+from umauc_lightning.methods.catalogue import build_method, describe_method, plain
 from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, evaluating
 from umauc_lightning.stores import first_part, in_default_precision
 from umauc_lightning.training import checks
@@ -109,6 +109,10 @@ class UmAUCModule(LightningModule):
             self._prepare(data.task(self.method, self._priors()))
         else:
             checks.plain_loader(self.method, self.hparams["bag_sizes"])
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        for state in checkpoint.get("optimizer_states", []):
+            state["param_groups"] = [{key: plain(group[key]) for key in group} for group in state["param_groups"]]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if "scorer.mean" in checkpoint["state_dict"] and not isinstance(self.scorer, Scorer):
@@ -269,7 +273,7 @@ class UmAUCModule(LightningModule):
         is_ranked = len(held_out.bag.unique()) > 1
         if is_ranked:
             self.log(HELD_OUT_AUC, order_auc(held_out), prog_bar=True, sync_dist=True)
-        elif not (self.trainer.sanity_checking or self.trainer.fast_dev_run):
+        elif not (self.trainer.sanity_checking or self._is_dev_run()):
             raise InputError("The validation rows are all of one bag, so there is no order to measure.")
         if self._is_within_an_epoch():
             self.meter.held_out = held_out if is_ranked else None
@@ -277,6 +281,10 @@ class UmAUCModule(LightningModule):
 
     def _is_within_an_epoch(self) -> bool:
         return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+
+    def _is_dev_run(self) -> bool:
+        """Its one batch may well be of one bag, or of one class."""
+        return bool(self.trainer.fast_dev_run)  # type: ignore[attr-defined]
 
     def on_test_epoch_start(self) -> None:
         self._scored = []
@@ -288,7 +296,7 @@ class UmAUCModule(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         scores, labels = gather(self.trainer, self._scored)
-        if self.trainer.fast_dev_run and len(labels.unique()) < 2:
+        if self._is_dev_run() and len(labels.unique()) < 2:
             return
         checks.test_labels(labels)
         self.log("test_auc", auc(scores, labels), sync_dist=True)

@@ -59,7 +59,7 @@ def build_trainer(
     _check_arguments(arguments)
     is_cuda = hardware.device.type == "cuda"
     rank_zero_only.rank = hardware.processes.rank  # type: ignore[attr-defined]  # It goes by SLURM_PROCID otherwise.
-    ours = {
+    ours: dict[str, Any] = {
         "accelerator": hardware.device.type,
         "devices": [hardware.device.index] if is_cuda and hardware.devices == 1 else hardware.devices,
         "num_nodes": hardware.processes.nodes,

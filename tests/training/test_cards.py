@@ -1,0 +1,132 @@
+"""Choosing a card, sharing cards out, and leaving the process as it was found. The cards are pretend ones."""
+
+import gc
+from pathlib import Path
+
+import pytest
+import torch
+from filelock import FileLock
+
+from helpers import SMALL, assert_refused, records, train
+from pretend_card import PretendCards, card_of
+from umauc_lightning import InputError, devices
+from umauc_lightning.experiments import cards
+from umauc_lightning.methods.llp_vat import LLPVAT
+from umauc_lightning.training.processes import Processes, find_processes
+
+QUICK = [*SMALL, "epochs=1"]
+
+
+def test_a_run_names_its_card_and_leaves_the_process_as_it_was():
+    with PretendCards(count=2).plugged_in():
+        torch.manual_seed(77)
+        before = [torch.get_rng_state(), *torch.cuda.get_rng_state_all()]
+        gc.disable()  # So that only the product can have let go of the batches.
+        try:
+            assert "Device: cuda:0 (Pretend card 0)" in train(*QUICK).text
+            tensors = [one for one in gc.get_objects() if type(one) is torch.Tensor and one.dtype == torch.uint8]
+        finally:
+            gc.enable()
+        assert not [tensor for tensor in tensors if card_of(tensor) is not None]
+        assert all(map(torch.equal, [torch.get_rng_state(), *torch.cuda.get_rng_state_all()], before))
+    assert not torch.backends.cudnn.benchmark
+
+
+def test_vat_runs_without_tf32_of_either_kind(card, monkeypatch):
+    seen, loss = set(), LLPVAT.loss
+
+    def watched(*arguments):
+        seen.add((torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()))
+        return loss(*arguments)
+
+    monkeypatch.setattr(LLPVAT, "loss", watched)
+    torch.set_float32_matmul_precision("high")
+    try:
+        assert train(*QUICK, "method=llp_vat").code == 0
+        assert (torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()) == (True, "high")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen == {(False, "highest")}
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_not_trusted(card, monkeypatch):
+    def fail(*args, **kwargs):
+        raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
+
+    monkeypatch.setattr(devices, "torch", type("Torch", (), {**vars(torch), "ones": fail}))
+    assert_refused(train(*QUICK, "accelerator=cuda"), "no kernel image")
+    text = train(*QUICK).text
+    assert ("has a GPU, but the CPU is used" in text, records()[0]["device"]) == (True, "cpu")
+
+
+def test_a_slurm_job_that_cannot_use_its_gpu_says_so(monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    assert train(*QUICK).text.count("holds a GPU, but runs on the CPU") == 1
+    assert "GPU" not in train(*QUICK, "accelerator=cpu", "seed=1").text
+
+
+def test_every_run_of_a_sweep_is_compiled(monkeypatch):
+    graphs, compile_with = [], torch.compile
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda step, **_: compile_with(step, backend=backend, dynamic=False))
+    monkeypatch.setattr(torch._dynamo.config, "cache_size_limit", 1)
+    assert train("-m", "m=2,3", "backbone=linear", "method=um_ssc", "epochs=1", "compile=true").code == 0
+    assert len(graphs) == 2
+
+
+@pytest.mark.parametrize(
+    ("asked", "jobs_per_card", "count", "expected"),
+    [(-1, None, 0, -1), (-1, None, 4, 4), (-1, 3, 2, 6), (5, None, 2, 5)],
+)
+def test_the_parallel_launcher_runs_a_stated_number_of_jobs_on_each_card(asked, jobs_per_card, count, expected):
+    assert cards.jobs_at_once(asked, jobs_per_card, count) == expected
+
+
+def test_jobs_per_card_is_refused_where_it_would_be_ignored():
+    sweep = ["-m", "launcher=parallel", "parallel.jobs_per_card=2", *QUICK]
+    assert_refused(train(*sweep), "needs a GPU")
+    with PretendCards().plugged_in():
+        assert_refused(train(*sweep, "hydra.launcher.n_jobs=3"), "not both")
+
+
+@pytest.mark.parametrize(("workers_before", "expected"), [(0, 0), (1, 1), (2, 0)])
+def test_each_worker_of_a_parallel_sweep_takes_the_next_card(workers_before, expected, tmp_path):
+    Path("sweep").mkdir()
+    others = [FileLock(f"sweep/worker-{place}.lock").acquire() for place in range(workers_before)]
+    in_this_process = ["hydra.launcher.n_jobs=1", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
+    with PretendCards(count=2).plugged_in() as pretend:
+        result = train("-m", "launcher=parallel", *in_this_process, "seed=0,1", *QUICK)
+    assert "spread over 2 GPU(s)" in result.text
+    assert [record["device"] for record in records()] == [f"Pretend card {expected}"] * 2
+    assert (pretend.used, len(others)) == ({expected}, workers_before)
+
+
+SRUN = {"SLURM_NTASKS": 4, "SLURM_STEP_NUM_TASKS": 4, "SLURM_STEP_NUM_NODES": 2, "SLURM_PROCID": 3, "SLURM_LOCALID": 1}
+TORCHRUN = {"TORCHELASTIC_RUN_ID": 1, "WORLD_SIZE": 4, "LOCAL_WORLD_SIZE": 2, "RANK": 2, "LOCAL_RANK": 0}
+
+
+@pytest.mark.parametrize(
+    ("environment", "devices", "expected"),
+    [
+        (SRUN, 2, Processes("srun", nodes=2, rank=3, local_rank=1)),
+        (SRUN, 1, Processes()),
+        (TORCHRUN, 2, Processes("torchrun", nodes=2, rank=2, local_rank=0)),
+        ({"SLURM_NTASKS": 2, "SLURM_PROCID": 0, "LOCAL_RANK": 1}, 2, Processes("lightning", rank=1, local_rank=1)),
+        (SRUN | {"SLURM_PTY_PORT": 1}, 2, Processes()),
+    ],
+)
+def test_the_processes_are_those_that_were_really_started(environment, devices, expected, monkeypatch):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    assert find_processes(devices, None) == expected
+
+
+def test_tasks_that_do_not_match_the_devices_are_refused(monkeypatch):
+    for name, value in SRUN.items():
+        monkeypatch.setenv(name, str(value))
+    with pytest.raises(InputError, match="srun started 4 processes on 2 node"):
+        find_processes(4, None)

@@ -1,4 +1,4 @@
-"""`umauc fit` with its defaults: AUC on real tables, and false alarms on bags that don't differ. Nothing is timed.
+"""`umauc fit` with its defaults: AUC on real tables, and false alarms on groups that don't differ. Nothing is timed.
 
 Needs adult.data, adult.test and bank-full.csv in $UMAUC_DATA_DIR/tables.
 """
@@ -18,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks import harness
 from benchmarks.real_tables import TASKS, Task, load_task
+from umauc_lightning import UmAUCRanker
 from umauc_lightning.analysis.fitting import fit_files
 from umauc_lightning.analysis.intake import Request
 from umauc_lightning.model import Model, load
@@ -45,7 +46,7 @@ def _fit(rows: pd.DataFrame, rates: pd.Series, seed: int, method: str = "auto") 
         rows.to_csv(folder / "rows.csv", index=False)
         rates.rename("rate").rename_axis("group").to_csv(folder / "order.csv")
         request = Request([folder / "rows.csv"], folder / "order.csv", "highest", "group")
-        summary = fit_files(request, folder / "model", method, seed)
+        summary = fit_files(request, UmAUCRanker(method, random_state=seed), folder / "model")
         return load(folder / "model"), summary
 
 

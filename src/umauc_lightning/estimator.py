@@ -1,15 +1,18 @@
-"""The scikit-learn face."""
+"""`UmAUCRanker`, the analyst's one pipeline: prepare, choose, check, refit and summarise."""
 
+import logging
 import os
 import warnings
+from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -17,58 +20,144 @@ from umauc_lightning.bags import Bags
 from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.data.encoders import as_images
-from umauc_lightning.errors import InputError
-from umauc_lightning.learners.preparation import UNIFORM, NoUsableColumnError, Prepared, prepare_images, prepare_table
-from umauc_lightning.model import Model, score_quantiles
-from umauc_lightning.readers.ranking import bags_from_standing
-from umauc_lightning.readers.table import as_table
+from umauc_lightning.data.sample import Sample
+from umauc_lightning.diagnostics.screening import UNIFORM
+from umauc_lightning.errors import InputError, require_integer
+from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
+from umauc_lightning.model import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
+from umauc_lightning.pipeline.arguments import as_conventions, as_groups, as_list
+from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, Prepared, prepare
+from umauc_lightning.readers.table import Conventions, as_table
+from umauc_lightning.reporting.model_report import render_model_report
+from umauc_lightning.wording import naming_arguments
+
+log = logging.getLogger(__name__)
+METHODS = ("auto", "umauc", "umauc_plus")
 
 
 class UmAUCRanker(BaseEstimator):
-    """Learns to rank rows from nothing but the order of their bags.
+    """Learns to rank rows from nothing but the order of their groups, and checks the result.
 
-    ``X`` is a data frame, a 2-D array, or uint8 images (N×H×W or N×H×W×C). ``y`` is the standing of
-    each row's bag: equal within a bag, and higher where the bag has more positives. Only its order counts.
+    Columns are given by name, or by position from 0.
 
     Args:
         method: ``"auto"``, ``"umauc"`` or ``"umauc_plus"``, which also gives probabilities.
         epochs: the most epochs to train; by default, set from the number of rows.
-        screen_columns: leave out, with a warning, columns that are ids or that give the bag away.
+        screen_columns: leave out, with a warning, columns that are ids or that give the group away.
+        exclude: columns to leave out.
+        include: columns to use although screening objects.
+        categorical: columns whose numbers are codes.
+        id_column: the column that identifies each row. It is not learnt from, and repeats draw a warning.
+        missing: values that mean missing, besides the usual. The model remembers them.
+        decimal: ``"."`` or ``","``, for numbers that are given as text.
+        dates: ``"dmy"`` or ``"mdy"``, for dates that are given as text.
+        backbone: a frozen pretrained network for N×H×W×3 images: ``"timm:NAME"`` or ``"torchvision:NAME"``.
+        backbone_weights: a file with that network's weights, in place of a download.
 
     Attributes:
         model_: the trained model, as `umauc_lightning.load` returns it.
+        summary_: the contents of ``summary.json``, with the ``verdict``. None in a pickle from release 0.1.0.
         method_: the method that was chosen.
         left_out_: each column that was left out, with the reason.
-        estimated_priors_: each bag's share of positives, highest standing first, or None.
+        estimated_priors_: the estimated rate for each value of ``y``, highest first, or None.
     """
 
+    # Where scikit-learn routes metadata, groups go to the splitter alone until `set_fit_request(groups=True)`.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
     def __init__(
-        self, method: str = "auto", *, epochs: int | None = None, screen_columns: bool = True, random_state: Any = None
+        self,
+        method: str = "auto",
+        *,
+        epochs: int | None = None,
+        screen_columns: bool = True,
+        random_state: Any = None,
+        exclude: Any = None,
+        include: Any = None,
+        categorical: Any = None,
+        id_column: str | None = None,
+        missing: Any = None,
+        decimal: str | None = None,
+        dates: str | None = None,
+        backbone: str | None = None,
+        backbone_weights: str | os.PathLike[str] | None = None,
     ) -> None:
         self.method = method
         self.epochs = epochs
         self.screen_columns = screen_columns
         self.random_state = random_state
+        self.exclude = exclude
+        self.include = include
+        self.categorical = categorical
+        self.id_column = id_column
+        self.missing = missing
+        self.decimal = decimal
+        self.dates = dates
+        self.backbone = backbone
+        self.backbone_weights = backbone_weights
 
-    def fit(self, X: Any, y: Any) -> "UmAUCRanker":
-        from umauc_lightning.learners.auto import check_request, choose  # Scoring alone needs no Lightning.
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "UmAUCRanker":
+        """Choose a model, check it on held-out rows, and train it again on all of them.
 
-        is_seed = isinstance(self.random_state, Integral)
-        seed = int(self.random_state if is_seed else check_random_state(self.random_state).randint(2**31))
-        check_request(self.method, seed, self.epochs)
-        X = self._validated(X, reset=True)
-        bag = _bags(X, y)
-        prepared = prepare_images(as_images(X)) if np.ndim(X) > 2 else self._prepare_table(X, bag)
-        bags = Bags.of_rows(prepared.features, torch.from_numpy(bag))
-        choice = choose(bags, prepared.level_shares, self.method, seed, self.epochs)
-        fitted = choice.final(bags)
-        self.method_, self.left_out_ = choice.candidate.method_name, prepared.left_out
-        self.estimated_priors_ = None if fitted.estimated_priors is None else np.array(fitted.estimated_priors)
-        scores, priors = fitted.scorer.score(prepared.features), fitted.estimated_priors
-        self.model_ = Model(fitted.scorer, prepared.encoder, self.method_, score_quantiles(scores), priors)
-        if priors is not None and (doubt := doubt_about_priors(scores, priors)):
-            warnings.warn(doubt, stacklevel=2)
+        Args:
+            X: a data frame, a 2-D array, or uint8 images (N×H×W or N×H×W×C).
+            y: (N,) equal within a group, and higher where the group's rate is higher. Only its order counts.
+            groups: (N,) the name of each row's group. By default, each value of ``y`` is a group.
+        """
+        with naming_arguments():
+            sample = self._sample(X, y, groups)
+            try:
+                prepared = self.prepare(sample)
+            except NoUsableColumnError:  # Better a doubtful model, with its warnings, than a failed grid search.
+                prepared = self.prepare(sample, include_all=True)
+            for message in self._column_warnings(prepared):
+                warnings.warn(message, stacklevel=2)
+            if doubt := self.fit_prepared(prepared):
+                warnings.warn(doubt, stacklevel=2)
         return self
+
+    def prepare(self, sample: Sample, include_all: bool = False) -> Prepared:
+        """The first half of `fit`, for `umauc fit` too. Internal."""
+        self._check_settings()
+        choices = ColumnChoices(
+            exclude=as_list(self.exclude),
+            include=as_list(self.include),
+            categorical=as_list(self.categorical),
+            include_all=include_all or not self.screen_columns,
+        )
+        weights = None if self.backbone_weights is None else Path(self.backbone_weights)
+        return prepare(sample, choices, self.backbone, weights)
+
+    def fit_prepared(self, prepared: Prepared) -> str | None:
+        """The second half of `fit`, for `umauc fit` too. Internal. Returns any doubt about the estimated rates."""
+        # These import Lightning, which takes seconds. Scoring and bad input need not wait for it.
+        from umauc_lightning.learners.auto import choose
+        from umauc_lightning.learners.base import Settings
+        from umauc_lightning.learners.splits import split_for_verdict
+        from umauc_lightning.pipeline.summary import summarize
+
+        seed = self._seed()
+        settings = Settings(seed=seed, epochs=self.epochs, level_shares=prepared.level_shares)
+        bags = Bags.of_rows(prepared.features, torch.from_numpy(prepared.groups.bag_of_row))
+        training, held_out = split_for_verdict(bags, seed) or (bags, None)
+        choice = choose(training, self.method, settings)
+        final = choice.trial.fitted
+        if held_out is not None:
+            log.info("Training %s again, on all the rows.", choice.learner.name)
+            final = choice.learner.refit(bags, choice.trial)
+        scores, rates = final.scorer.score(prepared.features), final.estimated_priors
+        doubt = None if rates is None else doubt_about_priors(scores, rates, called="rates")
+        self.summary_: dict[str, Any] | None = summarize(prepared, choice, final, held_out, seed, doubt)
+        self.method_, self.left_out_ = choice.learner.method_name, prepared.left_out
+        self.estimated_priors_ = None if rates is None else np.array(rates)
+        self.model_ = Model(
+            scorer=prepared.embedding.attach(final.scorer) if prepared.embedding else final.scorer,
+            encoder=prepared.encoder,
+            method=self.method_,
+            quantiles=score_quantiles(scores),
+            estimated_priors=rates,
+        )
+        return doubt
 
     def decision_function(self, X: Any) -> np.ndarray:
         """(N,) scores. Higher means more likely positive."""
@@ -76,7 +165,7 @@ class UmAUCRanker(BaseEstimator):
         return self.model_.decision_function(self._validated(X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The scores again, for tools that call ``predict``. An order of bags gives no threshold."""
+        """The scores again, for tools that call ``predict``. An order of groups gives no threshold."""
         return self.decision_function(X)
 
     @available_if(lambda self: self.method == "umauc_plus")
@@ -86,13 +175,33 @@ class UmAUCRanker(BaseEstimator):
         return self.model_.predict_proba(self._validated(X, reset=False))
 
     def score(self, X: Any, y: Any) -> float:
-        """Bag-order AUC: how often a row of a higher bag outscores one of a lower bag. It is not accuracy."""
-        return bag_order_auc(torch.from_numpy(self.decision_function(X)), torch.from_numpy(_bags(X, y)))[0]
+        """Group-order AUC: how often a row of a higher group outscores one of a lower group. It is not accuracy."""
+        scores = torch.from_numpy(self.decision_function(X))
+        return bag_order_auc(scores, torch.from_numpy(as_groups(X, y).bag_of_row))[0]
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the page that says whether the score can be trusted, as one HTML file."""
+        check_is_fitted(self)
+        if self.summary_ is None:
+            raise InputError("This estimator was fitted by a release that made no summary. Fit it again for a report.")
+        require_writable(Path(path).resolve().parent)
+        write_text(Path(path), render_model_report(self.summary_))
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a model folder for `umauc_lightning.load` and the ``umauc`` command."""
+        """Write the folder that `umauc fit` writes, whole or not at all."""
         check_is_fitted(self)
-        self.model_.save(path, overwrite)
+        with naming_arguments():
+            require_replaceable(Path(path), overwrite)
+        with atomic_folder(Path(path)) as folder:
+            self.model_.write_files(folder)
+            if self.summary_ is not None:
+                write_json(folder / SUMMARY, self.summary_)
+                self.report(folder / REPORT)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from an earlier release lacks the later settings, and the summary."""
+        fitted = {"summary_": None} if "model_" in state else {}
+        super().__setstate__(vars(UmAUCRanker()) | fitted | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -102,6 +211,32 @@ class UmAUCRanker(BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
+
+    def _check_settings(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(
+                f"method must be one of {', '.join(METHODS)}, which need only the order; got {self.method!r}."
+            )
+        if self.epochs is not None:
+            require_integer("epochs", self.epochs, 1)
+        if isinstance(self.random_state, Integral):
+            require_integer("random_state", int(self.random_state), 0)
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _sample(self, X: Any, y: Any, names: Any) -> Sample:
+        conventions = as_conventions(self.decimal, self.dates, self.missing)
+        X = self._validated(X, reset=True)
+        groups = as_groups(X, y, names)
+        if np.ndim(X) == 2:
+            table = replace(as_table(X), conventions=conventions)
+            return Sample(rows=[table], groups=groups, id_column=self.id_column)
+        if self.id_column is not None or conventions != Conventions():
+            raise InputError("id_column, missing, decimal and dates are for tables, and X holds images.")
+        return Sample(rows=as_images(X), groups=groups)
 
     def _validated(self, X: Any, reset: bool) -> Any:
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
@@ -113,36 +248,12 @@ class UmAUCRanker(BaseEstimator):
         X = validate_data(self, X, reset=reset, dtype=None, allow_nd=True, ensure_all_finite=False)
         return X if names is None else pd.DataFrame(X, columns=names).infer_objects()
 
-    def _prepare_table(self, X: Any, bag: np.ndarray) -> Prepared:
-        table = as_table(X)
-        names = list(table.frame.columns)
-        try:
-            prepared = prepare_table([table], names, bag, include=() if self.screen_columns else names)
-        except NoUsableColumnError:  # Better a doubtful model, with its warnings, than a failed pipeline.
-            prepared = prepare_table([table], names, bag, include=names)
-        dropped = [
-            f"The column {name!r} is left out: {reason}. To keep it, pass screen_columns=False."
+    def _column_warnings(self, prepared: Prepared) -> list[str]:
+        if not self.screen_columns:
+            return []
+        left_out = [
+            f"The column {name!r} is left out: {reason}. To keep it, pass include=[{name!r}] or screen_columns=False."
             for name, reason in prepared.left_out.items()
-            if reason != UNIFORM
+            if reason not in (UNIFORM, EXCLUDED)
         ]
-        for message in [*dropped, *(prepared.warnings if self.screen_columns else [])]:
-            warnings.warn(message, stacklevel=3)
-        return prepared
-
-
-def _bags(X: Any, y: Any) -> np.ndarray:
-    if y is None:
-        raise InputError("UmAUCRanker requires y to be passed, but the target y is None.")
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and y.dtype.ordered:
-        y = pd.Series(y).cat.codes.replace(-1, np.nan)
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
-    try:
-        standing = y.astype(float)
-    except (TypeError, ValueError):
-        raise InputError("y must be numbers, higher where the row's bag has more positives; not group names.") from None
-    if not np.isfinite(standing).all():
-        raise InputError("y contains NaN or infinity; every row needs the standing of its bag.")
-    if len(np.unique(standing)) < 2:
-        raise InputError(f"y has one value in all {len(y)} sample(s); ranking needs bags of at least two standings.")
-    return bags_from_standing(standing)
+        return left_out + prepared.column_warnings

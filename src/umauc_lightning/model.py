@@ -11,15 +11,17 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from umauc_lightning.data.encoders import Encoder, encoder_from_json
+from umauc_lightning.data.encoders import Encoder, encoder_from_json, example_row
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, read_versioned_json, write_json
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.wording import naming_arguments
 
 MODEL_FORMAT = 1
-DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
-_OWN_FILES = {DESCRIPTION, WEIGHTS, "report.html", "summary.json", ".DS_Store", "Thumbs.db"}
+SUMMARY_FORMAT = 1
+DESCRIPTION, WEIGHTS, SUMMARY, REPORT = "model.json", "weights.safetensors", "summary.json", "report.html"
+_OWN_FILES = {DESCRIPTION, WEIGHTS, SUMMARY, REPORT, ".DS_Store", "Thumbs.db"}
 
 
 @dataclass(eq=False)
@@ -27,7 +29,7 @@ class Model:
     """A trained network with the preparation of its input.
 
     Attributes:
-        estimated_priors: each bag's share of positives, highest first, where the method learns them.
+        estimated_priors: the estimated rate for each rank of the groups, highest first, where the method learns them.
         quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
     """
 
@@ -39,24 +41,24 @@ class Model:
 
     def decision_function(self, x: Any) -> np.ndarray:
         """(N,) scores for raw input, as in training. Higher means more likely positive."""
-        return self.scorer.score(self.encoder.encode(x)).numpy()
+        with naming_arguments():
+            return self.scorer.score(self.encoder.encode(x)).numpy()
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
         if self.estimated_priors is None:
-            raise InputError(f"The method {self.method} only ranks. For probabilities, train with umauc_plus.")
+            raise InputError(f"The method {self.method} only ranks. For probabilities, fit with method='umauc_plus'.")
         positive = torch.from_numpy(self.decision_function(x)).double().sigmoid().numpy()
         return np.stack([1 - positive, positive], axis=1)
 
     def percentile(self, scores: np.ndarray) -> np.ndarray:
         """Where scores stand among the training rows', from 0 to 100."""
-        knots, which = np.unique(self.quantiles, return_inverse=True)
-        levels = np.bincount(which, np.linspace(0, 100, len(which))) / np.bincount(which)
-        return np.interp(scores, knots, levels, left=0, right=100)
+        return percentile(scores, self.quantiles)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all."""
-        require_replaceable(Path(path), overwrite)
+        with naming_arguments():
+            require_replaceable(Path(path), overwrite)
         with atomic_folder(Path(path)) as folder:
             self.write_files(folder)
 
@@ -81,6 +83,13 @@ def score_quantiles(scores: torch.Tensor) -> list[float]:
     return np.quantile(scores.numpy(), np.linspace(0, 1, 1001)).tolist()
 
 
+def percentile(scores: np.ndarray, quantiles: list[float]) -> np.ndarray:
+    """From 0 to 100. Equal quantiles share the mean of their levels."""
+    knots, which = np.unique(quantiles, return_inverse=True)
+    levels = np.bincount(which, np.linspace(0, 100, len(which))) / np.bincount(which)
+    return np.interp(scores, knots, levels, left=0, right=100)
+
+
 def require_replaceable(path: Path, overwrite: bool) -> None:
     """Only an empty folder is replaced unasked, and never one with files that are not a model's."""
     if not path.exists():
@@ -91,7 +100,7 @@ def require_replaceable(path: Path, overwrite: bool) -> None:
     if foreign := sorted(names - _OWN_FILES):
         raise InputError(f"{path} holds other files, such as {foreign[0]!r}. Move them, or name a new folder.")
     if names and not overwrite:
-        raise InputError(f"{path} already holds a model. Name another, or pass --overwrite (Python: overwrite=True).")
+        raise InputError(f"{path} already holds a model. Name another, or pass --overwrite.")
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -110,13 +119,21 @@ def load(path: str | os.PathLike[str]) -> Model:
             scorer = Scorer(architecture, tuple(description["row_shape"]), description["heads"])
         scorer.load_state_dict(safetensors.torch.load(weights))
         encoder = encoder_from_json(description["input"])
-        quantiles = [float(value) for value in description["quantiles"]]
-        return Model(scorer.eval(), encoder, description["method"], quantiles, description["estimated_priors"])
+        _require_match(encoder, scorer)
+        has_rates = description["estimated_priors"] is not None
+        return Model(
+            scorer=scorer.eval(),
+            encoder=encoder,
+            method=description["method"],
+            quantiles=_numbers(description, "quantiles"),
+            estimated_priors=_numbers(description, "estimated_priors") if has_rates else None,
+        )
     except InputError:
         raise
     except (
         OSError,
         LookupError,
+        ArithmeticError,
         TypeError,
         ValueError,
         AttributeError,
@@ -124,5 +141,21 @@ def load(path: str | os.PathLike[str]) -> Model:
         ImportError,
         SafetensorError,
     ) as error:
-        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise InputError(f"The model in {folder} is damaged: {cause}.") from error
+
+
+def _numbers(description: dict[str, Any], key: str) -> list[float]:
+    values = description[key]
+    if not (isinstance(values, list) and values and all(isinstance(value, int | float) for value in values)):
+        raise ValueError(f"its {key} must be a list of numbers")
+    if not np.isfinite(values).all():
+        raise ValueError(f"its {key} must be finite")
+    return [float(value) for value in values]
+
+
+def _require_match(encoder: Encoder, scorer: Scorer) -> None:
+    """Score one row, so that a hand-edited description fails here, and not in the middle of a file."""
+    row = example_row(encoder)
+    if row.shape[1:] != scorer.row_shape or not scorer.score(row).isfinite().all():
+        raise ValueError("its input does not fit its network")

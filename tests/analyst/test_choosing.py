@@ -4,6 +4,7 @@ import torch
 
 from umauc_lightning.bags import Bags
 from umauc_lightning.learners.auto import choose
+from umauc_lightning.learners.base import Settings
 
 
 def mixture(rows=6_000):
@@ -18,15 +19,15 @@ def mixture(rows=6_000):
 
 
 def test_a_true_mixture_that_is_not_additive_gets_a_network():
-    choice = choose(Bags.of_rows(*mixture()), [], "auto", 0, None)
-    assert choice.candidate.network == "a two-layer network"
-    assert len(choice.trials) == 3
+    choice = choose(Bags.of_rows(*mixture()), "auto", Settings(seed=0))
+    assert choice.learner.network == "a two-layer network"
+    assert len(choice.candidates) == 3
 
 
 def test_groups_that_differ_in_other_ways_keep_the_additive_model_though_a_network_fits_them_better():
     x, bag = mixture()
     x[:, 2] += torch.tensor([0.0, 0.8, 0, 0.8, 0, 0.8])[bag]
-    choice = choose(Bags.of_rows(x, bag), [], "auto", 0, None)
-    additive, network = choice.trials.values()
+    choice = choose(Bags.of_rows(x, bag), "auto", Settings(seed=0))
+    additive, network = choice.candidates.values()
     assert network > 1.1 * additive
-    assert choice.candidate.network == "an additive model"
+    assert choice.learner.network == "an additive model"

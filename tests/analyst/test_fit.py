@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
-from umauc_lightning import load
+from umauc_lightning import InputError, load
 from umauc_lightning.analysis.example import example_tables
 from umauc_lightning.diagnostics.verdict import auc_with_interval, judge
 
@@ -29,8 +29,8 @@ def summary(folder="model"):
 def test_the_example_gives_a_model_that_ranks_people(example):
     found, log = summary(example / "model"), (example / "fit.log").read_text()
     by_rate = pd.read_csv(example / "counties.csv").sort_values("rate")["county"]
-    assert f"Most positives: {by_rate.iloc[-1]}" in log
-    assert f"Fewest positives: {by_rate.iloc[0]}" in log
+    assert f"Highest rate: {by_rate.iloc[-1]}" in log
+    assert f"Lowest rate: {by_rate.iloc[0]}" in log
     assert (found["verdict"], list(found["left_out"])) == ("signal", ["clinics_per_10k"])
     assert 0.5 < found["interval"][0] < found["bag_order_auc"] < found["interval"][1]
     assert found["drivers"][-1]["column"] == "last_visit"  # The one column that is noise.
@@ -109,3 +109,39 @@ def test_a_damaged_or_newer_model_gets_a_clear_message(example, file, damage, ph
     shutil.copytree(example / "model", "model")
     Path("model", file).write_bytes(damage(Path("model", file).read_bytes()))
     assert_refused(umauc("predict", "model", example / "new.csv"), phrase)
+
+
+def places(content):
+    """Every (container, key) of a JSON value, but of a list only the first and the last."""
+    keys = list(content) if isinstance(content, dict) else sorted({0, len(content) - 1}) if content else []
+    for key in keys:
+        yield content, key
+        if isinstance(content[key], dict | list):
+            yield from places(content[key])
+
+
+def test_any_hand_edit_of_model_json_gives_a_message_or_a_working_model(example):
+    shutil.copytree(example / "model", "model")
+    description, new = json.loads(Path("model/model.json").read_text()), pd.read_csv(example / "new.csv")[:2]
+    refusals = 0
+    for container, key in list(places(description)):
+        original = container[key]
+        for junk in (None, "text", []):
+            container[key] = junk
+            Path("model/model.json").write_text(json.dumps(description))
+            try:
+                model = load("model")
+                assert np.isfinite(model.percentile(model.decision_function(new))).all(), (key, junk)
+            except InputError:
+                refusals += 1
+        container[key] = original
+    assert refusals > 50
+
+
+@pytest.mark.parametrize("text", ["[]", "{", '{"format_version": 1}', '{"format_version": 1, "verdict": []}'])
+def test_a_hand_edited_summary_draws_a_warning_and_does_not_stop_scoring(example, text):
+    shutil.copytree(example / "model", "model")
+    Path("model/summary.json").write_text(text)
+    result = umauc("predict", "model", example / "new.csv")
+    assert result.code == 0
+    assert "verdict is unknown" in result.text

@@ -9,10 +9,12 @@ import onnxruntime
 import openpyxl
 import pandas as pd
 import pytest
+import torch
 from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, process, umauc
 from umauc_lightning import load
+from umauc_lightning.networks.scorer import Scorer
 
 
 @pytest.fixture
@@ -138,3 +140,16 @@ def test_the_exported_network_and_its_stated_preprocessing_give_the_models_score
     rows = np.nan_to_num(np.stack([inputs[index] for index in sorted(inputs)], 1).astype(np.float32))
     (theirs,) = onnxruntime.InferenceSession("model.onnx").run(None, {"rows": rows})
     np.testing.assert_allclose(theirs, load(example / "model").decision_function(new), atol=1e-4)
+
+
+def test_predict_scores_on_the_default_device(example, monkeypatch):
+    devices, score = [], Scorer.score
+
+    def note_device(scorer, rows):
+        devices.append(scorer.heads.weight.device.type)
+        return torch.zeros(len(rows)) if devices[-1] == "meta" else score(scorer, rows)
+
+    monkeypatch.setattr("umauc_lightning.analysis.scoring.default_device", lambda: torch.device("meta"))
+    monkeypatch.setattr(Scorer, "score", note_device)
+    assert umauc("predict", example / "model", example / "new.csv").code == 0
+    assert devices[-1] == "meta"

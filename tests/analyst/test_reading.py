@@ -11,11 +11,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from umauc_lightning import InputError
+from umauc_lightning import InputError, UmAUCRanker
 from umauc_lightning.analysis.example import example_tables
 from umauc_lightning.analysis.intake import Request, take_in
 from umauc_lightning.data.encoders import encoder_from_json
-from umauc_lightning.learners.preparation import prepare_table
+from umauc_lightning.data.sample import Groups, Sample
 from umauc_lightning.readers.dates import read_dates
 from umauc_lightning.readers.numbers import read_numbers
 from umauc_lightning.readers.table import Conventions, Table
@@ -41,17 +41,25 @@ def saved(write):
     return file.getvalue()
 
 
-def intake(people=None, order=None, most_positive="highest", **options):
+def intake(people=None, order=None, most_positive="highest", include=None, **options):
     for name, content in (("people", people or csv()), ("order", order or csv(COUNTIES))):
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     options = {"group": "county", "id_column": "person"} | options
-    return take_in(Request([Path("people")], Path("order"), most_positive, **options))
+    return UmAUCRanker(include=include).prepare(
+        take_in(Request([Path("people")], Path("order"), most_positive, **options))
+    )
+
+
+def prepare_table(frame, group, **settings):
+    names = [str(number) for number in range(group.max() + 1)]
+    groups = Groups.ordered(group, names, names, -np.arange(len(names)))
+    return UmAUCRanker(**settings).prepare(Sample([Table(frame)], groups))
 
 
 def assert_as_clean(found):
     clean = intake()
-    torch.testing.assert_close(found.prepared.features, clean.prepared.features, rtol=0, atol=1e-6)
-    np.testing.assert_array_equal(found.bag_of_group[found.group], clean.bag_of_group[clean.group])
+    torch.testing.assert_close(found.features, clean.features, rtol=0, atol=1e-6)
+    np.testing.assert_array_equal(found.groups.bag_of_row, clean.groups.bag_of_row)
 
 
 SPELLINGS = {
@@ -92,14 +100,14 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
 
 def test_a_table_with_no_header_keeps_its_first_row():
     found = intake(csv(PEOPLE.assign(person=range(400)), header=False), group="2", id_column="1")
-    assert len(found.group) == len(PEOPLE)
-    assert [feature.kind for feature in found.prepared.encoder.features].count("number") == 4
+    assert len(found.groups.of_row) == len(PEOPLE)
+    assert [feature.kind for feature in found.encoder.features].count("number") == 4
 
 
 def test_kinds_and_names_survive():
     found = intake()
-    assert {"06037", "NA", "Doña Ana"} <= set(found.names)
-    assert {feature.name: feature.kind for feature in found.prepared.encoder.features} == {
+    assert {"06037", "NA", "Doña Ana"} <= set(found.groups.names)
+    assert {feature.name: feature.kind for feature in found.encoder.features} == {
         **dict.fromkeys(["age", "bmi", "income", "share"], "number"),
         **{"last_visit": "date", "smoker": "category", "exercise": "category"},
     }
@@ -126,7 +134,7 @@ def test_the_order_may_be_a_list_ranks_or_rates(order, options):
 
 def test_an_index_is_not_taken_for_numbered_groups():
     people = csv(PEOPLE.assign(county=PEOPLE["age"] % 4 + 1))
-    assert intake(people, ",g,rate\n1,1,0.5\n2,2,0.1\n3,3,0.4\n4,4,0.2\n").names == ["1", "3", "4", "2"]
+    assert intake(people, ",g,rate\n1,1,0.5\n2,2,0.1\n3,3,0.4\n4,4,0.2\n").groups.names == ["1", "3", "4", "2"]
     with pytest.raises(InputError, match="nameless first column"):
         intake(people, ",g,rate\n1,4,0.5\n2,3,0.1\n3,2,0.4\n4,1,0.2\n")
 
@@ -136,8 +144,8 @@ def test_a_code_for_missing_is_matched_by_value_and_kept_with_the_preprocessing(
     coded = PEOPLE.fillna({"bmi": -99})
     found = intake(write(coded), conventions=Conventions(missing=("-99",)))
     assert_as_clean(found)
-    stored = encoder_from_json(json.loads(json.dumps(found.prepared.encoder.to_json())))
-    torch.testing.assert_close(stored.encode(coded), found.prepared.features)
+    stored = encoder_from_json(json.loads(json.dumps(found.encoder.to_json())))
+    torch.testing.assert_close(stored.encode(coded), found.features)
 
 
 def test_two_digit_years_get_one_century_in_every_spelling():
@@ -162,7 +170,7 @@ def test_a_noisy_group_figure_is_told_from_a_strong_trait_of_individuals():
     rate = np.array([0.98, 0.9, 0.7, 0.3, 0.1, 0.02])[group]
     columns = {"trait": rng.normal(6 * (rng.random(3_000) < rate)), "one_typo": np.r_[1e9, rng.normal(size=2_999)]}
     columns |= {"noisy": rng.normal(rate, 0.3), "noisier": rng.normal(rate, 0.6)}
-    prepared = prepare_table([Table(pd.DataFrame(columns))], list(columns), group)
+    prepared = prepare_table(pd.DataFrame(columns), group)
     assert list(prepared.left_out) == ["noisy"]
     assert [warning.split()[2] for warning in prepared.warnings] == ["'noisier'"]
 
@@ -170,12 +178,12 @@ def test_a_noisy_group_figure_is_told_from_a_strong_trait_of_individuals():
 def test_too_many_categories_are_refused():
     codes = pd.DataFrame({"code": np.arange(120_000) // 2})
     with pytest.raises(InputError, match="the limit is 50,000"):
-        prepare_table([Table(codes)], ["code"], np.arange(120_000) % 2, categorical=["code"])
+        prepare_table(codes, np.arange(120_000) % 2, categorical=["code"])
 
 
 def test_tied_groups_share_a_bag():
     found = intake(order=csv(BY_RATE.assign(rate=np.repeat([4, 3, 2, 1], 4))))
-    assert found.bag_of_group.tolist() == np.repeat(range(4), 4).tolist()
+    assert found.groups.bag_of_group.tolist() == np.repeat(range(4), 4).tolist()
 
 
 @pytest.mark.parametrize(
@@ -214,23 +222,23 @@ def test_what_cannot_be_read_is_named(people, order, phrase):
 def test_unmatched_groups_are_dropped_only_on_request_and_counted():
     found = intake(order=csv(COUNTIES[COUNTIES["county"] != "Oak"]), drop_unmatched=True)
     lost = (PEOPLE["county"] == "Oak").sum()
-    assert len(found.group) == len(PEOPLE) - lost
-    assert f"with {lost} rows" in found.prepared.warnings[0]
+    assert len(found.groups.of_row) == len(PEOPLE) - lost
+    assert f"with {lost} rows" in found.warnings[0]
 
 
 def test_tiny_groups_are_named():
     found = intake(csv().replace(",Oak,", ",Yew,", 2), csv(COUNTIES) + "Yew,0.5\n")
-    assert "Tiny groups" in found.prepared.warnings[0]
-    assert "'Yew'" in found.prepared.warnings[0]
+    assert "Tiny groups" in found.warnings[0]
+    assert "'Yew'" in found.warnings[0]
 
 
 def test_ids_and_columns_that_give_the_group_away_are_left_out():
     nearly = PEOPLE["clinics_per_10k"] + np.random.default_rng(0).normal(0, 0.3, 400)
     town = PEOPLE["county"] + (PEOPLE["age"] % 2).astype(str)
     people = csv(PEOPLE.assign(nearly=nearly, town=town, constant=1))
-    left_out = intake(people, id_column=None).prepared.left_out
+    left_out = intake(people, id_column=None).left_out
     assert set(left_out) == {"person", "clinics_per_10k", "nearly", "town", "constant"}
-    kept = intake(people, include=["nearly"]).prepared
+    kept = intake(people, include=["nearly"])
     assert "nearly" not in kept.left_out
     assert "'nearly' is used, although" in kept.warnings[0]
 
@@ -241,9 +249,10 @@ def test_a_file_for_each_group():
         options = {"sep": ";", "decimal": ","} if index % 2 else {}
         Path("bags", f"{name}.csv").write_text(csv(rows, **options))
     Path("bags/order.csv").write_text(csv(COUNTIES))
-    found, clean = take_in(Request([Path("bags")], Path("bags/order.csv"), "highest", id_column="person")), intake()
-    assert found.names == clean.names
-    rows = [one.prepared.features[np.argsort(one.group, kind="stable")] for one in (found, clean)]
+    sample = take_in(Request([Path("bags")], Path("bags/order.csv"), "highest", id_column="person"))
+    found, clean = UmAUCRanker().prepare(sample), intake()
+    assert found.groups.names == clean.groups.names
+    rows = [one.features[np.argsort(one.groups.of_row, kind="stable")] for one in (found, clean)]
     torch.testing.assert_close(*rows)
 
 

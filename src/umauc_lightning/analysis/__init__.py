@@ -1,1 +1,1 @@
-"""The analyst's steps: checks, the verdict and what drives the score."""
+"""The analyst's commands: each reads files, calls the estimator or a model, and writes."""

@@ -1,155 +1,73 @@
-"""`umauc fit`: train, check on rows that were kept back, and write the model with its report."""
+"""`umauc fit`: read the files, call the estimator, say what it understood, and save."""
 
 import logging
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-import pandas as pd
-import torch
-
-from umauc_lightning.analysis.embedding import Embedding
-from umauc_lightning.analysis.intake import Intake, Request, take_in
-from umauc_lightning.bags import Bags, Rows
-from umauc_lightning.core.identifiability import doubt_about_priors
+from umauc_lightning.analysis.intake import Request, take_in
+from umauc_lightning.data.encoders import ImageEncoder
+from umauc_lightning.data.sample import Groups
 from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.diagnostics.drivers import find_drivers
-from umauc_lightning.diagnostics.verdict import LEVEL, Verdict, judge
-from umauc_lightning.errors import InputError
-from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
-from umauc_lightning.model import Model, require_replaceable, score_quantiles
+from umauc_lightning.errors import InputError, listing
+from umauc_lightning.estimator import UmAUCRanker
+from umauc_lightning.files import require_writable
+from umauc_lightning.model import require_replaceable
 from umauc_lightning.networks.pretrained import build_extractor
-from umauc_lightning.reporting.model_report import render_model_report
-
-if TYPE_CHECKING:
-    from umauc_lightning.learners.auto import Choice
+from umauc_lightning.pipeline.preparation import Prepared
+from umauc_lightning.readers.table import Table
 
 log = logging.getLogger(__name__)
-SUMMARY_FORMAT = 1
-_CHECK_SHARE, _MOST_CHECK_ROWS = 0.2, 20_000
-_FEWEST_BAGS_TO_SHUFFLE = 8
+_MOST_COLUMNS_LISTED = 40
 
 
-def fit_files(
-    request: Request,
-    out: Path,
-    method: str = "auto",
-    seed: int = 0,
-    epochs: int | None = None,
-    overwrite: bool = False,
-    backbone: str | None = None,
-    weights: Path | None = None,
-) -> dict[str, Any]:
+def fit_files(request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool = False) -> dict[str, Any]:
     """Returns the contents of ``summary.json``."""
     require_replaceable(out, overwrite)
     require_writable(out.resolve().parent)
-    if weights is not None and backbone is None:
-        raise InputError("--weights needs --backbone, to say whose weights they are.")
-    if extractor := backbone and build_extractor(backbone, download=True, weights=weights):
-        request = replace(request, image_size=request.image_size or extractor.side, colour=True)
-    intake = take_in(request)
-    features, embedding = intake.prepared.features, None
-    if backbone and extractor:
-        if features.ndim != 4 or features.shape[3] != 3:
-            raise InputError("--backbone takes image folders, or arrays of N×H×W×3 images.")
-        embedding = Embedding(backbone, extractor, features)
-        features = embedding.rows
-    from umauc_lightning.learners.auto import choose  # Lightning takes seconds to import; bad input need not wait.
-
-    bags = Bags.of_rows(features, torch.from_numpy(intake.bag_of_group[intake.group]))
-    training, check = _keep_back(bags, seed)
-    choice = choose(training, intake.prepared.level_shares, method, seed, epochs)
-    check_scores = choice.fitted.scorer.score(features, check.source)
-    verdict = judge(check_scores, check.bag, seed)
-    fitted = choice.final(bags)
-    scores = fitted.scorer.score(features)
-    scorer = embedding.attach(fitted.scorer) if embedding else fitted.scorer
-    name = choice.candidate.method_name
-    model = Model(scorer, intake.prepared.encoder, name, score_quantiles(scores), fitted.estimated_priors)
-    checked = Model(choice.fitted.scorer, model.encoder, name, score_quantiles(check_scores))
-    groups = _describe_groups(intake, model, intake.group[check.source], checked.percentile(check_scores.numpy()))
-    summary = _summarize(intake, choice, verdict, model, groups)
-    summary.update(seed=seed, refitted=fitted is not choice.fitted)
-    if fitted.estimated_priors is not None and (doubt := doubt_about_priors(scores, fitted.estimated_priors)):
-        summary["cautions"].append(doubt)
+    if ranker.backbone is not None:  # Image files are read at the size that the network was trained on.
+        side = build_extractor(ranker.backbone).side
+        request = replace(request, image_size=request.image_size or side, colour=True)
+    sample = take_in(request)
+    _announce_groups(sample.groups)
+    if isinstance(sample.rows, list):
+        for setting in ("exclude", "include", "categorical"):
+            ranker.set_params(**{setting: _split_at_commas(getattr(ranker, setting) or (), sample.rows[0])})
+    prepared = ranker.prepare(sample)
+    del sample  # The cells as text take more memory than training does.
+    _announce_columns(prepared)
+    ranker.fit_prepared(prepared)
+    assert ranker.summary_ is not None
+    if not ranker.summary_["held_out_rows"]:
+        raise InputError("The groups are too small to hold rows out for checking: at least two need five rows or so.")
     require_replaceable(out, overwrite)  # Training took a while.
-    with atomic_folder(out) as folder:
-        model.write_files(folder)
-        write_json(folder / "summary.json", summary)
-        write_text(folder / "report.html", render_model_report(summary))
-    return summary
+    ranker.save(out, overwrite)
+    return ranker.summary_
 
 
-def _keep_back(bags: Bags, seed: int) -> tuple[Bags, Rows]:
-    training, check = bags.hold_out(_CHECK_SHARE, seed, _MOST_CHECK_ROWS)
-    check = check.without_copies()  # They are no further evidence.
-    if len(check.bag.unique()) < 2:
-        raise InputError("The groups are too small to keep rows back for checking: at least two need five rows or so.")
-    return training, check
+def _split_at_commas(flags: Sequence[str], table: Table) -> list[str]:
+    """A flag may list several columns, unless the commas are part of one's name."""
+    return [name for flag in filter(None, flags) for name in ([flag] if table.has(flag) else flag.split(","))]
 
 
-def _describe_groups(intake: Intake, model: Model, group: np.ndarray, percentiles: np.ndarray) -> list[dict[str, Any]]:
-    """``group`` and ``percentiles`` are those of the rows that were kept back."""
-    kept_back = pd.Series(percentiles).groupby(group).agg(["size", "mean", "sem"]).to_dict("index")
-    described = []
-    for index, size in enumerate(np.bincount(intake.group)):
-        bag, held = int(intake.bag_of_group[index]), kept_back.get(index, {"size": 0})
-        described.append(
-            {
-                "name": intake.names[index],
-                "rank": bag + 1,
-                "entry": intake.entries[index],
-                "rows": int(size),
-                "held_out_rows": held["size"],
-                "mean_percentile": held.get("mean"),
-                "standard_error": held["sem"] if held["size"] > 1 else None,
-                "estimated_prior": model.estimated_priors and model.estimated_priors[bag],
-            }
-        )
-    return described
+def _announce_groups(groups: Groups) -> None:
+    log.info("Read %s rows in %s groups.", f"{len(groups.of_row):,}", f"{len(groups.names):,}")
+    for label, end in (("Highest", 0), ("Lowest", -1)):
+        ties = int((groups.bag_of_group == groups.bag_of_group[end]).sum()) - 1
+        tied = f", tied with {ties} more" if ties else ""
+        log.info("%s rate: %s (%s)%s", label, groups.names[end], groups.entries[end], tied)
 
 
-def _summarize(
-    intake: Intake, choice: "Choice", verdict: Verdict, model: Model, groups: list[dict[str, Any]]
-) -> dict[str, Any]:
-    prepared, drivers, kinds = intake.prepared, [], {}
-    if isinstance(prepared.encoder, TableEncoder):
-        drivers = find_drivers(model.scorer, prepared.encoder, prepared.features)
-        kinds = {feature.name: feature.kind for feature in prepared.encoder.features}
-    return {
-        "format_version": SUMMARY_FORMAT,
-        **asdict(verdict),
-        "level": LEVEL,
-        "rows": len(intake.group),
-        "method": model.method,
-        "network": choice.candidate.network,
-        "epochs": choice.fitted.epoch,
-        "candidates": choice.trials,
-        "cautions": _cautions(choice) if verdict.verdict == "signal" else [],
-        "warnings": prepared.warnings,
-        "columns": kinds,
-        "left_out": prepared.left_out,
-        "drivers": list(map(asdict, drivers)),
-        "groups": groups,
-    }
-
-
-def _cautions(choice: "Choice") -> list[str]:
-    """What the groups' means say against the assumption."""
-    from umauc_lightning.learners.auto import ONE_DIRECTION
-
-    if choice.means is None or (share := choice.means.one_direction_share()) is None:
-        return []
-    cautions = []
-    if share < ONE_DIRECTION:
-        cautions.append(
-            f"The groups differ in several ways at once: only {share:.0%} of their differences lie along one line, "
-            "where differing in the outcome alone would give nearly 100%. Part of the score reflects those other ways."
-        )
-    if choice.means.count >= _FEWEST_BAGS_TO_SHUFFLE and (p_value := choice.means.order_p_value()) > 0.05:
-        cautions.append(
-            f"A shuffled order of the groups often fits their differences as well as yours does (p = {p_value:.2f}). "
-            "The score may only be telling the groups apart, whatever the outcome."
-        )
-    return cautions
+def _announce_columns(prepared: Prepared) -> None:
+    encoder = prepared.encoder
+    if isinstance(encoder, TableEncoder):
+        for kind, label in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories")):
+            if names := [feature.name for feature in encoder.features if feature.kind == kind]:
+                log.info("%s: %s", label, listing(names, _MOST_COLUMNS_LISTED))
+    elif isinstance(encoder, ImageEncoder):
+        log.info("Images: %d×%d, %d channels", encoder.height, encoder.width, encoder.channels)
+    for name, reason in list(prepared.left_out.items())[:_MOST_COLUMNS_LISTED]:
+        log.info("Left out %r: %s.", name, reason)
+    for warning in prepared.warnings:
+        log.warning("Warning: %s", warning)

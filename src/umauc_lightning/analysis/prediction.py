@@ -1,9 +1,7 @@
 """`umauc predict`: scores for a file, written as they come."""
 
-import json
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +11,8 @@ from scipy.special import expit
 
 from umauc_lightning.analysis.scoring import score_chunks
 from umauc_lightning.errors import InputError
-from umauc_lightning.files import atomic_file, require_writable
-from umauc_lightning.model import load
+from umauc_lightning.files import atomic_file, read_versioned_json, require_writable
+from umauc_lightning.model import SUMMARY, SUMMARY_FORMAT, load
 from umauc_lightning.readers.table import Conventions
 from umauc_lightning.spreadsheet import as_text
 
@@ -36,9 +34,7 @@ def predict_file(
     model = load(model_path)
     if probability and model.estimated_priors is None:
         raise InputError("This model only ranks. For probabilities, fit with --method umauc_plus.")
-    with suppress(OSError, ValueError, KeyError):
-        if json.loads((model_path / "summary.json").read_text(encoding="utf-8"))["verdict"] == "no_signal":
-            log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
+    _warn_of_no_signal(model_path / SUMMARY)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
@@ -54,6 +50,21 @@ def predict_file(
     with atomic_file(out) as partial:
         writer(frames(), partial, out.suffix.lower())
     return count
+
+
+def _warn_of_no_signal(summary: Path) -> None:
+    """Scoring needs no summary, so a damaged one only draws a warning."""
+    if not summary.exists():
+        return
+    try:
+        verdict = read_versioned_json(summary, SUMMARY_FORMAT).get("verdict")
+    except InputError as error:
+        log.warning("Warning: the model's verdict is unknown. %s", error)
+        return
+    if verdict == "no_signal":
+        log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
+    elif verdict != "signal":
+        log.warning("Warning: the model's verdict is unknown. %s is damaged: its verdict is %r.", summary, verdict)
 
 
 def _write_text(frames: Iterator[pd.DataFrame], path: Path, suffix: str) -> None:

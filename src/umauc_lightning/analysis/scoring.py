@@ -10,6 +10,7 @@ import pandas as pd
 
 from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNSEEN, Oddities, TableEncoder
+from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError
 from umauc_lightning.model import Model
 from umauc_lightning.readers.arrays import read_npz
@@ -31,12 +32,14 @@ def score_chunks(
     """In the file's order, the text of ``column`` and the scores.
 
     With no ``column``, rows are numbered from 1. Images in a folder go by their paths within it.
+    The model moves to the GPU, where there is one.
     """
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    model.scorer.to(default_device())
     if path.suffix.lower() == ".npz":
         arrays = read_npz(path, [column] if column else [])
-        scores = model.decision_function(rows_of(arrays, path, [column]))
+        scores = model.scorer.score(model.encoder.encode(rows_of(arrays, path, [column]))).numpy()
         yield values_of(arrays, column, len(scores), path) if column else _numbered(0, len(scores)), scores
     elif isinstance(model.encoder, ImageEncoder):
         if not path.is_dir():

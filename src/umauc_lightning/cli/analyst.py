@@ -42,7 +42,7 @@ def fit(
     order: Annotated[Path, Option(help="A table whose first column holds the groups.")],
     most_positive: Annotated[
         MostPositive,
-        Option(help="Which group has the most positives: first or last by row, highest or lowest by value."),
+        Option(help="Which group has the highest rate: first or last by row, highest or lowest by value."),
     ],
     group: Annotated[str | None, Option(help="The column that holds each row's group.")] = None,
     by: Annotated[str | None, Option(help="The order's column of rates or ranks; by default its second.")] = None,
@@ -71,17 +71,36 @@ def fit(
     """Learn a score for each row from the order of the groups, and check it."""
     from umauc_lightning.analysis.fitting import fit_files
     from umauc_lightning.analysis.intake import Request
+    from umauc_lightning.estimator import UmAUCRanker
 
-    columns = exclude or (), include or (), categorical or ()
-    conventions = _conventions(encoding, delimiter, decimal, dates, missing, sheet)
     request = Request(
-        data, order, most_positive.value, group, by, id_column, *columns, drop_unmatched, conventions, image_size
+        data=data,
+        order=order,
+        most_positive=most_positive.value,
+        group=group,
+        by=by,
+        id_column=id_column,
+        expected=exclude or (),
+        drop_unmatched=drop_unmatched,
+        conventions=_conventions(encoding, delimiter, decimal, dates, missing, sheet),
+        image_size=image_size,
     )
-    summary = fit_files(request, out, method.value, seed, epochs, overwrite, backbone, weights)
+    ranker = UmAUCRanker(
+        method=method.value,
+        epochs=epochs,
+        random_state=seed,
+        exclude=exclude,
+        include=include,
+        categorical=categorical,
+        backbone=backbone,
+        backbone_weights=weights,
+    )
+    summary = fit_files(request, ranker, out, overwrite)
     found = summary["verdict"] == "signal"
     print("\nVerdict:", "there is a signal" if found else "no evidence of signal. Do not use these scores", end=" ")
     print(f"(permutation test on {summary['held_out_rows']:,} held-out rows, p = {summary['p_value']:.4f}).")
-    print(f"Held-out bag-order AUC: {_with_interval(summary['bag_order_auc'], summary['interval'])}; chance is 0.5.")
+    auc = _with_interval(summary["bag_order_auc"], summary["interval"])
+    print(f"Held-out group-order AUC: {auc}; chance is 0.5.")
     print("That is how well the score follows your order. For how well it ranks individuals: umauc evaluate")
     if not found:
         print("A few thousand rows or fewer can hide a real signal. True outcomes for a sample would settle it.")

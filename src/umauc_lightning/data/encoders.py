@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from umauc_lightning.errors import InputError
@@ -56,3 +57,23 @@ def encoder_from_json(content: Mapping[str, Any]) -> Encoder:
     from umauc_lightning.data.table_encoder import TableEncoder  # Image models need not wait for pandas.
 
     return TableEncoder.from_json(fields)
+
+
+def example_row(encoder: Encoder) -> Tensor:
+    """One encoded row that every stored setting has a part in. It raises where one of them is unusable."""
+    if isinstance(encoder, ImageEncoder):
+        return torch.zeros(1, encoder.height, encoder.width, encoder.channels, dtype=torch.uint8)
+    from umauc_lightning.data.table_encoder import TableEncoder
+
+    assert isinstance(encoder, TableEncoder)
+    texts = [*encoder.missing, *(text for feature in encoder.features for text in (feature.name, *feature.levels))]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("names, levels and spellings of missing values must be text")
+    if encoder.decimal not in (None, ".", ",") or encoder.dates not in (None, "dmy", "mdy"):
+        raise ValueError(f"decimal {encoder.decimal!r} or dates {encoder.dates!r} is unknown")
+    if unknown := [feature.name for feature in encoder.features if feature.kind not in ("number", "date", "category")]:
+        raise ValueError(f"the column {unknown[0]!r} is of an unknown kind")
+    # A category's last level has its highest code.
+    with np.errstate(divide="raise", invalid="raise"):
+        inputs = [feature.transform(np.zeros(1, int), ["", *feature.levels][-1:]) for feature in encoder.features]
+    return torch.from_numpy(np.concatenate(inputs, axis=1)).float()

@@ -1,1 +1,1 @@
-"""Whether columns and models deserve trust: screening, the verdict and the drivers."""
+"""Whether columns and models deserve trust: screening, the verdict, the cautions and the drivers."""

@@ -11,6 +11,8 @@ from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.networks.scorer import Scorer
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 2_000, 100, 2e8
+_FEWEST_ROWS_OF_A_LEVEL = 10  # Fewer give too noisy a mean to call a level the highest or the lowest.
+_WEAKEST_TREND = 0.3  # A correlation.
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,12 @@ def _direction(feature: Feature, inputs: np.ndarray, effect: np.ndarray) -> str:
     if feature.kind == "category":
         codes = inputs[:, 0].astype(int)
         counts = np.bincount(codes)
-        means = np.where(counts >= min(10, counts.max()), np.bincount(codes, effect) / np.maximum(counts, 1), np.nan)
+        is_common = counts >= min(_FEWEST_ROWS_OF_A_LEVEL, counts.max())
+        means = np.where(is_common, np.bincount(codes, effect) / np.maximum(counts, 1), np.nan)
         labels = ["rare values", *(f"“{level}”" if level else "missing" for level in feature.levels)]
         return f"highest for {labels[np.nanargmax(means)]}, lowest for {labels[np.nanargmin(means)]}"
     correlation = np.corrcoef(inputs[:, 1], effect)[0, 1] if np.ptp(inputs[:, 1]) else 0.0
-    if abs(correlation) < 0.3:
+    if abs(correlation) < _WEAKEST_TREND:
         return "no single direction"
-    words = ("later dates", "earlier dates") if feature.kind == "date" else ("larger values", "smaller values")
-    return f"{words[int(correlation < 0)]} score higher"
+    high, low = ("later dates", "earlier dates") if feature.kind == "date" else ("larger values", "smaller values")
+    return f"{high if correlation > 0 else low} score higher"

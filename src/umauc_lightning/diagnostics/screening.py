@@ -1,6 +1,7 @@
 """Columns that would wreck the ranking, or add nothing to it."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,32 +11,56 @@ from umauc_lightning.readers.text import column_key
 
 # Shares of a column's variance that lie between groups.
 GROUP_LEVEL, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15
+UNIFORM = "it has the same value in every row"
+_CONSTANT_WITHIN_GROUPS = "it is constant or nearly constant within groups, so it gives the group away"
 _BINS = 6
+_DISTINCT_SHARE_OF_AN_ID = 0.9
+_WIDEST_COUNTER = 3  # Distinct whole numbers that span under this many times their count are a row counter with gaps.
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|key|index|no|nr|number|ssn)|unnamed.*")
 _FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 300_000
 
 
-def is_uniform(column: Column) -> bool:
-    return len(pd.unique(column.values)) < 2
+@dataclass(frozen=True)
+class Finding:
+    """An ``objection`` is a reason to leave the column out; a ``doubt`` only draws a warning."""
+
+    objection: str | None = None
+    doubt: str | None = None
 
 
-def reason_to_leave_out(column: Column, group: np.ndarray) -> str | None:
-    """``group`` is each row's group, numbered from 0."""
+def screen(column: Column, group: np.ndarray) -> Finding:
+    """``group`` is each row's group, numbered in their order from 0. Tied groups count apart."""
+    if len(pd.unique(column.values)) < 2:
+        return Finding(objection=UNIFORM)
     if len(group) < _FEWEST_ROWS_TO_JUDGE:
-        return None
+        return Finding()
     if _is_id_like(column):
-        return "it looks like an id, with a different value in almost every row"
-    if column.kind == "category":
-        between = _predictability(column.values, group)
-        if between < GROUP_LEVEL and _predictability(group, column.values) >= GROUP_LEVEL:
-            return "each of its values belongs to one group, or nearly, so it gives the group away"
-    else:
-        between = between_groups(column, group)
+        return Finding(objection="it looks like an id, with a different value in almost every row")
+    return _screen_category(column, group) if column.kind == "category" else _screen_number(column, group)
+
+
+def _screen_category(column: Column, group: np.ndarray) -> Finding:
+    if _predictability(column.values, given=group) >= GROUP_LEVEL:
+        return Finding(objection=_CONSTANT_WITHIN_GROUPS)
+    if _predictability(group, given=column.values) >= GROUP_LEVEL:
+        return Finding(objection="each of its values belongs to one group, or nearly, so it gives the group away")
+    return Finding()
+
+
+def _screen_number(column: Column, group: np.ndarray) -> Finding:
+    between = between_groups(column, group)
     if between >= GROUP_LEVEL:
-        return "it is constant or nearly constant within groups, so it gives the group away"
-    if between >= SHIFTED and shifts_with_the_order(column, group):
-        return "it shifts as a whole from group to group, as a group's figure with some noise does"
-    return None
+        return Finding(objection=_CONSTANT_WITHIN_GROUPS)
+    shifts = between >= DOUBTFUL and shifts_with_the_order(column, group)
+    if shifts and between >= SHIFTED:
+        return Finding(objection="it shifts as a whole from group to group, as a group's figure with some noise does")
+    if _between_share(np.isnan(column.values), group) >= GROUP_LEVEL:
+        return Finding(doubt="is missing for whole groups, which gives those groups away")
+    if shifts:
+        return Finding(
+            doubt="shifts as a whole from group to group. If it describes the group and not the individual, exclude it"
+        )
+    return Finding()
 
 
 def between_groups(column: Column, group: np.ndarray) -> float:
@@ -53,7 +78,7 @@ def shifts_with_the_order(column: Column, group: np.ndarray) -> bool:
     correlation ρ₁, however strong. A sliding distribution adds a second, ρ₂, of about ρ₁².
     """
     known = np.isfinite(column.values)
-    if column.kind == "category" or known.sum() < _FEWEST_ROWS_TO_JUDGE:
+    if known.sum() < _FEWEST_ROWS_TO_JUDGE:
         return False
     place, level = (pd.Series(values[known]).rank(pct=True).to_numpy() for values in (group, column.values))
     counts = np.histogram2d(place, level, bins=_BINS, range=[(0, 1), (0, 1)])[0]
@@ -63,28 +88,18 @@ def shifts_with_the_order(column: Column, group: np.ndarray) -> bool:
     return bool(second > max(by_chance, first**2 / 3))
 
 
-def doubt_about(column: Column, group: np.ndarray) -> str | None:
-    """What speaks against a column that is kept."""
-    if column.kind == "category":
-        return None
-    if _between_share(np.isnan(column.values), group) >= GROUP_LEVEL:
-        return "is missing for whole groups, which gives those groups away"
-    if between_groups(column, group) >= DOUBTFUL and shifts_with_the_order(column, group):
-        return "shifts as a whole from group to group. If it describes the group and not the individual, exclude it"
-    return None
-
-
 def _is_id_like(column: Column) -> bool:
     if column.kind == "category":
-        filled = len(column.values) - ("" in column.levels) * int((column.values == 0).sum())
-        return len(column.levels) > max(_FEWEST_ROWS_TO_JUDGE / 2, 0.9 * filled)
+        empty = int((column.values == 0).sum()) if "" in column.levels else 0
+        filled = len(column.values) - empty
+        return len(column.levels) > max(_FEWEST_ROWS_TO_JUDGE / 2, _DISTINCT_SHARE_OF_AN_ID * filled)
     values = column.values[np.isfinite(column.values)]
     if column.kind == "date" or len(values) < _FEWEST_ROWS_TO_JUDGE or (values % 1).any():
         return False
     distinct = len(pd.unique(values))
     if _ID_NAME.fullmatch(column_key(column.name)):
-        return distinct > 0.9 * len(values)
-    return distinct == len(values) and np.ptp(values) < 3 * len(values)
+        return distinct > _DISTINCT_SHARE_OF_AN_ID * len(values)
+    return distinct == len(values) and np.ptp(values) < _WIDEST_COUNTER * len(values)
 
 
 def _between_share(values: np.ndarray | pd.Series, group: np.ndarray) -> float:

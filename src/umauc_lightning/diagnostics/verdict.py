@@ -10,28 +10,40 @@ from umauc_lightning.core.auc import bag_order_auc, midranks
 
 LEVEL = 0.01
 PERMUTATIONS = 1999
+FEWEST_ROWS_TO_CHECK = 40
 _Z = 1.96
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """``verdict`` is ``signal`` or ``no_signal``. The figures are None where no row could be held out."""
+
     verdict: str
-    p_value: float
-    bag_order_auc: float
-    interval: tuple[float, float]
+    p_value: float | None
+    bag_order_auc: float | None
+    interval: list[float] | None
     held_out_rows: int
 
 
+UNCHECKED = Verdict(verdict="no_signal", p_value=None, bag_order_auc=None, interval=None, held_out_rows=0)
+
+
 def judge(scores: Tensor, bag: Tensor, seed: int) -> Verdict:
-    """A one-sided permutation test of the rank correlation between the rows' scores and their bags' standing."""
-    ranks, standing = midranks(scores) - 0.5, midranks(-bag.double()) - 0.5
+    """A one-sided permutation test of the rank correlation between the rows' scores and their groups' ranks."""
+    ranks, group_ranks = midranks(scores) - 0.5, midranks(-bag.double()) - 0.5
     generator = torch.Generator().manual_seed(seed)
-    observed = ranks @ standing - 1e-9
-    as_good = sum(
-        bool(ranks[torch.randperm(len(ranks), generator=generator)] @ standing >= observed) for _ in range(PERMUTATIONS)
-    )
+    observed = ranks @ group_ranks - 1e-9
+    shuffles = (torch.randperm(len(ranks), generator=generator) for _ in range(PERMUTATIONS))
+    as_good = sum(bool(ranks[shuffle] @ group_ranks >= observed) for shuffle in shuffles)
     p_value = (1 + as_good) / (1 + PERMUTATIONS)
-    return Verdict("signal" if p_value <= LEVEL else "no_signal", p_value, *auc_with_interval(scores, bag), len(bag))
+    auc, interval = auc_with_interval(scores, bag)
+    return Verdict(
+        verdict="signal" if p_value <= LEVEL else "no_signal",
+        p_value=p_value,
+        bag_order_auc=auc,
+        interval=list(interval),
+        held_out_rows=len(bag),
+    )
 
 
 def auc_with_interval(scores: Tensor, bag: Tensor) -> tuple[float, tuple[float, float]]:

@@ -1,1 +1,1 @@
-"""What `auto` chooses among, and the rule that chooses."""
+"""What `auto` chooses among, and the splits and the rule that choose."""

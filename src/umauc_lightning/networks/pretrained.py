@@ -30,7 +30,7 @@ def build_extractor(name: str, download: bool = False, weights: Path | None = No
     """``name`` is ``torchvision:MODEL`` or ``timm:MODEL``. Only the libraries' own models are built."""
     library, _, model = name.partition(":")
     if library not in ("torchvision", "timm"):
-        raise InputError(f"--backbone must be torchvision:MODEL or timm:MODEL, such as timm:resnet18; got {name!r}.")
+        raise InputError(f"The backbone must be torchvision:MODEL or timm:MODEL, such as timm:resnet18; got {name!r}.")
     try:
         network, config = (_from_timm if library == "timm" else _from_torchvision)(model, download and weights is None)
     except ImportError as error:
@@ -38,7 +38,7 @@ def build_extractor(name: str, download: bool = False, weights: Path | None = No
     except InputError:
         raise
     except Exception as error:  # Each hub client has errors of its own.
-        raise InputError(f"Could not get {name} ({error}). With no network, pass a file with --weights.") from error
+        raise InputError(f"Could not get {name} ({error}). Offline, use --weights to name a file.") from error
     if weights is not None:
         _load_weights(network, weights, name)
     _remove_classifier(network)

@@ -33,6 +33,7 @@ class Grouped:
     tables: list[Table] = field(default_factory=list)
     images: np.ndarray | None = None
     image_files: list[Path] = field(default_factory=list)
+    from_arrays: bool = False
 
     def subset(self, chosen: np.ndarray) -> "Grouped":
         masks = np.split(chosen, np.cumsum([len(table.frame) for table in self.tables]))
@@ -41,6 +42,7 @@ class Grouped:
             [replace(table, frame=table.frame[mask]) for table, mask in zip(self.tables, masks, strict=False)],
             None if self.images is None else self.images[chosen],
             list(compress(self.image_files, chosen)),
+            self.from_arrays,
         )
 
 
@@ -130,7 +132,7 @@ def _from_arrays(paths: Sequence[Path], group: str | None) -> Grouped:
     else:
         names = _names([path.stem for path in paths], [len(part) for part in parts])
     rows = np.concatenate(parts) if len(parts) > 1 else parts[0]
-    return Grouped(names, [as_table(rows)]) if rows.ndim == 2 else Grouped(names, images=rows)
+    return Grouped(names, [as_table(rows)], from_arrays=True) if rows.ndim == 2 else Grouped(names, images=rows)
 
 
 def _from_tables(paths: Sequence[Path], group: str | None, conventions: Conventions, hints: Hints) -> Grouped:

@@ -17,7 +17,8 @@ def render_model_report(summary: Mapping[str, Any]) -> str:
     groups = summary["groups"]
     half = _MOST_GROUPS_LISTED // 2
     listed = groups if len(groups) <= _MOST_GROUPS_LISTED else [*groups[:half], None, *groups[-half:]]
-    return render_page("model.html", s=summary, listed=listed, groups_figure=data_uri(_groups_figure(groups)))
+    figure = data_uri(_groups_figure(groups)) if summary["held_out_rows"] else None
+    return render_page("model.html", s=summary, listed=listed, groups_figure=figure)
 
 
 def _groups_figure(groups: Sequence[Mapping[str, Any]]) -> Figure:
@@ -38,7 +39,5 @@ def _groups_figure(groups: Sequence[Mapping[str, Any]]) -> Figure:
         axes.set_xticks(range(1, len(groups) + 1), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(
-        xlabel="group, from the most positives to the fewest", ylabel="mean percentile of the score", ylim=(0, 100)
-    )
+    axes.set(xlabel="group, from the highest rate to the lowest", ylabel="mean percentile of the score", ylim=(0, 100))
     return figure

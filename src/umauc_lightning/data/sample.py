@@ -1,0 +1,66 @@
+"""What a user gives to learn from, whether it came in files or in arguments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import Tensor
+
+from umauc_lightning.readers.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The user's G groups, numbered from the highest rate down. Tied groups share a bag.
+
+    Attributes:
+        of_row: (N,) each row's group.
+        names, entries: each group's name, and what the order says of it.
+        bag_of_group: (G,) each group's bag, which is its rank counted from 0.
+    """
+
+    of_row: np.ndarray
+    names: list[str]
+    entries: list[str]
+    bag_of_group: np.ndarray
+
+    @classmethod
+    def ordered(cls, of_row: np.ndarray, names: Sequence[str], entries: Sequence[str], values: np.ndarray) -> "Groups":
+        """Renumber groups by their ``values``, which are higher for a higher rate. Those with no row are dropped."""
+        present = np.unique(of_row)
+        # Names break ties, so that the order of the rows makes no difference to the numbers.
+        in_order = present[np.lexsort((np.array(names)[present], -values[present]))]
+        number = np.zeros(len(names), dtype=np.int64)
+        number[in_order] = np.arange(len(in_order))
+        return cls(
+            of_row=number[of_row],
+            names=[names[index] for index in in_order],
+            entries=[entries[index] for index in in_order],
+            bag_of_group=np.unique(-values[in_order], return_inverse=True)[1],
+        )
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """(G,) rows in each group."""
+        return np.bincount(self.of_row)
+
+    @property
+    def bag_of_row(self) -> np.ndarray:
+        return self.bag_of_group[self.of_row]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Individuals in ordered groups.
+
+    Attributes:
+        rows: (N, H, W, C) uint8 images, or the parts of a table, one for each way of writing it.
+        group_column, id_column: columns of the table that are not to be learnt from.
+        warnings: what reading found.
+    """
+
+    rows: Tensor | list[Table]
+    groups: Groups
+    group_column: str | None = None
+    id_column: str | None = None
+    warnings: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """Encoders turn raw input into a scorer's rows, and are saved with the model."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
@@ -73,6 +74,9 @@ def example_row(encoder: Encoder) -> Tensor:
         raise ValueError(f"decimal {encoder.decimal!r} or dates {encoder.dates!r} is unknown")
     if unknown := [feature.name for feature in encoder.features if feature.kind not in ("number", "date", "category")]:
         raise ValueError(f"the column {unknown[0]!r} is of an unknown kind")
+    numbers = [value for one in encoder.features for value in (one.centre, one.scale, *one.knots, *one.ranks)]
+    if not all(isinstance(value, int | float) and math.isfinite(value) for value in numbers):
+        raise ValueError("centres, scales, knots and ranks must be finite numbers")
     # A category's last level has its highest code.
     with np.errstate(divide="raise", invalid="raise"):
         inputs = [feature.transform(np.zeros(1, int), ["", *feature.levels][-1:]) for feature in encoder.features]

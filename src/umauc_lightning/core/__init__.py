@@ -1,4 +1,7 @@
-"""Um-AUC's maths in plain PyTorch, for use in any training loop."""
+"""Um-AUC's maths in plain PyTorch, for use in any training loop.
+
+Wherever a vector (N,) is asked for, a column (N, 1) is the same thing. Any other shape is a ValueError.
+"""
 
 from umauc_lightning.core.auc import auc, bag_order_auc
 from umauc_lightning.core.minmax import MinMaxAUCLoss

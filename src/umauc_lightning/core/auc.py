@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from umauc_lightning.core.shapes import as_paired_vectors
+
 
 def midranks(scores: Tensor) -> Tensor:
     """(N,) → (N,) float64 ranks scaled into (0, 1), tied scores sharing their mean rank."""
@@ -19,6 +21,7 @@ def auc(scores: Tensor, labels: Tensor) -> float:
 
     The Mann-Whitney statistic on ranks, so the scores may have any scale.
     """
+    scores, labels = as_paired_vectors(scores, "labels", labels)
     positive = labels.bool()
     if positive.all() or not positive.any():
         raise ValueError("AUC needs both positives and negatives.")
@@ -36,6 +39,7 @@ def bag_order_auc(scores: Tensor, bag: Tensor) -> tuple[float, float]:
         scores: (N,).
         bag: (N,), 0 for the highest prior.
     """
+    scores, bag = as_paired_vectors(scores, "bag", bag)
     rank = midranks(scores).unique(return_inverse=True)[1]
     row_count = len(rank)
     wins = torch.zeros(row_count, dtype=torch.float64)

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from umauc_lightning.core.shapes import as_head_columns, as_vector
+
 _SMALLEST_VARIANCE = 0.01  # A head with a handful of positives is mostly noise: balance it only so far.
 
 
@@ -36,6 +38,8 @@ class MinMaxAUCLoss(nn.Module):
         super().__init__()
         if not bool(((shares > 0) & (shares < 1)).all()):
             raise ValueError("Every head needs rows on both sides: shares must lie in (0, 1).")
+        if shares.ndim > 1:
+            shares = as_vector("shares", shares)
         if not margin > 0:
             raise ValueError(f"margin must be positive, got {margin}.")
         self.margin = margin
@@ -48,8 +52,11 @@ class MinMaxAUCLoss(nn.Module):
         self.alpha = nn.Parameter(torch.full_like(self.shares, margin))
 
     def forward(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """(N, K) scores in [0, 1] and (N, K) labels in {0, 1} → a scalar."""
-        return _Objective.apply(scores, labels, self.a, self.b, self.alpha, self.shares, self.margin, self.weights)
+        """(N, K) scores in [0, 1] and (N, K) labels in {0, 1} → a scalar. With one head, either may be (N,)."""
+        shares = self.shares
+        if scores.shape != labels.shape or scores.shape[1:] != shares.shape:
+            scores, labels = as_head_columns(scores, labels, shares.numel())
+        return _Objective.apply(scores, labels, self.a, self.b, self.alpha, shares, self.margin, self.weights)
 
 
 class _Objective(torch.autograd.Function):

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from umauc_lightning.core.shapes import as_paired_vectors
+
 
 def pairwise_loss(scores: Tensor, bag: Tensor, margin: float = 1.0) -> Tensor:
     """Eq. 10, naively: the mean of (M − s_i + s_j)² over all pairs with i in an earlier bag than j.
@@ -14,6 +16,7 @@ def pairwise_loss(scores: Tensor, bag: Tensor, margin: float = 1.0) -> Tensor:
         scores: (N,).
         bag: (N,), 0 for the highest prior.
     """
+    scores, bag = as_paired_vectors(scores, "bag", bag)
     ordered = (bag.unsqueeze(1) < bag).to(scores.dtype)
     shortfall = margin - scores.unsqueeze(1) + scores
     return (ordered * shortfall.square()).sum() / ordered.sum().clamp(min=1)

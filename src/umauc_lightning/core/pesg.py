@@ -15,8 +15,8 @@ class PESG(Optimizer):
         w ← w − lr·[scale·∇w + γ(w − w_ref) + weight_decay·w]
         α ← max(0, α + lr·scale·∇α)
 
-    `next_stage` lowers the step and moves w_ref to the mean iterate of the stage just ended.
-    Within a stage the weights travel about |∇|/γ at most, so γ limits memorisation however long
+    `next_stage` lowers the learning rate and moves w_ref to the mean iterate of the stage just ended.
+    Within a stage the weights travel about |∇|/γ at most, so γ limits overfitting however long
     the stage is. All state is in ``state_dict``.
 
     Args:
@@ -79,7 +79,7 @@ class PESG(Optimizer):
 
     @torch.no_grad()
     def next_stage(self, decay: float = 10.0) -> None:
-        """Divide the step size by ``decay``, and set w_ref to the stage's mean iterate."""
+        """Divide the learning rate by ``decay``, and set w_ref to the stage's mean iterate."""
         for group in self.param_groups:
             for param in group["params"]:
                 if (state := self.state.get(param)) and state["count"]:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from umauc_lightning.core.shapes import as_vector
+
 
 def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
     """Where each head splits the bags: head k calls the first ``cuts[k]`` bags positive.
@@ -16,6 +18,7 @@ def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
     Returns:
         (K,) increasing integers in [1, m − 1].
     """
+    sizes = as_vector("sizes", sizes)
     bag_count = len(sizes)
     if bag_count < 2:
         raise ValueError(f"Ranking needs at least 2 bags, got {bag_count}.")
@@ -29,9 +32,10 @@ def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
 
 def positive_shares(sizes: Tensor, cuts: Tensor) -> Tensor:
     """p_k, the share of all rows that head k calls positive: (m,), (K,) → (K,)."""
+    sizes, cuts = as_vector("sizes", sizes), as_vector("cuts", cuts)
     return (sizes.cumsum(0)[cuts - 1].double() / sizes.sum()).float()
 
 
 def surrogate_labels(bag: Tensor, cuts: Tensor) -> Tensor:
     """y_ik = 1 where row i's bag is before cut k, else 0: (N,), (K,) → (N, K) float32."""
-    return (bag.unsqueeze(1) < cuts).float()
+    return (as_vector("bag", bag).unsqueeze(1) < as_vector("cuts", cuts)).float()

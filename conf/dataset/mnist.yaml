@@ -1,6 +1,8 @@
 _target_: umauc_lightning.simulation.idx.load
 folder: MNIST/raw
-url: https://ossci-datasets.s3.amazonaws.com/mnist/
+url: # tried in this order
+  - https://ossci-datasets.s3.amazonaws.com/mnist/
+  - http://yann.lecun.com/exdb/mnist/
 md5:
   x_train: f68b3c2dcbeaaa9fbdd348bbdeb94873
   y_train: d53e105ee54ea40749a09fcbcd1e9432

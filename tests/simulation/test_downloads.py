@@ -88,7 +88,7 @@ def test_addresses_and_checksums_are_torchvisions():
         ("fashion_mnist", datasets.FashionMNIST),
     ):
         ours = plain_config([f"dataset={name}"])["dataset"]
-        assert ours["url"] in theirs.mirrors
+        assert ([ours["url"]] if isinstance(ours["url"], str) else ours["url"]) == theirs.mirrors
         assert list(ours["md5"].values()) == [md5 for _, md5 in theirs.resources]
         assert ours["folder"] == f"{theirs.__name__}/raw"
     for name, theirs in (("cifar10", datasets.CIFAR10), ("cifar100", datasets.CIFAR100)):

@@ -94,7 +94,7 @@ def load_images(config: Mapping[str, Any], download: bool = True) -> ImageSet:
         return from_npz(Path(str(config["dataset"]["file"])).expanduser())
     require_number("download_timeout", config["download_timeout"], "(0, inf)")
     root = Path(str(config["data_dir"])).expanduser()
-    store = DataStore(root, config["mirror"], config["download_timeout"], download)
+    store = DataStore(root, config["mirror"], config["download_timeout"], download, config["progress"])
     return build(_choice(config, "dataset", *_DATASET_FACTS), "dataset", store=store)
 
 

@@ -34,7 +34,14 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def load(
-    store: DataStore, url: str, archive: str, md5: str, folder: str, train: Sequence[str], test: str, labels: str
+    store: DataStore,
+    url: str | Sequence[str],
+    archive: str,
+    md5: str,
+    folder: str,
+    train: Sequence[str],
+    test: str,
+    labels: str,
 ) -> ImageSet:
     """Read the batches from ``folder`` if it is unpacked, else straight from ``archive``."""
     names = [*train, test]

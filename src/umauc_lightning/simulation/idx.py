@@ -3,7 +3,7 @@
 import gzip
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from umauc_lightning.simulation.store import DataStore
 _STEMS = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
 
 
-def load(store: DataStore, folder: str, url: str, md5: Mapping[str, str]) -> ImageSet:
+def load(store: DataStore, folder: str, url: str | Sequence[str], md5: Mapping[str, str]) -> ImageSet:
     """Read the four files, gzipped or unpacked.
 
     Args:

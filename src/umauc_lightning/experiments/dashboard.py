@@ -1,5 +1,7 @@
 """A W&B workspace with a panel for everything that a run logs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from umauc_lightning.errors import InputError
@@ -28,13 +30,33 @@ def build_workspace(entity: str, project: str) -> Any:
 
 def save_workspace(entity: str | None, project: str) -> str:
     """Save it to the service, and return its address."""
-    import wandb
-
     from umauc_lightning.experiments.wandb_run import why_offline
 
     if reason := why_offline():
         raise InputError(f"Saving a dashboard needs the W&B service, but {reason}.")
+    return upload_workspace(entity, project)
+
+
+def upload_workspace(entity: str | None, project: str) -> str:
+    import wandb
+
+    with _service_errors():
+        entity = entity or wandb.Api().default_entity
+    if not entity:
+        raise InputError("Your W&B account has no default entity. Name one with --entity.")
+    workspace = build_workspace(entity, project)
+    with _service_errors():
+        return workspace.save().url
+
+
+@contextmanager
+def _service_errors() -> Iterator[None]:
+    """The client's errors have no common base below Exception.
+
+    Beside wandb.Error, a refused or timed-out request is a WandbApiFailedError, a lost helper process is one of several
+    other private classes, and a reply without the expected fields is a ValueError, KeyError or TypeError.
+    """
     try:
-        return build_workspace(entity or wandb.Api().default_entity or "", project).save().url
-    except wandb.Error as error:
-        raise InputError(f"W&B did not save the dashboard: {error}") from error
+        yield
+    except Exception as error:
+        raise InputError(f"W&B did not save the dashboard ({type(error).__name__}): {error}") from error

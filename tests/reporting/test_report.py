@@ -9,6 +9,8 @@ import pytest
 from helpers import ROOT, assert_refused, records, run_folders, train, umauc
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.runs.identity import settings_hash
+from umauc_lightning.runs.ledger import read_ledger
 
 HEADER = "dataset,prior,m,imbalance,tau,method,backbone,epochs,seed,test_auc,commit\n"
 ROWS = (
@@ -122,3 +124,11 @@ def test_the_lasting_table_keeps_the_best_epoch_and_the_error_of_the_priors():
     umauc("report", "kept.csv")
     (row,) = csv.DictReader(Path("report/runs.csv").read_text().splitlines())
     assert (float(row["best_epoch_auc"]), float(row["prior_error"])) == pytest.approx(expected, abs=1e-6)
+
+
+def test_each_recorded_variant_gives_its_rows_hash_of_settings():
+    """So a row names every unusual setting that it ran with."""
+    rows = {row.key.settings: row for row in read_ledger(ROOT / "results/runs.csv", [])}
+    for settings, row in rows.items():
+        choices = [f"{name}={getattr(row.key, name)}" for name in ("dataset", "method", "backbone", "epochs")]
+        assert settings_hash(plain_config([*choices, *row.variant.split()])) == settings, row

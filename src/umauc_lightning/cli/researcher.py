@@ -17,24 +17,10 @@ def report(
     csv: Annotated[Path | None, Option(help="A lasting runs.csv: its rows are read, and the new runs added.")] = None,
 ) -> None:
     """Build the paper's tables, learning curves and ROC plots from finished runs."""
-    from umauc_lightning.files import require_writable
-    from umauc_lightning.reporting.report import write_report
-    from umauc_lightning.runs.ledger import collect, read_ledger, write_ledger
+    from umauc_lightning.reporting.report import build_report
 
-    damage: list[str] = []
-    if csv is not None and csv.exists():
-        read_ledger(csv, damage)
-        sources = [csv, *sources]
-    if damage:
-        raise InputError(f"Rewriting {csv} would lose part of it; mend it first. {damage[0]}")
-    rows, notes = collect(sources)
-    if not rows:
-        raise InputError("\n".join([f"There is no finished run in {', '.join(map(str, sources))}.", *notes]))
-    write_report(rows, notes, out)
-    if csv is not None:
-        require_writable(csv.parent)
-        write_ledger(csv, rows)
-    print(*notes, f"Reported {len(rows)} runs. Open {out / 'report.html'}", sep="\n")
+    found = build_report(sources, out, lasting_table=csv)
+    print(*found.notes, f"Reported {len(found.rows)} runs. Open {out / 'report.html'}", sep="\n")
 
 
 def status(
@@ -44,24 +30,25 @@ def status(
     show_all: Annotated[bool, Option("--all", help="List everything, however long.")] = False,
 ) -> None:
     """Show finished, running, failed and dead runs, and what a preset still lacks."""
-    from umauc_lightning.runs.ledger import collect
+    from umauc_lightning.runs.collection import collect
     from umauc_lightning.runs.status import runs_by_state
 
-    def show(heading: str, lines: list[str]) -> None:
-        shown = lines if show_all else lines[:_MOST_LISTED]
-        rest = [f"and {len(lines) - len(shown)} more (--all lists them)"] * (len(shown) < len(lines))
-        print(heading, *shown, *rest, sep="\n  ")
-
-    rows, _ = collect(sources)
+    rows = collect(sources).rows
     for state, lines in runs_by_state([source for source in sources if source.is_dir()]).items():
-        show(f"{state}: {len(lines)}", lines)
+        _print_list(f"{state}: {len(lines)}", lines, show_all)
     if recorded := sum(row.folder is None for row in rows):
         print(f"finished, and known from a runs.csv alone: {recorded}")
     if experiment is not None:
         from umauc_lightning.experiments.presets import lacking
 
         missing, total = lacking(experiment, only or [], rows)
-        show(f"{experiment} lacks {len(missing)} of {total} runs", missing)
+        _print_list(f"{experiment} lacks {len(missing)} of {total} runs", missing, show_all)
+
+
+def _print_list(heading: str, lines: list[str], show_all: bool) -> None:
+    if len(lines) > _MOST_LISTED and not show_all:
+        lines = [*lines[:_MOST_LISTED], f"and {len(lines) - _MOST_LISTED} more (--all lists them)"]
+    print(heading, *lines, sep="\n  ")
 
 
 def data(
@@ -72,7 +59,8 @@ def data(
     """Download and check a data set, for nodes with no network."""
     from umauc_lightning.experiments.configs import CONF_DIR, plain_config
 
-    if name not in (names := sorted(path.stem for path in (CONF_DIR / "dataset").glob("*.yaml"))):
+    names = sorted(path.stem for path in (CONF_DIR / "dataset").glob("*.yaml"))
+    if name not in names:
         raise InputError(f"There is no data set {name!r}. Choose from {', '.join(names)}.")
     from umauc_lightning.experiments.plan import load_images
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from umauc_lightning.experiments.configs import compose_config, plain_config
 from umauc_lightning.experiments.grid import grid_cells
-from umauc_lightning.runs.ledger import Row, row_key
+from umauc_lightning.runs.rows import Row, row_key
 
 _AXES = ("prior", "m", "seed")
 

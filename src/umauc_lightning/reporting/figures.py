@@ -9,8 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from umauc_lightning.reporting.style import COLOURS, literal, new_figure
+from umauc_lightning.runs.rows import Curve
 
-Curve = tuple[Sequence[float], Sequence[float]]
+Panels = Mapping[str, Mapping[str, Sequence[Curve]]]  # A panel's title → a label → its curves.
+_MOST_PANELS_ACROSS = 4
+_MOST_LEGEND_COLUMNS = 6
 _MOST_BOXES = 50
 
 
@@ -20,34 +23,41 @@ def roc_figure(curves: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
     return roc_panels({"": panel})
 
 
-def roc_panels(panels: Mapping[str, Mapping[str, Sequence[Curve]]]) -> Figure:
-    figure, all_axes = curve_panels(panels, "false positive rate", "true positive rate")
+def roc_panels(panels: Panels) -> Figure:
+    figure, all_axes = _curve_panels(panels, "false positive rate", "true positive rate")
     for axes in all_axes:
         axes.plot([0, 1], [0, 1], ":", color="grey")
     return figure
 
 
-def curve_panels(
-    panels: Mapping[str, Mapping[str, Sequence[Curve]]], x_label: str, y_label: str
-) -> tuple[Figure, list[Any]]:
+def learning_panels(panels: Panels) -> Figure:
+    figure, all_axes = _curve_panels(panels, "epoch", "test AUC")
+    for axes in all_axes:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return figure
+
+
+def _curve_panels(panels: Panels, x_label: str, y_label: str) -> tuple[Figure, list[Any]]:
     """A panel for each title, a colour for each label, and a line for each of its curves."""
-    columns = min(4, len(panels))
-    figure, all_axes = new_figure(columns, math.ceil(len(panels) / columns), (4.6, 3.6) if columns == 1 else (3.4, 2.8))
+    columns = min(_MOST_PANELS_ACROSS, len(panels))
+    rows = math.ceil(len(panels) / columns)
+    figure, all_axes = new_figure(columns, rows, size=(4.6, 3.6) if columns == 1 else (3.4, 2.8))
     labels = list(dict.fromkeys(label for panel in panels.values() for label in panel))
     handles = {}
     for axes, (title, panel) in zip(all_axes, panels.items(), strict=False):
         for label, curves in panel.items():
+            colour = COLOURS[labels.index(label) % len(COLOURS)]
             for x, y in curves:
-                colour = COLOURS[labels.index(label) % len(COLOURS)]
-                (handles[literal(label)],) = axes.plot(x, y, color=colour, linewidth=1.2, marker="." * (len(x) == 1))
+                marker = "." if len(x) == 1 else ""  # A line through one point would not show.
+                (line,) = axes.plot(x, y, color=colour, linewidth=1.2, marker=marker)
+                handles[literal(label)] = line
         axes.set(xlabel=x_label, ylabel=y_label)
-        if x_label == "epoch":
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.set_title(literal(title), fontsize=10)
     for axes in all_axes[len(panels) :]:
         axes.set_visible(False)
     if any(labels):
-        figure.legend(handles.values(), handles, loc="outside lower center", ncols=min(2 * columns, 6), frameon=False)
+        legend_columns = min(2 * columns, _MOST_LEGEND_COLUMNS)
+        figure.legend(handles.values(), handles, loc="outside lower center", ncols=legend_columns, frameon=False)
     return figure, all_axes[: len(panels)]
 
 

@@ -6,123 +6,129 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from tabulate import tabulate
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_text
-from umauc_lightning.reporting.figures import Curve, curve_panels, roc_panels
+from umauc_lightning.reporting.figures import learning_panels, roc_panels
 from umauc_lightning.reporting.pages import render_page
 from umauc_lightning.reporting.style import data_uri, save_figure
-from umauc_lightning.reporting.tables import Block, Place, build_blocks
-from umauc_lightning.runs.ledger import Row, read_ledger, write_ledger
-from umauc_lightning.spreadsheet import write_csv
+from umauc_lightning.reporting.table_formats import latex, markdown, write_cells
+from umauc_lightning.reporting.tables import Block, build_blocks
+from umauc_lightning.runs.collection import Collection, collect
+from umauc_lightning.runs.ledger import ledger_lock, read_ledger, write_ledger
+from umauc_lightning.runs.rows import Curve
 
 TITLES = {1: "Table 1: distributions of the priors", 2: "Table 2: bags of unequal size"}
 LEGEND = (
     "Each cell is test AUC, mean ± sample standard deviation over n seeds, then the figure in Xie, Liu and Li, "
     "“AUC Optimization from Multiple Unlabeled Datasets” (150 epochs), and ours less theirs."
 )
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"} | {"<": "$<$", ">": "$>$", "[": "{[}", "]": "{]}"}
+_LONGEST_FILE_NAME = 100
+_ALWAYS_WRITTEN = ["report.html", *(f"table{number}.{kind}" for number in TITLES for kind in ("md", "tex", "csv"))]
 
 
-def write_report(rows: Sequence[Row], notes: list[str], out: Path) -> None:
-    """Adds to ``notes`` whatever it has to leave out."""
+def build_report(sources: Sequence[Path], out: Path, lasting_table: Path | None = None) -> Collection:
+    """Write the report into ``out``, and add its runs to ``lasting_table``. No other input is written to."""
+    inputs = [*sources, lasting_table] if lasting_table else sources
+    for name in _ALWAYS_WRITTEN:
+        if _is_among(out / name, inputs):
+            raise InputError(f"The report would replace its input {out / name}. Rename it, or name another --out.")
+    found = _add_to_table(lasting_table, sources) if lasting_table else _finished_runs(sources)
+    own_table = out / "runs.csv"
+    if _is_among(own_table, sources):
+        found.notes.append(f"{own_table} is an input, so the report wrote no table of runs of its own.")
+    elif not _is_among(own_table, inputs):
+        _write_own_table(own_table, found)
+    _write_pages(found, out)
+    return found
+
+
+def _is_among(path: Path, others: Sequence[Path]) -> bool:
+    """By whatever name or link either is given."""
+    return any(
+        path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()
+        for other in others
+    )
+
+
+def _finished_runs(sources: Sequence[Path]) -> Collection:
+    found = collect(sources)
+    where = ", ".join(map(str, sources))
+    if not found.rows and found.validation_runs:
+        problem = (
+            f"Every finished run in {where} was scored on validation images (score_on=validation), and a report "
+            "shows test AUC only. `umauc status` lists their validation AUCs."
+        )
+        raise InputError("\n".join([problem, *found.notes]))
+    if not found.rows:
+        raise InputError("\n".join([f"There is no finished run in {where}.", *found.notes]))
+    found.notes += [f"Skipped {folder.path}: it was scored on validation images." for folder in found.validation_runs]
+    return found
+
+
+def _add_to_table(table: Path, sources: Sequence[Path]) -> Collection:
+    with ledger_lock(table):
+        if table.exists():
+            damage: list[str] = []
+            read_ledger(table, damage)
+            if damage:
+                raise InputError(f"Rewriting {table} would lose part of it; mend it first. {damage[0]}")
+            sources = [table, *sources]
+        found = _finished_runs(sources)
+        if backup := write_ledger(table, found.rows):
+            found.notes.append(f"The lines of {table} that changed are kept, as they were, in {backup}.")
+    return found
+
+
+def _write_own_table(table: Path, found: Collection) -> None:
+    with ledger_lock(table):
+        try:
+            earlier = read_ledger(table, []) if table.is_file() else []
+        except InputError as error:
+            raise InputError(f"{error} It is in the way of the report: move it, or name another --out.") from error
+        backup = write_ledger(table, found.rows)
+    if gone := {row.identity for row in earlier} - {row.identity for row in found.rows}:
+        found.notes.append(f"{len(gone)} runs of an earlier report are not in this one; their rows are in {backup}.")
+    elif backup:
+        found.notes.append(f"The lines of {table} that changed are kept, as they were, in {backup}.")
+
+
+def _write_pages(found: Collection, out: Path) -> None:
     require_writable(out)
-    blocks = build_blocks(rows)
+    blocks = build_blocks(found.rows)
     for number, title in TITLES.items():
         own = [block for block in blocks if block.table == number]
         write_text(out / f"table{number}.md", "\n\n".join([f"# {title}", LEGEND, *map(markdown, own)]) + "\n")
-        write_text(out / f"table{number}.tex", "\n\n".join(["% Needs the booktabs package.", *map(_latex, own)]) + "\n")
-        _write_cells(out / f"table{number}.csv", own)
+        write_text(out / f"table{number}.tex", "\n\n".join(["% Needs the booktabs package.", *map(latex, own)]) + "\n")
+        write_cells(out / f"table{number}.csv", own)
     sections = []
     for index, block in enumerate(blocks, 1):
-        figures = _figures(block, notes)
+        figures = _figures(block)
         for caption, figure in figures.items():
-            name = re.sub(r"\W+", "-", f"{caption} {index} {block.setting}".lower())[:100]
+            name = re.sub(r"\W+", "-", f"{caption} {index} {block.setting}".lower())[:_LONGEST_FILE_NAME]
             save_figure(figure, out / f"{name}.png")
         sections.append((block, {caption: data_uri(figure) for caption, figure in figures.items()}))
-    _keep_rows_about_to_go(out / "runs.csv", rows, notes)
-    write_ledger(out / "runs.csv", rows)
     page = render_page(
-        "results.html", titles=TITLES, legend=LEGEND, sections=sections, notes=notes, run_count=len(rows)
+        "results.html", titles=TITLES, legend=LEGEND, sections=sections, notes=found.notes, run_count=len(found.rows)
     )
     write_text(out / "report.html", page)
 
 
-def markdown(block: Block) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\|*`<>\[\]])", r"\\\1", text)
-
-    header, body = block.grid()
-    cells = [["<br>".join(map(escape, lines)) for lines in row] for row in body]
-    table = tabulate(cells, list(map(escape, header)), "github", disable_numparse=True)
-    return f"## {escape(str(block.setting))}\n\n{table}"
-
-
-def _latex(block: Block) -> str:
-    def escape(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in text)
-
-    header, body = block.grid()
-    cells = [[r"\shortstack[l]{" + r"\\".join(map(escape, lines)) + "}" for lines in row] for row in body]
-    rows = [" & ".join(row) + r" \\" for row in [list(map(escape, header)), *cells]]
-    caption = escape(f"Test AUC on {block.setting}: mean ± sd over n seeds, the paper's figure, and the difference.")
-    return "\n".join(
-        [
-            rf"\begin{{table*}}\centering\scriptsize\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{'l' * len(header)}}}",
-            *(r"\toprule", rows[0], r"\midrule", *rows[1:], r"\bottomrule"),
-            r"\end{tabular}\end{table*}",
-        ]
-    )
-
-
-def _write_cells(path: Path, blocks: Sequence[Block]) -> None:
-    header = [*Place._fields, "backbone", "epochs", "variant", "settings", "data", "oracle", "seeds"]
-    lines = []
-    for block in blocks:
-        for cell in block.cells:
-            first = cell.runs[0] if cell.runs else None
-            pooled_by = (first.key.settings, first.data, first.oracle) if first else (None, None, None)
-            figures = [cell.mean, cell.sd, *(cell.paper or (None, None)), cell.difference]
-            rounded = [None if figure is None else round(figure, 4) for figure in figures]
-            lines.append([*cell.place, *block.setting[1:4], *pooled_by, len(cell.runs), *rounded])
-    write_csv(path, [*header, "mean_auc", "sd", "paper_auc", "paper_sd", "difference"], lines)
-
-
-def _figures(block: Block, notes: list[str]) -> dict[str, Figure]:
+def _figures(block: Block) -> dict[str, Figure]:
     learning: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     roc: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     for cell in sorted(block.cells, key=lambda cell: (cell.place.m, cell.place.prior, cell.place.sizes, cell.label)):
-        title = f"m = {cell.place.m}, {cell.place.prior}" + f", {cell.place.sizes}" * (block.table == 2)
-        for folder in (run.folder for run in cell.runs if run.folder):
-            try:
-                metrics, points = folder.read_metrics(), folder.read()["roc"]
-                curves = (
-                    ([row["epoch"] for row in metrics], [row["test_auc"] for row in metrics]),
-                    (points["fpr"], points["tpr"]),
-                )
-            except (OSError, ValueError, KeyError, TypeError) as error:
-                notes.append(f"Drew no curves for {folder.path}: its files are damaged ({error!r}).")
-                continue
-            learning[title][cell.label].append(curves[0])
-            roc[title][cell.label].append(curves[1])
-    if not learning:
-        return {}
-    return {"Learning curves": curve_panels(learning, "epoch", "test AUC")[0], "ROC": roc_panels(roc)}
-
-
-def _keep_rows_about_to_go(path: Path, rows: Sequence[Row], notes: list[str]) -> None:
-    """A runs.csv may be the only trace of runs whose folders are gone."""
-    if not path.is_file():
-        return
-    backup = path.with_name("runs.previous.csv")
-    try:
-        earlier = [row for file in (backup, path) if file.is_file() for row in read_ledger(file, [])]
-    except InputError as error:
-        raise InputError(f"{error} It is in the way of the report: move it, or name another --out.") from error
-    current = {row.identity for row in rows}
-    if gone := {row.identity: row for row in earlier if row.identity not in current}:
-        write_ledger(backup, gone.values())
-        notes.append(f"{len(gone)} runs of an earlier report are not in this one; their rows are in {backup}.")
+        title = f"m = {cell.place.m}, {cell.place.prior}"
+        if block.table == 2:
+            title += f", {cell.place.sizes}"
+        for run in cell.runs:
+            if run.learning_curve:
+                learning[title][cell.label].append(run.learning_curve)
+            if run.roc:
+                roc[title][cell.label].append(run.roc)
+    figures = {}
+    if learning:
+        figures["Learning curves"] = learning_panels(learning)
+    if roc:
+        figures["ROC"] = roc_panels(roc)
+    return figures

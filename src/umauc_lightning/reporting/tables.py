@@ -12,7 +12,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from umauc_lightning.runs.ledger import Row
+from umauc_lightning.runs.rows import Row
 
 PAPER_BACKBONES = {"kmnist": "mlp", "cifar10": "resnet32", "cifar100": "resnet32"}
 PAPER_EPOCHS = 150
@@ -42,6 +42,11 @@ class Place(NamedTuple):
         return self.imbalance if self.tau is None else f"tau = {self.tau:g}"
 
 
+class PaperFigure(NamedTuple):
+    mean: float
+    sd: float
+
+
 @dataclass
 class Cell:
     """Runs that differ in nothing but their seed. With none, it is a gap."""
@@ -59,20 +64,22 @@ class Cell:
         return statistics.stdev(run.test_auc for run in self.runs) if len(self.runs) > 1 else None
 
     @property
-    def paper(self) -> tuple[float, float] | None:
+    def paper(self) -> PaperFigure | None:
         return paper_figures().get(self.place)
 
     @property
     def difference(self) -> float | None:
-        return None if self.mean is None or self.paper is None else self.mean - self.paper[0]
+        return None if self.mean is None or self.paper is None else self.mean - self.paper.mean
 
     def lines(self) -> list[str]:
         ours = "not run"
         if self.runs:
-            ours = f"{self.mean:.3f}" + ("" if self.sd is None else f" ± {self.sd:.3f}") + f" (n={len(self.runs)})"
+            spread = "" if self.sd is None else f" ± {self.sd:.3f}"
+            ours = f"{self.mean:.3f}{spread} (n={len(self.runs)})"
         if self.paper is None:
             return [ours]
-        return [ours, f"paper {self.paper[0]:.3f}" + ("" if self.difference is None else f", {self.difference:+.3f}")]
+        difference = "" if self.difference is None else f", {self.difference:+.3f}"
+        return [ours, f"paper {self.paper.mean:.3f}{difference}"]
 
 
 class Setting(NamedTuple):
@@ -83,7 +90,8 @@ class Setting(NamedTuple):
     data: str = ""
 
     def __str__(self) -> str:
-        parts = [self.dataset, self.backbone, f"{self.epochs} epochs", self.variant, self.data and f"data {self.data}"]
+        data = f"data {self.data}" if self.data else ""
+        parts = [self.dataset, self.backbone, f"{self.epochs} epochs", self.variant, data]
         return ", ".join(filter(None, parts))
 
 
@@ -99,46 +107,68 @@ class Block:
         """The header, and for each row and column the lines of text in it."""
         placed: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
         for cell in sorted(self.cells, key=lambda cell: (cell.place.m, _rank(cell.place.prior), _column_rank(cell))):
-            stub = (str(cell.place.m), cell.place.prior)
-            row, column = (stub, cell.label) if self.table == 1 else ((*stub, cell.label), cell.place.sizes)
-            placed[row][column] = cell.lines()
-        in_order = sorted(self.cells, key=_column_rank)
-        columns = list(dict.fromkeys(cell.label if self.table == 1 else cell.place.sizes for cell in in_order))
+            placed[self._row_heading(cell)][self._column_heading(cell)] = cell.lines()
+        columns = list(dict.fromkeys(map(self._column_heading, sorted(self.cells, key=_column_rank))))
         body = [
-            [[text] for text in row] + [lines.get(column, ["not run"]) for column in columns]
-            for row, lines in placed.items()
+            [[text] for text in heading] + [lines.get(column, ["not run"]) for column in columns]
+            for heading, lines in placed.items()
         ]
-        return ["m", "prior", *(["method"] if self.table == 2 else []), *columns], body
+        stub = ["m", "prior"] if self.table == 1 else ["m", "prior", "method"]
+        return [*stub, *columns], body
+
+    def _row_heading(self, cell: Cell) -> tuple[str, ...]:
+        heading = (str(cell.place.m), cell.place.prior)
+        return heading if self.table == 1 else (*heading, cell.label)
+
+    def _column_heading(self, cell: Cell) -> str:
+        return cell.label if self.table == 1 else cell.place.sizes
 
 
 @cache
-def paper_figures() -> dict[Place, tuple[float, float]]:
-    """Mean and standard deviation. Table 2 names no prior; we take it as uniform."""
+def paper_figures() -> dict[Place, PaperFigure]:
+    """Table 2 names no prior; we take it as uniform."""
     figures = {}
     for line in csv.DictReader((files(__package__) / "paper.csv").read_text().splitlines()):
-        tau = float(line["tau"]) if line["tau"] else None
         place = Place(
-            line["dataset"], int(line["m"]), line["prior"] or "uniform", line["imbalance"], tau, line["method"]
+            dataset=line["dataset"],
+            m=int(line["m"]),
+            prior=line["prior"] or "uniform",
+            imbalance=line["imbalance"],
+            tau=float(line["tau"]) if line["tau"] else None,
+            method=line["method"],
         )
-        figures[place] = float(line["mean_auc"]), float(line["std"])
+        figures[place] = PaperFigure(mean=float(line["mean_auc"]), sd=float(line["std"]))
     return figures
 
 
 def build_blocks(rows: Sequence[Row]) -> list[Block]:
-    cells: dict[tuple[int, Setting], dict[tuple[Place, str], Cell]] = defaultdict(dict)
+    """Our runs, and a gap for each of the paper's cells that they leave out."""
+    cells: dict[tuple[int, Setting], list[Cell]] = defaultdict(list)
     for setting, members in _by_setting(rows).items():
-        for row in members:
-            place = Place(*(getattr(row.key, name) for name in Place._fields))
-            label = row.key.method + " (oracle)" * row.oracle
-            if len({other.key.settings for other in members if other.key.method == row.key.method}) > 1:
-                label += f" [{row.key.settings}]"
-            cells[place.table, setting].setdefault((place, label), Cell(place, label)).runs.append(row)
+        for cell in _pooled(members):
+            cells[cell.place.table, setting].append(cell)
     for place in paper_figures():
-        block = cells[place.table, Setting(place.dataset, PAPER_BACKBONES[place.dataset], PAPER_EPOCHS)]
-        if all(other != place for other, _ in block):
-            block[place, place.method] = Cell(place, place.method)
-    blocks = [Block(table, setting, list(content.values())) for (table, setting), content in cells.items()]
+        setting = Setting(dataset=place.dataset, backbone=PAPER_BACKBONES[place.dataset], epochs=PAPER_EPOCHS)
+        if all(cell.place != place for cell in cells[place.table, setting]):
+            cells[place.table, setting].append(Cell(place=place, label=place.method))
+    blocks = [Block(table=table, setting=setting, cells=content) for (table, setting), content in cells.items()]
     return sorted(blocks, key=_block_rank)
+
+
+def _pooled(rows: Sequence[Row]) -> list[Cell]:
+    """The cells of runs with one `Setting`. A method that ran with several settings shows the hash of each."""
+    hashes = _grouped((row.key.method, row.key.settings) for row in rows)
+    runs = defaultdict(list)
+    for row in rows:
+        key = row.key
+        place = Place(
+            dataset=key.dataset, m=key.m, prior=key.prior, imbalance=key.imbalance, tau=key.tau, method=key.method
+        )
+        label = f"{key.method} (oracle)" if row.oracle else key.method
+        if len(hashes[key.method]) > 1:
+            label += f" [{key.settings}]"
+        runs[place, label].append(row)
+    return [Cell(place=place, label=label, runs=seeds) for (place, label), seeds in runs.items()]
 
 
 def _by_setting(rows: Sequence[Row]) -> dict[Setting, list[Row]]:
@@ -147,9 +177,14 @@ def _by_setting(rows: Sequence[Row]) -> dict[Setting, list[Row]]:
     spellings = _grouped((row.key.settings or row.variant, row.variant) for row in rows)
     members = defaultdict(list)
     for row in rows:
-        variant = min(sorted(spellings[row.key.settings or row.variant]), key=len)
-        data = row.data if len(digests[row.key.dataset]) > 1 else ""
-        members[Setting(row.key.dataset, row.key.backbone, row.key.epochs, variant, data)].append(row)
+        setting = Setting(
+            dataset=row.key.dataset,
+            backbone=row.key.backbone,
+            epochs=row.key.epochs,
+            variant=min(sorted(spellings[row.key.settings or row.variant]), key=len),
+            data=row.data if len(digests[row.key.dataset]) > 1 else "",
+        )
+        members[setting].append(row)
     return members
 
 

@@ -1,115 +1,23 @@
-"""One row for each finished run, from run folders or from ``runs.csv``."""
+"""``runs.csv``: one row for each finished run. It may be the only trace of runs whose folders are gone."""
 
 import csv
 import io
-import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+
+from filelock import FileLock
 
 from umauc_lightning.errors import InputError, NewerFormatError, listing, require_number
-from umauc_lightning.runs.identity import settings_hash
-from umauc_lightning.runs.records import RECORD, RunFolder, find_runs
+from umauc_lightning.files import atomic_file, require_writable
+from umauc_lightning.runs.rows import Key, Row
 from umauc_lightning.spreadsheet import from_text, write_csv
 
 LEDGER_FORMAT = 1
+DECIMALS = 6
 _REQUIRED = ("dataset", "prior", "m", "imbalance", "tau", "method", "backbone", "epochs", "seed", "test_auc", "commit")
-_OPTIONAL_FIGURES = ("best_epoch_auc", "prior_error")
-_COLUMNS = (*_REQUIRED, "variant", "oracle", "settings", "data", "format_version", *_OPTIONAL_FIGURES)
-
-
-class Key(NamedTuple):
-    """What tells one run on a data set from another."""
-
-    dataset: str
-    prior: str
-    m: int
-    imbalance: str
-    tau: float | None
-    method: str
-    backbone: str
-    epochs: int
-    seed: int
-    settings: str
-
-
-@dataclass(frozen=True)
-class Row:
-    """``variant`` names the unusual settings for readers; ``key.settings`` and ``data`` decide what is pooled.
-
-    Attributes:
-        best_epoch_auc: the highest test AUC of any epoch, which only hindsight could have chosen.
-        prior_error: the mean absolute error of the estimated priors.
-    """
-
-    key: Key
-    test_auc: float
-    commit: str = ""
-    variant: str = ""
-    oracle: bool = False
-    data: str = ""
-    folder: RunFolder | None = field(default=None, compare=False)
-    best_epoch_auc: float | None = None
-    prior_error: float | None = None
-
-    @property
-    def identity(self) -> tuple[Key, str, str]:
-        """A row that was typed in has no hash of its settings, so its variant stands in."""
-        return self.key, self.data, "" if self.key.settings else self.variant
-
-
-def row_key(config: Mapping[str, Any]) -> Key:
-    names = {group: str(config[group]["name"]) for group in ("dataset", "prior", "imbalance", "method", "backbone")}
-    counts = {name: int(config[name]) for name in ("m", "epochs", "seed")}
-    return Key(**names, **counts, tau=config["imbalance"].get("tau"), settings=settings_hash(config))  # type: ignore[arg-type]
-
-
-def collect(sources: Sequence[Path]) -> tuple[list[Row], list[str]]:
-    """The finished runs, each once, and a note on everything that was skipped."""
-    rows: list[Row] = []
-    notes: list[str] = []
-    for source in sorted(sources, key=Path.is_dir):  # Folders last, since they know more and later rows win.
-        if not source.exists():
-            raise InputError(f"{source} does not exist.")
-        rows += _from_folders(source, notes) if source.is_dir() else read_ledger(source, notes)
-    return list({row.identity: row for row in rows}.values()), notes
-
-
-def _from_folders(root: Path, notes: list[str]) -> list[Row]:
-    rows = []
-    for folder in find_runs(root):
-        try:
-            record = folder.read()
-            if record["status"] != "finished":
-                notes.append(f"Skipped {folder.path}: it is {folder.state()}.")
-            elif record["config"]["score_on"] != "test":
-                notes.append(f"Skipped {folder.path}: it was scored on validation images.")
-            else:
-                require_number(f"test_auc in {folder.path / RECORD}", record["test_auc"], "[0, 1]")
-                details = record["versions"]["commit"] or "", record["variant"], record["oracle"], record["data_digest"]
-                figures = _best_epoch_auc(folder), _prior_error(record)
-                rows.append(Row(row_key(record["config"]), record["test_auc"], *details, folder, *figures))
-        except InputError as error:
-            notes.append(f"Skipped a record: {error}")
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            notes.append(f"Skipped a record: {folder.path / RECORD} is damaged ({error!r}).")
-    return rows
-
-
-def _best_epoch_auc(folder: RunFolder) -> float | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):  # The run counts without its metrics.csv.
-        return max(row["test_auc"] for row in folder.read_metrics())
-    return None
-
-
-def _prior_error(record: Mapping[str, Any]) -> float | None:
-    estimates, bags = record.get("estimated_priors"), record["bags"]
-    if not estimates or record["oracle"]:
-        return None
-    truths = [bags["priors"][place] for place in bags.get("given_order", range(len(estimates)))]
-    return statistics.fmean(abs(estimate - truth) for estimate, truth in zip(estimates, truths, strict=True))
+_COLUMNS = (*_REQUIRED, "variant", "oracle", "settings", "data", "format_version", "best_epoch_auc", "prior_error")
 
 
 def read_ledger(path: Path, notes: list[str]) -> list[Row]:
@@ -141,25 +49,96 @@ def read_ledger(path: Path, notes: list[str]) -> list[Row]:
 def _parse(cells: dict[str, str]) -> Row:
     if float(cells.get("format_version") or LEDGER_FORMAT) > LEDGER_FORMAT:
         raise NewerFormatError("is from a newer release. Upgrade umauc-lightning.")
-    values: dict[str, Any] = {name: cells.get(name, "") for name in Key._fields}
-    values |= {name: int(cells[name].removesuffix(".0")) for name in ("m", "epochs", "seed")}
-    values["tau"] = _optional_number(cells["tau"])
-    test_auc = float(cells["test_auc"].replace(",", "."))
-    require_number("test_auc", test_auc, "[0, 1]")
-    oracle = cells.get("oracle", "").lower() == "true" or cells["method"] == "supervised"
-    details = cells["commit"], cells.get("variant", ""), oracle, cells.get("data", "")
-    figures = (_optional_number(cells.get(name, "")) for name in _OPTIONAL_FIGURES)
-    return Row(Key(**values), test_auc, *details, None, *figures)
+    key = Key(
+        dataset=cells["dataset"],
+        prior=cells["prior"],
+        m=_whole_number(cells, "m"),
+        imbalance=cells["imbalance"],
+        tau=_optional_number(cells, "tau", "(-inf, inf)"),
+        method=cells["method"],
+        backbone=cells["backbone"],
+        epochs=_whole_number(cells, "epochs"),
+        seed=_whole_number(cells, "seed"),
+        settings=cells.get("settings", ""),
+    )
+    return Row(
+        key=key,
+        test_auc=_number(cells, "test_auc", "[0, 1]"),
+        commit=cells["commit"],
+        variant=cells.get("variant", ""),
+        oracle=cells.get("oracle", "").lower() == "true" or key.method == "supervised",
+        data=cells.get("data", ""),
+        best_epoch_auc=_optional_number(cells, "best_epoch_auc", "[0, 1]"),
+        prior_error=_optional_number(cells, "prior_error", "[0, 1]"),
+    )
 
 
-def _optional_number(text: str) -> float | None:
-    return float(text.replace(",", ".")) if text else None
+def _whole_number(cells: dict[str, str], name: str) -> int:
+    try:
+        return int(cells[name].removesuffix(".0"))
+    except ValueError:
+        raise InputError(f"{name} must be a whole number; got {cells[name]!r}.") from None
 
 
-def write_ledger(path: Path, rows: Iterable[Row]) -> None:
-    lines = []
-    for row in sorted(rows, key=lambda row: (row.key._replace(tau=row.key.tau or 0.0), row.data)):
-        values = row.key._asdict() | vars(row) | {"format_version": LEDGER_FORMAT}
-        values |= {name: round(values[name], 6) for name in ("test_auc", *_OPTIONAL_FIGURES) if values[name]}
-        lines.append([values[name] for name in _COLUMNS])
-    write_csv(path, _COLUMNS, lines)
+def _number(cells: dict[str, str], name: str, interval: str) -> float:
+    try:
+        number = float(cells[name].replace(",", "."))
+    except ValueError:
+        raise InputError(f"{name} must be a number; got {cells[name]!r}.") from None
+    require_number(name, number, interval)
+    return number
+
+
+def _optional_number(cells: dict[str, str], name: str, interval: str) -> float | None:
+    return _number(cells, name, interval) if cells.get(name) else None
+
+
+@contextmanager
+def ledger_lock(path: Path) -> Iterator[None]:
+    """Hold this from reading ``path`` to writing it, so that two reports at once lose no rows."""
+    path = path.resolve()
+    require_writable(path.parent)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+def write_ledger(path: Path, rows: Iterable[Row]) -> Path | None:
+    """Write ``path``. If any line that it had is gone or changed, return the file beside it that keeps that line."""
+    if path.is_symlink():
+        path = path.resolve()
+    in_order = sorted(rows, key=lambda row: (row.key._replace(tau=row.key.tau or 0.0), row.data))
+    with atomic_file(path) as partial:
+        write_csv(partial, _COLUMNS, map(_cells, in_order))
+        lost = _lost_text(path.read_bytes(), partial.read_bytes()) if path.exists() else b""
+        return _keep_beside(path, lost) if lost else None
+
+
+def _cells(row: Row) -> list[object]:
+    figures = {"test_auc": row.test_auc, "best_epoch_auc": row.best_epoch_auc, "prior_error": row.prior_error}
+    rounded = {name: None if figure is None else round(figure, DECIMALS) for name, figure in figures.items()}
+    values = row.key._asdict() | vars(row) | rounded | {"format_version": LEDGER_FORMAT}
+    return [values[name] for name in _COLUMNS]
+
+
+def _lost_text(old: bytes, new: bytes) -> bytes:
+    """The lines of ``old`` that ``new`` lacks, under their header; or all of it, if it is laid out otherwise.
+
+    Bytes are compared, not rows, so that what `read_ledger` passes over is kept too.
+    """
+    old_lines, new_lines = old.splitlines(), new.splitlines()
+    if old_lines[:1] != new_lines[:1]:
+        return old
+    kept = set(new_lines)
+    lost = [line for line in old_lines if line and line not in kept]
+    return b"\n".join([old_lines[0], *lost, b""]) if lost else b""
+
+
+def _keep_beside(path: Path, content: bytes) -> Path:
+    """Save ``content`` as runs.previous.csv, or runs.previous-2.csv and so on: none of these is ever replaced."""
+    endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    names = (path.with_stem(f"{path.stem}.previous{ending}") for ending in endings)
+    backup = next(name for name in names if not name.exists() or name.read_bytes() == content)
+    if not backup.exists():
+        with atomic_file(backup) as partial:
+            partial.write_bytes(content)
+    return backup

@@ -96,8 +96,20 @@ class RunFolder:
         write_text(self.path / "metrics.csv", text.getvalue())
 
     def read_metrics(self) -> list[dict[str, float]]:
-        with (self.path / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
-            return [{name: float(value) for name, value in row.items() if value} for row in csv.DictReader(file)]
+        """A row for each epoch, without its empty cells."""
+        path = self.path / "metrics.csv"
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            if "\0" in text or not text.strip():  # As a crash of the machine leaves a file.
+                raise ValueError("it is empty, or holds zero bytes")
+            header, *lines = filter(None, csv.reader(io.StringIO(text)))
+            if any(len(cells) != len(header) for cells in lines):
+                raise ValueError("a row and the header differ in length")
+            return [{name: float(cell) for name, cell in zip(header, cells, strict=True) if cell} for cells in lines]
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{path} is damaged: {error}.") from error
 
 
 def find_runs(root: Path) -> list[RunFolder]:

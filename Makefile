@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+FLOORS_VENV ?= .venv-floors
 
 .PHONY: run test lint test-install test-slurm test-gpu bench
 
@@ -18,6 +19,14 @@ lint: $(READY)
 
 test-install: $(READY)
 	$(BIN)/pytest -m install
+
+# The tests, on the lowest version of each dependency that pyproject.toml allows. The second venv takes several GB.
+.PHONY: test-floors
+test-floors:
+	test -x $(FLOORS_VENV)/bin/python || $(PYTHON) -m venv $(FLOORS_VENV)
+	$(FLOORS_VENV)/bin/python tests/floors.py > $(FLOORS_VENV)/floors.txt
+	$(FLOORS_VENV)/bin/pip install --quiet --constraint $(FLOORS_VENV)/floors.txt --editable '.[dev]'
+	$(FLOORS_VENV)/bin/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 # Needs root on Debian or Ubuntu.
 test-slurm: $(READY)

@@ -1,13 +1,16 @@
 """What our step is measured against. Each has our backbone, our batch size and our threads."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 
 import torch
+from lightning.pytorch import Callback, Trainer
 from torch import Tensor
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
 from benchmarks.harness import BATCH_SIZE
+from umauc_lightning import BagDataModule, UmAUCModule
 from umauc_lightning.core import surrogate_labels
 from umauc_lightning.experiments.plan import Plan
 from umauc_lightning.networks.scorer import Scorer
@@ -17,7 +20,7 @@ Batches = Iterator[tuple[Tensor, Tensor]]
 
 def _network(plan: Plan, device: str, head_count: int) -> Scorer:
     features = plan.simulation.bags().features
-    scorer = Scorer(plan.architecture, tuple(features.shape[1:]), head_count)
+    scorer = Scorer(plan.architecture, features.row_shape, head_count)
     scorer.fit_standardization(features)
     return scorer.to(device)
 
@@ -30,13 +33,23 @@ def _labels(plan: Plan) -> Tensor:
 def bare_step(plan: Plan, device: str) -> Callable[[], None]:
     """Forward and backward on one ready batch: no data handling, no loss, no update."""
     scorer = _network(plan, device, plan.config["m"] - 1)
-    batch = scorer.standardize(plan.simulation.bags().features[:BATCH_SIZE].to(device))
+    batch = scorer.standardize(plan.simulation.bags().features.take(torch.arange(BATCH_SIZE)).to(device))
 
     def step() -> None:
         scorer.zero_grad()
         scorer.logits(batch).sum().backward()
 
     return step
+
+
+def public_run(plan: Plan, device: str, callbacks: list[Callback]) -> None:
+    """An epoch of the public classes, under a stock Trainer with its default logger and checkpoints."""
+    bags, scorer = plan.simulation.bags(), _network(plan, "cpu", 1)
+    data = BagDataModule.from_data(scorer.standardize(bags.features.take(bags.source)), bags.bag, BATCH_SIZE, 0)
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"enable_progress_bar": False, "enable_model_summary": False, "default_root_dir": folder}
+        trainer = Trainer(accelerator=device, devices=1, max_epochs=1, callbacks=callbacks, **quiet)
+        trainer.fit(UmAUCModule(scorer.backbone, scorer.backbone.width), data)
 
 
 def libauc_step(plan: Plan, device: str, loader: bool) -> Callable[[], None]:
@@ -61,7 +74,7 @@ def libauc_step(plan: Plan, device: str, loader: bool) -> Callable[[], None]:
 
 def _resident_batches(plan: Plan, scorer: Scorer, device: str) -> Batches:
     bags = plan.simulation.bags()
-    images, labels = scorer.standardize(bags.features[bags.source].to(device)), _labels(plan).to(device)
+    images, labels = scorer.standardize(bags.features.take(bags.source).to(device)), _labels(plan).to(device)
     while True:
         for rows in torch.randperm(len(images), device=device).split(BATCH_SIZE)[:-1]:
             yield images[rows], labels[rows]
@@ -78,7 +91,7 @@ class _BagImages(datasets.KMNIST):
 def _loader_batches(plan: Plan, scorer: Scorer) -> Batches:
     bags, labels = plan.simulation.bags(), _labels(plan)
     normalize = transforms.Normalize(float(scorer.mean) / 255, float(scorer.std) / 255)
-    images = _BagImages(bags.features[bags.source, :, :, 0], transforms.Compose([transforms.ToTensor(), normalize]))
+    images = _BagImages(bags.features.take(bags.source)[..., 0], transforms.Compose([transforms.ToTensor(), normalize]))
     loader: Iterable = DataLoader(images, BATCH_SIZE, shuffle=True, drop_last=True)
     while True:
         for batch, rows in loader:
@@ -88,7 +101,7 @@ def _loader_batches(plan: Plan, scorer: Scorer) -> Batches:
 def full_pairwise_epoch(plan: Plan, device: str) -> Callable[[], None]:
     """Eq. 10 over all pairs of rows, at its cheapest: one pass through the network, and the pairs in blocks."""
     bags, scorer = plan.simulation.bags(), _network(plan, device, 1)
-    images, bag = scorer.standardize(bags.features[bags.source].to(device)), bags.bag.to(device)
+    images, bag = scorer.standardize(bags.features.take(bags.source).to(device)), bags.bag.to(device)
 
     def epoch() -> None:
         scorer.zero_grad()

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lightning.pytorch import Callback
 
 from benchmarks import harness
-from benchmarks.contenders import bare_step, libauc_step
+from benchmarks.contenders import bare_step, libauc_step, public_run
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.training.callbacks import StepCounting
 
 RESNET = "ResNet-32"
 RATIOS = [
@@ -27,11 +27,13 @@ RATIOS = [
     ("LibAUC with DataLoader, m=50", "ours, m=50"),
     ("LibAUC resident, m=50", "ours, m=50"),
     ("ours, m=1000", "ours, m=10"),
+    ("public classes, m=50", "bare beside them, m=50"),
+    ("LibAUC resident beside them, m=50", "public classes, m=50"),
 ]
 
 
-class Turns(Callback):
-    """Times a few of the run's bursts, then each rival's steps, and so on. Each turn starts with a warm-up."""
+class Turns(StepCounting):
+    """Times a few of the run's batches or bursts, then each rival's steps, and so on. Each turn starts with a warm-up."""
 
     def __init__(
         self, name: str, bursts: int, rivals: Mapping[str, tuple[Callable, int]], samples: harness.Samples
@@ -61,7 +63,13 @@ def main() -> None:
         settings = {f"m={m}": (["dataset=kmnist", f"m={m}"], 2) for m in (10, 1000, 50)}
         settings[RESNET] = ["dataset=cifar10", f"dataset.file={file}"], resnet_bursts
         turns = {name: _turns(name, *setting, options.device, samples) for name, setting in settings.items()}
+        plan = plan_run(plain_config(settings["m=50"][0]))
+        rivals = {
+            "bare beside them, m=50": (bare_step(plan, options.device), 20),
+            "LibAUC resident beside them, m=50": (libauc_step(plan, options.device, loader=False), 5),
+        }
         for _ in range(options.rounds):
+            public_run(plan, options.device, [Turns("public classes, m=50", 20, rivals, samples)])
             for name, (overrides, _) in settings.items():
                 harness.our_run([*overrides, "epochs=1", *options.overrides], [turns[name]])
     milliseconds = {name: harness.spread([1000 * value for value in values]) for name, values in samples.items()}

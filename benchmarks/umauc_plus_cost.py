@@ -1,11 +1,11 @@
-"""What an epoch of umauc_plus costs against Um-AUC's, on KMNIST with the MLP, and what its votes cost once."""
+"""What an epoch of umauc_plus costs against Um-AUC's, on KMNIST with the MLP, and its label propagation."""
 
 import time
 
 from benchmarks import harness
+from umauc_lightning import BagDataModule
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.experiments.plan import plan_run
-from umauc_lightning.training.datamodule import BagDataModule
 
 PLUS = ["dataset=kmnist", "method=umauc_plus"]
 
@@ -13,9 +13,9 @@ PLUS = ["dataset=kmnist", "method=umauc_plus"]
 def main() -> None:
     options = harness.arguments(__doc__, rounds=5)
     plan = plan_run(plain_config(PLUS))
-    task = BagDataModule(plan.simulation, plan.method, plan.recipe).task
+    task = BagDataModule(plan.simulation.bags(), val_share=plan.recipe.selection.share).task(plan.method)
 
-    def votes_seconds() -> float:
+    def propagation_seconds() -> float:
         start = time.perf_counter()
         plan.method.prepare(task)
         return time.perf_counter() - start
@@ -24,11 +24,11 @@ def main() -> None:
         "umauc": lambda: harness.our_epoch_seconds(["dataset=kmnist", *options.overrides]),
         # With no rows held out, both epochs take the same steps.
         "umauc_plus": lambda: harness.our_epoch_seconds([*PLUS, "selection=final", *options.overrides]),
-        "votes": votes_seconds,
+        "propagation": propagation_seconds,
     }
     samples = harness.interleave(contenders, options.rounds)
     seconds = {name: harness.spread(values) for name, values in samples.items()}
-    ratios = {f"{name} ÷ umauc": harness.ratio(samples, name, "umauc") for name in ("umauc_plus", "votes")}
+    ratios = {f"{name} ÷ umauc": harness.ratio(samples, name, "umauc") for name in ("umauc_plus", "propagation")}
     harness.print_spreads(seconds | ratios)
     harness.save("umauc_plus_cost", options, {"overrides": options.overrides, "seconds": seconds, "ratios": ratios})
 

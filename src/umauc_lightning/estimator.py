@@ -128,7 +128,7 @@ class UmAUCRanker(BaseEstimator):
         weights = None if self.backbone_weights is None else Path(self.backbone_weights)
         return prepare(sample, choices, self.backbone, weights)
 
-    def fit_prepared(self, prepared: Prepared) -> str | None:
+    def fit_prepared(self, prepared: Prepared, must_check: bool = False) -> str | None:
         """The second half of `fit`, for `umauc fit` too. Internal. Returns any doubt about the estimated rates."""
         # These import Lightning, which takes seconds. Scoring and bad input need not wait for it.
         from umauc_lightning.learners.auto import choose
@@ -140,6 +140,10 @@ class UmAUCRanker(BaseEstimator):
         settings = Settings(seed=seed, epochs=self.epochs, level_shares=prepared.level_shares)
         bags = Bags.of_rows(prepared.features, torch.from_numpy(prepared.groups.bag_of_row))
         training, held_out = split_for_verdict(bags, seed) or (bags, None)
+        if held_out is None and must_check:
+            raise InputError(
+                "The groups are too small to hold rows out for checking: at least two need five rows or so."
+            )
         choice = choose(training, self.method, settings)
         final = choice.trial.fitted
         if held_out is not None:

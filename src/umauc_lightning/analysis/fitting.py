@@ -10,7 +10,7 @@ from umauc_lightning.analysis.intake import Request, take_in
 from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.data.sample import Groups
 from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.errors import InputError, listing
+from umauc_lightning.errors import listing
 from umauc_lightning.estimator import UmAUCRanker
 from umauc_lightning.files import require_writable
 from umauc_lightning.model import require_replaceable
@@ -37,10 +37,8 @@ def fit_files(request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool 
     prepared = ranker.prepare(sample)
     del sample  # The cells as text take more memory than training does.
     _announce_columns(prepared)
-    ranker.fit_prepared(prepared)
+    ranker.fit_prepared(prepared, must_check=True)
     assert ranker.summary_ is not None
-    if not ranker.summary_["held_out_rows"]:
-        raise InputError("The groups are too small to hold rows out for checking: at least two need five rows or so.")
     require_replaceable(out, overwrite)  # Training took a while.
     ranker.save(out, overwrite)
     return ranker.summary_

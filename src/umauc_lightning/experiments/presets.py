@@ -6,6 +6,7 @@ from typing import Any
 
 from umauc_lightning.experiments.configs import compose_config, plain_config
 from umauc_lightning.experiments.grid import grid_cells
+from umauc_lightning.runs.identity import settings_hash
 from umauc_lightning.runs.rows import Row, row_key
 
 _AXES = ("prior", "m", "seed")
@@ -22,6 +23,6 @@ def lacking(preset: str, narrowing: Sequence[str], finished: Iterable[Row]) -> t
         pairs = [override.partition("=") for override in cell]
         axes: dict[str, Any] = {key: text if key == "prior" else int(text) for key, _, text in pairs if key in _AXES}
         config = composed(tuple("".join(pair) for pair in pairs if pair[0] not in _AXES))
-        if row_key(config)._replace(**axes) not in done:
+        if row_key(config, settings_hash(config))._replace(**axes) not in done:
             missing.append(" ".join(cell))
     return missing, len(cells)

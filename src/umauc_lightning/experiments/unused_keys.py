@@ -25,7 +25,7 @@ def find_unused_keys(config: DictConfig, hydra: Any, overrides: Sequence[str]) -
         added = (override[1:].partition("=")[0] for override in overrides if override.startswith("+dataset."))
         unread += [key for key in added if key not in _READ_WITH_A_FILE]
     everything = json.dumps([raw, OmegaConf.to_container(hydra)], default=str)
-    return [key for key in unread if not re.search(rf"\$\{{([\w.]+: ?)?{re.escape(str(key))}\b", everything)]
+    return [str(key) for key in unread if not re.search(rf"\$\{{([\w.]+: ?)?{re.escape(str(key))}\b", everything)]
 
 
 def warning_about(key: str) -> str:

@@ -80,7 +80,7 @@ def variant(overrides: Sequence[str], unused: Collection[str] = ()) -> str:
 
 def pool_and_caption(record: Mapping[str, Any]) -> tuple[str, str]:
     """A finished run's `settings_hash` and `variant`."""
-    if "unused_keys" in record:
+    if record.get("unused_keys") is not None:
         return settings_hash(record["config"], record["unused_keys"]), record["variant"]
     applied = [part for part in record["variant"].split(" ") if not _is_under(override_key(part), _ONCE_IGNORED)]
     return settings_hash(record["config"], _ONCE_IGNORED), " ".join(applied)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.runs.identity import settings_hash
+from umauc_lightning.runs.identity import pool_and_caption
 from umauc_lightning.runs.records import RECORD, RunFolder
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -59,7 +59,7 @@ class Row:
         return self.key, self.data, "" if self.key.settings else self.variant
 
 
-def row_key(config: Mapping[str, Any]) -> Key:
+def row_key(config: Mapping[str, Any], settings: str) -> Key:
     tau = config["imbalance"].get("tau")
     return Key(
         dataset=str(config["dataset"]["name"]),
@@ -71,7 +71,7 @@ def row_key(config: Mapping[str, Any]) -> Key:
         backbone=str(config["backbone"]["name"]),
         epochs=int(config["epochs"]),
         seed=int(config["seed"]),
-        settings=settings_hash(config),
+        settings=settings,
     )
 
 
@@ -101,11 +101,12 @@ def folder_row(folder: RunFolder, record: Mapping[str, Any], notes: list[str]) -
         prior_error = _prior_error(record)
     except InputError as error:
         notes.append(f"Left out the error of the priors: {folder.path / RECORD} is damaged: {error}")
+    settings, variant = pool_and_caption(record)
     return Row(
-        key=row_key(record["config"]),
+        key=row_key(record["config"], settings),
         test_auc=float(record["test_auc"]),
         commit=_lookup(record, "versions.commit") or "",
-        variant=record["variant"],
+        variant=variant,
         oracle=record["oracle"],
         data=record["data_digest"],
         best_epoch_auc=max(learning_curve[1]) if learning_curve else None,
@@ -160,6 +161,10 @@ def _expectations(record: Mapping[str, Any]) -> dict[str, tuple[str, Any]]:
         "config.imbalance.tau": ("a number", lambda value: value is None or _is_number(value)),
         "versions.commit": ("text", lambda value: value is None or _is_text(value)),
         "variant": text,
+        "unused_keys": (
+            "a list",
+            lambda value: value is None or (isinstance(value, list) and all(map(_is_text, value))),
+        ),
         "data_digest": text,
         "oracle": ("true or false", lambda value: isinstance(value, bool)),
     }

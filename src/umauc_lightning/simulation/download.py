@@ -51,8 +51,7 @@ def _attempt(url: str, path: Path, md5: str, timeout: float, progress: bool) -> 
         try:
             downloader(url, str(partial), None)
         except requests.HTTPError as error:
-            assert error.response is not None
-            status = error.response.status_code
+            status = error.response.status_code  # type: ignore[union-attr]
             busy = status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
             kind = _TransientError if busy else InputError
             raise kind(f"Downloading {url} failed (HTTP {status}).") from error

@@ -3,13 +3,19 @@ BIN := .venv/bin
 READY := .venv/.ready
 FLOORS_VENV ?= .venv-floors
 
-.PHONY: run test lint test-install test-slurm test-gpu bench
+.PHONY: run test test-quick lint test-install test-floors test-slurm test-gpu bench
 
 run: $(READY)
 	$(BIN)/python -m umauc_lightning.train $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# The maths, the methods and the Lightning classes, and that what was released still holds. Under a minute.
+test-quick: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/pytest tests/core tests/training/test_parts.py tests/training/test_lightning.py \
+	  tests/test_released_behaviour.py -k 'not keeps_its_folder' $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -21,7 +27,6 @@ test-install: $(READY)
 	$(BIN)/pytest -m install
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows. The second venv takes several GB.
-.PHONY: test-floors
 test-floors:
 	test -x $(FLOORS_VENV)/bin/python || $(PYTHON) -m venv $(FLOORS_VENV)
 	$(FLOORS_VENV)/bin/python tests/floors.py > $(FLOORS_VENV)/floors.txt

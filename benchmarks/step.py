@@ -33,7 +33,7 @@ RATIOS = [
 
 
 class Turns(StepCounting):
-    """Times a few of the run's batches or bursts, then each rival's steps, and so on. Each turn starts with a warm-up."""
+    """Times a few of the run's batches or bursts, then each rival's steps, in turn. Each starts with a warm-up."""
 
     def __init__(
         self, name: str, bursts: int, rivals: Mapping[str, tuple[Callable, int]], samples: harness.Samples

@@ -1,5 +1,6 @@
 """The committed project, installed outside the checkout."""
 
+import re
 import subprocess
 import sys
 import sysconfig
@@ -31,3 +32,7 @@ def test_the_commands_run_when_installed(origin):
     assert records()[0]["test_auc"] > 0.9
     assert (records()[0]["versions"]["commit"] is not None) == (origin == "git")
     assert process(python.with_name("umauc"), "report", "runs").code == 0
+    if origin == "wheel":
+        example = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/lightning.md").read_text(), re.S))
+        result = process(python, "-c", f"{example}\nassert tested['test_auc'] > 0.9")
+        assert result.code == 0, result.text

@@ -45,8 +45,9 @@ def test_a_method_trains_to_the_same_weights(method):
     assert_pinned_weights(method)
 
 
-def test_an_interrupted_run_with_averaging_and_selection_ends_at_the_same_weights():
-    shutil.copytree(SAMPLES / "interrupted", "runs")
+@pytest.mark.parametrize("checkpoint_format", [1, 2])
+def test_an_interrupted_run_with_averaging_and_selection_ends_at_the_same_weights(checkpoint_format):
+    shutil.copytree(ROOT / f"tests/samples/v{checkpoint_format}/interrupted", "runs")
     timed = epoch_seconds()
     assert "Resuming" in train("method=umauc_plus", *TINY).text
     assert epoch_seconds()[:-1] == timed

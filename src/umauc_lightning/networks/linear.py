@@ -15,5 +15,5 @@ class Linear(Backbone):
         self.width = math.prod(input_shape)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Without this, the step sizes that suit the other backbones overshoot on raw pixels.
+        # Without this, the learning rates that suit the other backbones overshoot on raw pixels.
         return x.flatten(1) * min(1.0, 8 / math.sqrt(self.width))

@@ -78,6 +78,8 @@ class Counter(Callback):
 
     def on_train_epoch_end(self, trainer, module):
         module.log_dict({"batches": float(self.batches), "steps": float(trainer.global_step)})
+        if trainer.current_epoch == 0:
+            module.log("once", 1.0)
 
 
 class Diagnosed(UmAUC):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hydra.core.plugins import Plugins
+from hydra.plugins.launcher import Launcher
 
 from helpers import ROOT, SMALL, TRAIN, process, records, run_folders, train, umauc
 from umauc_lightning.experiments.configs import compose_config
@@ -85,8 +86,7 @@ def test_a_sweep_larger_than_slurms_arrays_goes_in_parts(monkeypatch, tmp_path):
     (tmp_path / "scontrol").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     parts = []
-    launch = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.BaseSubmititLauncher.launch"
-    Plugins.instance()  # It loads the plugins afresh, which would undo the patch.
-    monkeypatch.setattr(launch, lambda self, cells, initial_job_idx: parts.append(len(cells)) or [])
+    (launcher,) = (one for one in Plugins.instance().discover(Launcher) if one.__name__ == "SlurmLauncher")
+    monkeypatch.setattr(launcher, "launch", lambda self, cells, initial_job_idx: parts.append(len(cells)) or [])
     assert train("launcher=slurm", "seed=0,1,2,3,4").code == 0
     assert parts == [2, 2, 1]

@@ -38,6 +38,7 @@ def test_the_command_trains_the_public_classes_and_names_its_device(monkeypatch)
 def test_a_callback_sees_every_batch_logs_to_the_metrics_and_changes_no_weight():
     succeed(*QUICK, COUNTER)
     assert [(row["batches"], row["steps"]) for row in metrics()] == [("5.0", "5.0"), ("10.0", "10.0")]
+    assert [row["once"] for row in metrics()] == ["1.0", ""]
     succeed(*QUICK, "output_dir=unwatched")
     assert weights() == weights("unwatched")
 
@@ -68,6 +69,16 @@ def test_a_fast_dev_run_takes_one_step_every_time():
     for _ in range(2):
         assert "skipped" not in succeed(*SMALL, "trainer.fast_dev_run=true", "selection=held_out", COUNTER)
     assert [row["steps"] for row in metrics()] == ["1.0"]
+    assert_refused(umauc("report", "runs"), "it is a fast_dev_run")
+
+
+def test_a_run_that_takes_no_step_is_no_result():
+    assert (train(*QUICK, "trainer.max_time=00:00:00:00").code, records()[0]["status"]) == (1, "failed")
+
+
+def test_an_epoch_that_max_steps_cuts_short_is_judged_too():
+    succeed("backbone=linear", "callbacks=early_stopping", "trainer.max_steps=7")
+    assert (records()[0]["selected_epoch"], bool(metrics()[1]["held_out_bag_order_auc"])) == (2, True)
 
 
 def test_the_profiler_reports_and_determinism_is_given_back(caplog):
@@ -76,6 +87,7 @@ def test_the_profiler_reports_and_determinism_is_given_back(caplog):
     succeed(*QUICK, "trainer.profiler=simple", "trainer.deterministic=true")
     logger.removeHandler(caplog.handler)
     assert "run_training_batch" in caplog.text
+    assert "profiler" not in records()[0]["variant"]
     assert not torch.are_deterministic_algorithms_enabled()
 
 
@@ -115,7 +127,7 @@ def test_callbacks_and_a_logger_from_a_users_own_config():
         Path("own", group, "own.yaml").write_text(text)
     succeed("--config-dir", "own", "callbacks=own", "logger=own", *QUICK)
     (folder,) = run_folders()
-    assert len(list(folder.glob("checkpoints/*.ckpt"))) == 2
+    assert len(list(folder.glob("mine/version_0/checkpoints/*.ckpt"))) == 2
     assert "alpha" in (folder / "mine/version_0/metrics.csv").read_text()
 
 
@@ -134,9 +146,12 @@ STOPPER = "+callbacks.x._target_=lightning.pytorch.callbacks.EarlyStopping"
         ("+trainer.enable_checkpointing=false", "needs its checkpoint"),
         ("+trainer.strategy=fsdp", "trainer.strategy must be"),
         ("trainer.profiler=best", "Lightning refused trainer.profiler=best"),
-        ("trainer.gradient_clip_val=-1", "at least 0"),
+        ("trainer.gradient_clip_val=-1", "in [0, inf)"),
         ("trainer.gradient_clip_algorithm=value", "needs trainer.gradient_clip_val"),
-        ("trainer.max_steps=0", "would train nothing"),
+        ("trainer.max_steps=2.5", "a whole number"),
+        ("trainer.max_time=5", "days:hours"),
+        ("+trainer.limit_val_batches=0", "selection.share"),
+        ("logger=[wandb,tensorboard]", "one logger"),
         ("trainer.max_epochs=1 epochs=2", "one setting"),
         ("trainer.precision=16-mixed", "float32 or bf16"),
         ("trainer.num_nodes=2", "srun or torchrun"),
@@ -205,6 +220,8 @@ def test_a_continued_run_follows_its_new_schedule_and_learning_rate_and_resumes_
     for rate in (0.1, 0.3):
         interrupt_after(3, [*longer, f"method.lr={rate}", f"output_dir=at{rate}"])
         assert checkpoint(f"at{rate}")["optimizer_states"][0]["param_groups"][0]["lr"] == pytest.approx(rate)
+    shutil.copy(run_folders("at0.3")[0] / "last.ckpt", "alone.ckpt")
+    assert_refused(train(*longer, "output_dir=at0.1"), "another checkpoint")
     Path("alone.ckpt").unlink()
     assert "Resuming" in succeed(*longer, "output_dir=at0.1")
 
@@ -223,7 +240,7 @@ def test_a_checkpoint_of_another_kind_of_run_is_refused(npz, images):
         ("epochs=2", "has had 2 epochs"),
         ("trainer.max_steps=10", "has taken 10 steps"),
         ("seed=1", "'seed=0'"),
-        ("method=supervised", "'method.name=umauc'"),
+        ("method=supervised", "'method=umauc'"),
         ("backbone.depth=3", "'backbone.depth=2'"),
         (f"dataset.file={npz(x_train=images.x_train[::-1])}", "other data"),
     ):

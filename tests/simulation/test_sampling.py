@@ -31,9 +31,9 @@ def test_bags_hold_their_priors_in_shuffled_rows_with_no_repeats(images):
 def test_images_are_stored_once_as_bytes_and_bags_have_no_labels(images):
     bags = draw(images, priors=BetaPriors(5, 1)).bags()
     assert len(bags.source.unique()) < len(bags)
-    assert bags.features.dtype == torch.uint8
-    assert np.shares_memory(bags.features.numpy(), images.x_train)
-    assert {field.name for field in dataclasses.fields(Bags)} == {"features", "source", "bag"}
+    assert bags.features.tensor.dtype == torch.uint8
+    assert np.shares_memory(bags.features.tensor.numpy(), images.x_train)
+    assert {field.name for field in dataclasses.fields(Bags)} == {"features", "source", "bag", "unit"}
 
 
 def test_the_seed_decides_the_bags(images):

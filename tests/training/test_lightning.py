@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from lightning.pytorch import Trainer
-from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.callbacks import EarlyStopping, WeightAveraging
 from lightning.pytorch.loggers import CSVLogger
 from sklearn.metrics import roc_auc_score
 from torch import nn
@@ -214,6 +214,34 @@ def test_tensors_arrays_maps_and_datasets_train_alike_and_a_datasets_labels_go_u
         torch.testing.assert_close(fitted(data(x), max_epochs=1).state_dict(), expected, rtol=0, atol=0)
 
 
+def test_a_layer_that_thaws_in_mid_fit_gets_fresh_gradients():
+    class Thaw(Counter):
+        def on_train_batch_start(self, trainer, module, batch, index):
+            assert all(parameter.grad is None for parameter in module.parameters())
+            module.backbone.requires_grad_(True)
+
+    module = fitted(
+        module=UmAUCModule(backbone().requires_grad_(False), 8, bag_sizes=SIZES), max_steps=3, callbacks=[Thaw()]
+    )
+    assert not torch.equal(module.backbone[0].weight, backbone()[0].weight)
+
+
+def test_a_callback_that_copies_the_module_finds_it_sized():
+    plain = fitted(data(), UmAUCModule(backbone(), 8), max_epochs=2)
+    averaged = fitted(data(), UmAUCModule(backbone(), 8), max_epochs=2, callbacks=[WeightAveraging()])
+    assert not torch.equal(averaged(X), plain(X))
+
+
+def test_the_datamodules_own_loaders_and_several_test_loaders():
+    module, bags, run = UmAUCModule(backbone(), 8, bag_sizes=SIZES), data(), trainer(max_epochs=1)
+    run.fit(module, bags.train_dataloader(), bags.val_dataloader())
+    assert {"pairwise_risk", "held_out_bag_order_auc"} <= set(run.callback_metrics)
+    with pytest.warns(UserWarning, match="used up its max_epochs"):
+        run.fit(module, loader())
+    tested = run.test(module, [DataLoader(TensorDataset(X, labels), 64) for labels in (LABEL, ~LABEL)], verbose=False)
+    assert tested[0]["test_auc"] + tested[0]["test_auc/loader_1"] == pytest.approx(1)
+
+
 def test_scoring_leaves_the_network_as_it_was():
     module = fitted(data(), UmAUCModule(backbone(nn.BatchNorm1d(8), nn.Dropout()), 8), max_epochs=1)
     module.scorer.backbone[2].eval()
@@ -234,6 +262,8 @@ def test_scoring_leaves_the_network_as_it_was():
         (lambda: fitted(data(), UmAUCModule(backbone(), 8, "um_ssc", priors=[0.9, 0.1])), "4 bags, but 2 priors"),
         (lambda: fitted(data(), UmAUCModule(backbone(), 8, "supervised")), "true labels"),
         (lambda: fitted(data(), UmAUCModule(backbone(), 7)), r"\(N, 7\) features, .* shape \(64, 8\)"),
+        (lambda: fitted(data(), UmAUCModule(backbone(), 8, bag_sizes=[9, 9])), "Leave bag_sizes out"),
+        (lambda: fitted(precision="bf16-true"), "bf16-mixed"),
         (lambda: UmAUCModule(backbone(), 8, "um_ssc"), "Pass priors"),
         (lambda: UmAUCModule(backbone(), 8, priors=PRIORS), "does not use priors"),
         (lambda: UmAUCModule(backbone(), 8, "umac"), "one of umauc,"),

@@ -30,13 +30,16 @@ def to_plain(config: DictConfig) -> dict[str, Any]:
         plain = cast(dict[str, Any], OmegaConf.to_container(without_hydra, resolve=True, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise InputError(f"The config does not resolve: {error}") from error
-    _apply_synonyms(plain, HydraConfig.get().overrides.task)
+    overrides = HydraConfig.get().overrides.task
+    if any(override.startswith("logger=[") for override in overrides):  # Hydra would merge their keys.
+        raise InputError("Choose one logger. Every run writes metrics.csv besides.")
+    _apply_synonyms(plain, overrides)
     return plain
 
 
 def _apply_synonyms(config: dict[str, Any], overrides: Sequence[str]) -> None:
     """Move a Trainer argument that has a key of its own to that key, so that both spellings give one run."""
-    if not isinstance(config["trainer"], dict):
+    if not isinstance(config.get("trainer"), dict):
         raise InputError("`trainer` holds the Trainer's arguments, as in trainer.max_steps=100")
     typed = {override_key(override) for override in overrides}
     for synonym, key in SYNONYMS.items():

@@ -1,12 +1,13 @@
 """``ckpt_path``: a run that goes on from another's checkpoint."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.runs.identity import flat_settings
+from umauc_lightning.runs.identity import flat_settings, is_dev_run
 from umauc_lightning.runs.records import RECORD, RunFolder
 
 # The weights, the held-out rows and the count of steps all rest on the other settings.
@@ -28,8 +29,7 @@ def first_checkpoint(record: Mapping[str, Any]) -> dict[str, Any]:
     from umauc_lightning.training.checkpoints import read_checkpoint  # Lightning takes seconds to import.
 
     config, ours = record["config"], origin_of(record)
-    path = Path(str(config["ckpt_path"])).expanduser()
-    path = RunFolder(path).checkpoint if path.is_dir() else path
+    path = _start_path(config)
     if not path.is_file():
         raise InputError(f"ckpt_path: {path} does not exist.")
     checkpoint = read_checkpoint(path, remedy="Give ckpt_path a run's last.ckpt.")
@@ -41,6 +41,34 @@ def first_checkpoint(record: Mapping[str, Any]) -> dict[str, Any]:
     checkpoint["callbacks"] = {name: checkpoint["callbacks"][name] for name in ("History", "SelectEpoch")}
     checkpoint["callbacks"]["SelectEpoch"]["memory"].pop("strikes", None)
     return checkpoint | {"stopped": False, "origin": ours}
+
+
+def start_digest(folder: RunFolder, config: Mapping[str, Any]) -> str | None:
+    """Of the checkpoint that the run goes on from. Once that file is gone, the run's record knows it."""
+    if config["ckpt_path"] is None:
+        return None
+    if not (path := _start_path(config)).is_file():
+        return _recorded_start(folder)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def require_same_start(folder: RunFolder, config: Mapping[str, Any]) -> None:
+    """A folder's name hashes the path, and another checkpoint may since have been put there."""
+    if config["ckpt_path"] is not None and _recorded_start(folder) not in (None, start_digest(folder, config)):
+        raise InputError(
+            f"{folder.path} went on from another checkpoint than is now at {config['ckpt_path']}. "
+            "Give this one a new name, or move that run away."
+        )
+
+
+def _start_path(config: Mapping[str, Any]) -> Path:
+    path = Path(str(config["ckpt_path"])).expanduser()
+    return RunFolder(path).checkpoint if path.is_dir() else path
+
+
+def _recorded_start(folder: RunFolder) -> str | None:
+    return None if folder.state() in ("missing", "damaged") else folder.read().get("started_from")
 
 
 def _origin_beside(path: Path) -> dict[str, str]:
@@ -56,7 +84,8 @@ def _changed_settings(theirs: Mapping[str, str], ours: Mapping[str, str], path: 
     before, now = json.loads(theirs["settings"]), json.loads(ours["settings"])
     changed = [name for name in before | now if before.get(name) != now.get(name)]
     if fixed := [name for name in changed if name in _MUST_AGREE or name.partition(".")[0] not in _MAY_DIFFER]:
-        theirs_were = listing(f"{name}={before.get(name, 'null')}" for name in fixed)
+        fixed = [name for name in fixed if name.endswith(".name")] or fixed  # A choice's own keys follow from it.
+        theirs_were = listing(f"{name.removesuffix('.name')}={before.get(name, 'null')}" for name in fixed)
         raise InputError(
             f"ckpt_path: {path} was trained with {theirs_were}. A run that goes on from it needs the same."
         )
@@ -71,5 +100,5 @@ def _require_more_training(checkpoint: Mapping[str, Any], config: Mapping[str, A
         raise InputError(
             f"ckpt_path: {path} has taken {checkpoint['global_step']} steps. Set trainer.max_steps higher."
         )
-    if config["trainer"].get("fast_dev_run"):
+    if is_dev_run(config):
         raise InputError("trainer.fast_dev_run takes a run's first steps, so it cannot go with ckpt_path.")

@@ -9,13 +9,14 @@ from typing import Any
 import torch
 
 from umauc_lightning.errors import InputError, require_number
+from umauc_lightning.experiments.continuation import require_same_start
 from umauc_lightning.experiments.loggers import check_logger
 from umauc_lightning.experiments.targets import build, is_target, target_and_options
 from umauc_lightning.experiments.trainer_settings import build_callbacks, trainer_arguments
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.runs.identity import run_name
+from umauc_lightning.runs.identity import is_dev_run, run_name
 from umauc_lightning.runs.records import RunFolder
 from umauc_lightning.simulation.datasets import ImageSet, from_npz
 from umauc_lightning.simulation.sampling import Simulation, simulate
@@ -47,8 +48,9 @@ def run_folder(config: Mapping[str, Any], data_digest: str | None) -> RunFolder:
 
 
 def is_done(folder: RunFolder, config: Mapping[str, Any]) -> bool:
-    """A ``fast_dev_run`` tries the code as it is now, so it is never done."""
-    return folder.is_whole() and not config["trainer"].get("fast_dev_run")
+    """Whether ``folder`` already has this run's result."""
+    require_same_start(folder, config)
+    return folder.is_whole() and not is_dev_run(config)
 
 
 def plan_run(config: dict[str, Any], card: int = 0) -> Plan:

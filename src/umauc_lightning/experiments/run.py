@@ -18,13 +18,13 @@ from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.devices import device_name
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.experiments.allocator import keep_freed_memory
-from umauc_lightning.experiments.continuation import first_checkpoint, origin_of
+from umauc_lightning.experiments.continuation import first_checkpoint, origin_of, start_digest
 from umauc_lightning.experiments.loggers import log_outcome, open_loggers
 from umauc_lightning.experiments.plan import Plan, is_done, plan_run, run_folder
 from umauc_lightning.files import atomic_folder, require_writable
 from umauc_lightning.model import Model, score_quantiles
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.runs.identity import variant
+from umauc_lightning.runs.identity import is_dev_run, variant
 from umauc_lightning.runs.records import RunFolder, versions
 
 if TYPE_CHECKING:
@@ -69,6 +69,8 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
         folder = plan.folder
         if is_done(folder, config):
             return _skip(folder) if plan.hardware.processes.rank == 0 else record
+        if config["ckpt_path"] is not None:
+            record["started_from"] = start_digest(folder, config)
         goes_on = config["ckpt_path"] is not None and not folder.checkpoint.exists()
         checkpoint = first_checkpoint(record) if goes_on else None
     except Exception as error:
@@ -95,7 +97,7 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
 
 def _announce(plan: Plan) -> None:
     folder, hardware = plan.folder, plan.hardware
-    if folder.state() == "finished" and not plan.config["trainer"].get("fast_dev_run"):
+    if folder.state() == "finished" and not is_dev_run(plan.config):
         log.info("This run has finished, but its model or its record is not whole.")
     device = device_name(hardware.device)
     if hardware.device.type == "cuda":
@@ -124,10 +126,8 @@ def _train(plan: Plan, record: dict[str, Any], sweep: str | None, callbacks: Seq
 
 
 def _fit(plan: Plan, record: dict[str, Any], loggers: Sequence[Any], callbacks: Sequence[Any]) -> "Fitted":
-    from umauc_lightning.training.fit import (
-        Recording,
-        fit,
-    )  # Lightning takes seconds to import; bad input need not wait.
+    # Lightning takes seconds to import; bad input need not wait.
+    from umauc_lightning.training.fit import Recording, fit
 
     keep_freed_memory()
     simulation, folder = plan.simulation, plan.folder

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.experiments.targets import build
+from umauc_lightning.experiments.targets import build, is_target
 from umauc_lightning.training.options import Hardware, Recipe
 
 _LABELLED_FIGURES = ("test_auc", "validation_auc")
@@ -12,6 +12,7 @@ _LABELLED_FIGURES = ("test_auc", "validation_auc")
 
 def trainer_arguments(config: Mapping[str, Any], recipe: Recipe, hardware: Hardware) -> dict[str, Any]:
     arguments = {name: value for name, value in config["trainer"].items() if value is not None}
+    arguments |= {name: build(node, f"trainer.{name}") for name, node in arguments.items() if is_target(node)}
     if arguments:
         from umauc_lightning.training.global_state import training_process  # Lightning takes seconds to import.
         from umauc_lightning.training.trainer import build_trainer

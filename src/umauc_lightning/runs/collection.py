@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.runs.identity import is_dev_run
 from umauc_lightning.runs.ledger import DECIMALS, read_ledger
 from umauc_lightning.runs.records import RunFolder, find_runs
 from umauc_lightning.runs.rows import Row, checked_record, folder_row
@@ -50,6 +51,8 @@ def _add_folder(folder: RunFolder, found: Collection) -> None:
         return
     if record["status"] != "finished":
         found.notes.append(f"Skipped {folder.path}: it is {folder.state()}.")
+    elif is_dev_run(record["config"]) and record.get("unused_keys") is not None:  # 0.1.0 ignored the setting.
+        found.notes.append(f"Skipped {folder.path}: it is a fast_dev_run.")
     elif record["config"]["score_on"] == "validation":
         found.validation_runs.append(folder)
     else:

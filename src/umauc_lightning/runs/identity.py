@@ -23,6 +23,11 @@ SYNONYMS = {
 }
 # 0.1.0 took these with a +, hashed them, and trained as if they were not there.
 _ONCE_IGNORED = ("trainer", "callbacks", "ckpt_path")
+# They ask for a run of their own, to be watched, but change nothing that it computes.
+_ONLY_WATCHING = (
+    *("trainer.profiler", "trainer.detect_anomaly", "trainer.fast_dev_run"),
+    *("trainer.log_every_n_steps", "trainer.enable_model_summary"),
+)
 _PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
 
 
@@ -60,7 +65,7 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
 
 def settings_hash(config: Mapping[str, Any], unused: Collection[str] = ()) -> str:
     """Equal for runs that differ only in ``unused`` keys, and in the paper's axes: prior, m, imbalance and seed."""
-    settings = flat_settings(config, unused)
+    settings = flat_settings(config, [*unused, *_ONLY_WATCHING])
     shape = (settings.get("prior.a"), settings.get("prior.b"))
     axes = _CELL_AXES | _FOLLOW_THE_AXES
     if shape != _PAPER_PRIORS.get(settings["prior.name"]):
@@ -73,7 +78,7 @@ def variant(overrides: Sequence[str], unused: Collection[str] = ()) -> str:
 
     def is_variant(override: str) -> bool:
         key = SYNONYMS.get(override_key(override), override_key(override))
-        return key not in _SHOWN_AS_COLUMNS and not _is_under(key, [*_INCIDENTAL, *unused])
+        return key not in _SHOWN_AS_COLUMNS and not _is_under(key, [*_INCIDENTAL, *_ONLY_WATCHING, *unused])
 
     return " ".join(sorted(filter(is_variant, overrides)))
 
@@ -84,6 +89,11 @@ def pool_and_caption(record: Mapping[str, Any]) -> tuple[str, str]:
         return settings_hash(record["config"], record["unused_keys"]), record["variant"]
     applied = [part for part in record["variant"].split(" ") if not _is_under(override_key(part), _ONCE_IGNORED)]
     return settings_hash(record["config"], _ONCE_IGNORED), " ".join(applied)
+
+
+def is_dev_run(config: Mapping[str, Any]) -> bool:
+    """A ``fast_dev_run`` tries the code as it is now. It is never skipped as finished, and is no result."""
+    return bool(flat_settings(config).get("trainer.fast_dev_run"))
 
 
 def override_key(override: str) -> str:

@@ -85,6 +85,7 @@ class History(StepCounting):
     def __init__(self) -> None:
         self.rows: list[Row] = []
         self.extra: Row = {}
+        self._earlier: dict[str, Any] = {}
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.rows}
@@ -100,10 +101,17 @@ class History(StepCounting):
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         row = {"epoch": trainer.current_epoch + 1, **module.epoch_figures()}
-        logged = self.extra | trainer.callback_metrics
+        logged = self.extra | {
+            name: value for name, value in trainer.callback_metrics.items() if self._is_new(name, value)
+        }
         others = {name: float(value) for name, value in logged.items() if name not in (*row, "step", HELD_OUT_AUC)}
         self.rows.append(row | others)
+        self._earlier = dict(trainer.callback_metrics)
         _log_position(trainer, module)
+
+    def _is_new(self, name: str, value: torch.Tensor) -> bool:
+        """Until a name is logged again, Lightning goes on showing the same tensor's memory."""
+        return name not in self._earlier or value.data_ptr() != self._earlier[name].data_ptr()
 
 
 class EvaluateWithLabels(StepCounting):

@@ -65,9 +65,14 @@ def read_checkpoint(path: Path, remedy: str) -> dict[str, Any]:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, OSError, EOFError, KeyError, ValueError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
         raise InputError(f"The checkpoint {path} is damaged. {remedy}") from error
+    if isinstance(content, dict) and "state_dict" in content and "format_version" not in content:
+        raise InputError(f"The checkpoint {path} was not written by this command. {remedy}")
     checkpoint = check_format(content, CHECKPOINT_FORMAT, path)
     if "loops" not in checkpoint or "optimizer_states" not in checkpoint:
         raise InputError(f"The checkpoint {path} holds weights alone, which training cannot go on from.")
+    epochs = checkpoint["loops"]["fit_loop"]["epoch_progress"]["total"]
+    if epochs["processed"] < epochs["started"]:
+        raise InputError(f"The checkpoint {path} was saved in mid-epoch, and a run goes on from whole ones. {remedy}")
     if checkpoint["format_version"] == 1:
         _upgrade_format_1(checkpoint)
     _close_the_epoch(checkpoint["loops"]["fit_loop"])

@@ -40,7 +40,14 @@ def task(given: Task, method: Method) -> None:
         raise InputError(f"{type(method).__name__} needs true labels: the positives as bag 0, the negatives as bag 1.")
 
 
+def same_bag_count(given: list[int] | None, sizes: Tensor) -> None:
+    if given is not None and len(given) != len(sizes):
+        raise InputError(f"bag_sizes has {len(given)} bags, and the BagDataModule {len(sizes)}. Leave bag_sizes out.")
+
+
 def precision(method: Method, setting: str) -> None:
+    if setting in ("16-true", "bf16-true"):
+        raise InputError(f"precision={setting} would round away the steps of a, b and α. Use bf16-mixed or 16-mixed.")
     if method.needs_float32 and setting not in ("32-true", "64-true"):
         raise InputError(f"{type(method).__name__} needs precision=32: {setting} rounds its perturbation to zero.")
 

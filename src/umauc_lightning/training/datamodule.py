@@ -59,7 +59,11 @@ class BagDataModule(LightningDataModule):
         store, numbers = as_store(x), _bag_numbers(bag)
         if len(store) != len(numbers):
             raise InputError(f"x has {len(store):,} samples, but bag has {len(numbers):,} numbers.")
-        return cls(Bags.of_samples(store, numbers), batch_size, val_share, seed)
+        data = cls(Bags.of_samples(store, numbers), batch_size, val_share, seed)
+        if data.held_out is not None:  # So that a few batches of them hold several bags, as limit_val_batches needs.
+            shuffled = torch.randperm(len(data.held_out.bag), generator=torch.Generator().manual_seed(0))
+            data.held_out = Rows(*(column[shuffled] for column in data.held_out))
+        return data
 
     def task(self, method: Method, priors: Tensor | None = None) -> Task:
         """The training bags, with the cuts of their order that give ``method`` its surrogate labels."""

@@ -112,7 +112,7 @@ def fit(
     loggers: list[Logger] = []
     if recording is not None:
         all_callbacks += [EvaluateWithLabels(recording.evaluate, history), LastCheckpoint(recording.checkpoint)]
-        loggers = [EpochLogger(recording.checkpoint.parent, history, recording.write_metrics), *recording.loggers]
+        loggers = [*recording.loggers, EpochLogger(recording.checkpoint.parent, history, recording.write_metrics)]
     all_callbacks.append(history)
     if progress:
         all_callbacks.append(progress_callback(history, callbacks))
@@ -121,6 +121,8 @@ def fit(
         origin = None if recording is None else recording.origin
         trainer = build_trainer(recipe.epochs, hardware, trainer_arguments or {}, all_callbacks, loggers, origin)
         _run(trainer, module, data, recording.checkpoint if recording and recording.resume else None)
+    if not history.rows:
+        raise TrainingError("Training ended before its first step. Check the `trainer` settings and the callbacks.")
     scorer = module.current_scorer.cpu().eval()
     assert isinstance(scorer, Scorer)
     if hardware.device.type == "cuda":

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,12 +24,14 @@ class EpochMeter:
 
     Attributes:
         held_out, trained: the scores of the held-out rows and of a sample of the training rows, once measured.
+        is_validated: whether validation gave ``held_out``, and has logged its AUC.
         figures: the epoch's row of ``metrics.csv``, once it has ended.
     """
 
     def __init__(self, device: torch.device) -> None:
         self.held_out: Scored | None = None
         self.trained: Scored | None = None
+        self.is_validated = False
         self.figures: dict[str, float] = {}
         self._loss_sum, self._batches = torch.zeros((), device=device), 0
         self._seconds, self._started = 0.0, time.perf_counter()
@@ -55,6 +58,8 @@ class EpochMeter:
         if len(bag.unique()) > 1:
             self.figures["train_bag_order_auc"] = order_auc(self.trained)
             self.figures["pairwise_risk"] = float(pairwise_risk(logits.sigmoid(), surrogate))
+        else:
+            warnings.warn("The first training rows are all of one bag. Is the DataLoader shuffled?", stacklevel=1)
 
 
 class FirstBatches(list[tuple[Any, Tensor]]):

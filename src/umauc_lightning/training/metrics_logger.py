@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
 from umauc_lightning.training.callbacks import History, Row
@@ -27,6 +28,12 @@ class EpochLogger(Logger):
     @property
     def save_dir(self) -> str:
         return str(self.folder)
+
+    @property
+    @rank_zero_experiment
+    def experiment(self) -> "EpochLogger":
+        """Other ranks have no logger but this, and get Lightning's stand-in, which takes any call."""
+        return self
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """They are in ``result.json``."""

@@ -1,7 +1,7 @@
 """The LightningModule: a backbone, the heads, the method's own variables, and the step."""
 
 import copy
-import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -24,8 +25,9 @@ from umauc_lightning.training.batching import Burst, RowBatch
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.global_state import without_tf32
 from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, FirstBatches, gather, order_auc
+from umauc_lightning.training.reuse import excuse_early_stopping, warn_if_used_up
 from umauc_lightning.training.selection import Scored
-from umauc_lightning.training.stepping import Schedule, WeightAverage, batches_in_step, clip_gradients
+from umauc_lightning.training.stepping import Stepper, clip_gradients
 
 
 class UmAUCModule(LightningModule):
@@ -73,9 +75,15 @@ class UmAUCModule(LightningModule):
         self.averaged = copy.deepcopy(self.scorer).requires_grad_(False).eval() if average else None
         self.register_buffer("surrogates", None, persistent=False)
         self._has_learnt = False
+        self._stepper: Stepper | None = None
+        self._first_batches: FirstBatches | None = None
         self._excused: list[EarlyStopping] = []
         if bag_sizes is not None:
             self._prepare(Task.of_sizes(torch.tensor(bag_sizes), self.method.max_heads, self._priors()))
+
+    @property
+    def backbone(self) -> nn.Module:
+        return self.scorer.backbone
 
     @property
     def current_scorer(self) -> HeadedNetwork:
@@ -95,20 +103,28 @@ class UmAUCModule(LightningModule):
     # Meeting the data
 
     def configure_callbacks(self) -> list:
-        # Right after this hook, Lightning refuses clipping and accumulation to a module that optimises
-        # manually, taking it that they would be ignored. This one applies them; `setup` switches back.
+        """Lightning's first hook. A subclass that overrides it calls it too."""
+        if self.trainer.state.fn == "fit":
+            self._meet_data()  # Before any callback can copy the module.
+        # Lightning is about to refuse clipping and accumulation to a module that optimises manually,
+        # taking it that they would be ignored. This one applies them; `setup` switches back.
         self.automatic_optimization = True
         return []
 
     def setup(self, stage: str) -> None:
         self.automatic_optimization = False
-        if stage != "fit":
-            return
+        if stage == "fit" and self.surrogates is None:
+            self._meet_data()
+
+    def _meet_data(self) -> None:
         checks.precision(self.method, self.trainer.precision)
-        if (data := self._bag_data()) is not None:
-            self._prepare(data.task(self.method, self._priors()))
-        else:
+        warn_if_used_up(self.trainer)
+        if (data := self._bag_data()) is None:
             checks.plain_loader(self.method, self.hparams["bag_sizes"])
+            return
+        if not self._has_learnt:
+            checks.same_bag_count(self.hparams["bag_sizes"], data.bags.sizes)
+        self._prepare(data.task(self.method, self._priors()))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for state in checkpoint.get("optimizer_states", []):
@@ -151,51 +167,25 @@ class UmAUCModule(LightningModule):
 
     def on_train_start(self) -> None:
         self._has_learnt = True
-        self._schedule, self._first_batches = Schedule(self.trainer), FirstBatches()
-        self._optimizer: Any = self.optimizers()
-        self._trained_parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        self._loss = self._batch_loss
-        if self.hparams["compile_step"]:
-            mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs.
-            self._loss = torch.compile(self._batch_loss, mode=mode, dynamic=False)
-        self._average = None
-        if self.averaged is not None:
-            window = self.hparams["average"] * self._schedule.steps_per_epoch
-            self._average = WeightAverage(self.averaged, self.scorer, window)
+        self._stepper = Stepper(self, self._batch_loss, self.hparams["average"], self.hparams["compile_step"])
+        self._first_batches = FirstBatches() if self._bag_data() is None else None
+        self._excused = excuse_early_stopping(self.trainer)
         self.meter = EpochMeter(self.device)  # A run that resumes in mid-epoch skips the next hook.
-        self._excuse_early_stopping()
 
     def on_train_epoch_start(self) -> None:
         self.meter = EpochMeter(self.device)
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         """Takes one optimiser step on (x, bag), or its part of one under accumulation, and returns the loss."""
+        assert self._stepper is not None
         if not isinstance(batch, RowBatch | Burst):
             batch = checks.training_batch(batch, len(self.surrogates), is_first=batch_idx == 0)
-        share = 1 / batches_in_step(self.trainer, batch_idx)
-        completes_step = (batch_idx + 1) % self.trainer.accumulate_grad_batches == 0 or self.trainer.is_last_batch
         with without_tf32(self.method.needs_float32 and self.device.type == "cuda"):
             for rows in batch if isinstance(batch, Burst) else [batch]:
-                loss = self._train_on(rows, share, completes_step)
-        return loss.detach()
-
-    def _train_on(self, rows: RowBatch, share: float, completes_step: bool) -> Tensor:
-        step = self._schedule.step(self.global_step)
-        self.method.schedule(self._optimizer.optimizer, step)
-        if self.hparams["compile_step"]:
-            torch.compiler.cudagraph_mark_step_begin()
-        loss = self._loss(*rows)
-        self.manual_backward(loss if share == 1 else share * loss)
-        self.meter.add_loss(loss)
-        if rows.source is None:
-            self._first_batches.offer(rows.features, rows.bag)
-        if completes_step:
-            self._optimizer.step()
-            torch.clear_autocast_cache()  # Its bf16 copies of the weights are now stale.
-            for parameter in self._trained_parameters:  # zero_grad(), less its bookkeeping.
-                parameter.grad = None
-            if self._average is not None:
-                self._average.update(step)
+                loss = self._stepper.train_on(rows, batch_idx)
+                self.meter.add_loss(loss)
+                if self._first_batches is not None:
+                    self._first_batches.offer(rows.features, rows.bag)
         return loss
 
     def _batch_loss(self, raw: Tensor, bag: Tensor, source: Tensor | None) -> Tensor:
@@ -209,43 +199,40 @@ class UmAUCModule(LightningModule):
 
     def epoch_figures(self) -> dict[str, float]:
         """The figures of the epoch that has just ended. They are measured once, by all processes together."""
-        meter = self.meter
-        if not meter.figures:
-            meter.close(self.trainer)
-            with torch.no_grad():
-                logits, bag = gather(self.trainer, [(self._logits(x), bag) for x, bag in self._probe()])
-            meter.measure_probe(logits, bag, self.surrogates.cpu()[bag])
-            meter.figures |= checks.diagnostics(self.method)
-            if meter.held_out is not None:
-                meter.figures[HELD_OUT_AUC] = order_auc(meter.held_out)
+        meter, data = self.meter, self._bag_data()
+        if meter.figures:
+            return meter.figures
+        meter.close(self.trainer)
+        probe = (self._first_batches or []) if data is None else data.batches_of(data.probe)
+        logits, bag = self._gathered_logits(probe)
+        meter.measure_probe(logits, bag, self.surrogates.cpu()[bag])
+        meter.figures |= checks.diagnostics(self.method)
+        was_cut_short = not self.trainer.is_last_batch  # As by max_steps, after which Lightning does not validate.
+        if was_cut_short and meter.held_out is None and data is not None and data.held_out is not None:
+            logits, bag = self._gathered_logits(data.batches_of(data.held_out))
+            meter.held_out = Scored(logits.mean(1), bag)
+        if meter.held_out is not None:
+            meter.figures[HELD_OUT_AUC] = order_auc(meter.held_out)
         return meter.figures
 
-    def _probe(self) -> Iterable[tuple[Any, Tensor]]:
-        if (data := self._bag_data()) is None:
-            return self._first_batches
+    @torch.no_grad()
+    def _gathered_logits(self, batches: Iterable[tuple[Any, Tensor]]) -> tuple[Tensor, Tensor]:
         convert = self.trainer.precision_plugin.convert_input
-        return ((convert(x).to(self.device), bag) for x, bag in data.batches_of(data.probe))
+        parts = [(self._logits(move_data_to_device(convert(x), self.device)), bag) for x, bag in batches]
+        return gather(self.trainer, parts)
 
     def on_train_epoch_end(self) -> None:
         for name, value in self.epoch_figures().items():
-            if name != HELD_OUT_AUC:  # Validation has logged it.
+            if name != HELD_OUT_AUC or not self.meter.is_validated:
                 self.log(name, value, prog_bar=name == "pairwise_risk", sync_dist=True)
-
-    def _excuse_early_stopping(self) -> None:
-        """A Trainer that an earlier fit left with early stopping goes on, although this fit has no validation."""
-        if self.trainer.current_epoch == 0 or self.trainer.val_dataloaders:
-            return
-        stoppers = self.trainer.early_stopping_callbacks
-        self._excused = [stopper for stopper in stoppers if stopper.monitor == HELD_OUT_AUC and stopper.strict]
-        for stopper in self._excused:
-            warnings.warn("This fit has no validation data, so EarlyStopping cannot stop it.", stacklevel=1)
-            stopper.strict = False
 
     def on_train_end(self) -> None:
         for stopper in self._excused:
             stopper.strict = True
-        self._excused, self._first_batches = [], FirstBatches()
-        del self._optimizer, self._loss, self._average  # They would hold the card's memory, and cannot be pickled.
+        self._stepper, self._first_batches, self._excused = None, None, []  # They would hold the card's memory.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_stepper": None, "_first_batches": None}
 
     # Scoring
 
@@ -259,24 +246,25 @@ class UmAUCModule(LightningModule):
         return x if self.dtype == torch.float64 else in_default_precision(x)
 
     def on_validation_epoch_start(self) -> None:
-        self._scored: list[tuple[Tensor, Tensor]] = []
+        self._scored: defaultdict[int, list[tuple[Tensor, Tensor]]] = defaultdict(list)
         if self._is_within_an_epoch():
             self.meter.stop_clock()
 
-    def validation_step(self, batch: Any, batch_idx: int) -> None:
+    def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         """Takes (x, bag)."""
         x, bag = checks.pair(batch, "(x, bag)")
-        self._scored.append((self(x), bag.long()))
+        self._scored[dataloader_idx].append((self(x), bag.long()))
 
     def on_validation_epoch_end(self) -> None:
-        held_out = Scored(*gather(self.trainer, self._scored))
-        is_ranked = len(held_out.bag.unique()) > 1
-        if is_ranked:
-            self.log(HELD_OUT_AUC, order_auc(held_out), prog_bar=True, sync_dist=True)
-        elif not (self.trainer.sanity_checking or self._is_dev_run()):
-            raise InputError("The validation rows are all of one bag, so there is no order to measure.")
+        for loader, parts in self._scored.items():
+            held_out = Scored(*gather(self.trainer, parts))
+            if len(held_out.bag.unique()) > 1:
+                self.log(_for_loader(HELD_OUT_AUC, loader), order_auc(held_out), prog_bar=True, sync_dist=True)
+                if loader == 0 and self._is_within_an_epoch():
+                    self.meter.held_out, self.meter.is_validated = held_out, True
+            elif not (self.trainer.sanity_checking or self._is_dev_run()):
+                raise InputError("The validation rows are all of one bag, so there is no order to measure.")
         if self._is_within_an_epoch():
-            self.meter.held_out = held_out if is_ranked else None
             self.meter.start_clock()
 
     def _is_within_an_epoch(self) -> bool:
@@ -287,20 +275,24 @@ class UmAUCModule(LightningModule):
         return bool(self.trainer.fast_dev_run)  # type: ignore[attr-defined]
 
     def on_test_epoch_start(self) -> None:
-        self._scored = []
+        self._scored = defaultdict(list)
 
-    def test_step(self, batch: Any, batch_idx: int) -> None:
+    def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         """Takes (x, label), with 1 for a positive and 0 for a negative."""
         x, label = checks.pair(batch, "(x, label)")
-        self._scored.append((self(x), label))
+        self._scored[dataloader_idx].append((self(x), label))
 
     def on_test_epoch_end(self) -> None:
-        scores, labels = gather(self.trainer, self._scored)
-        if self._is_dev_run() and len(labels.unique()) < 2:
-            return
-        checks.test_labels(labels)
-        self.log("test_auc", auc(scores, labels), sync_dist=True)
+        for loader, parts in self._scored.items():
+            scores, labels = gather(self.trainer, parts)
+            if len(labels.unique()) > 1 or not self._is_dev_run():
+                checks.test_labels(labels)
+                self.log(_for_loader("test_auc", loader), auc(scores, labels), sync_dist=True)
 
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
         """Takes x, or a tuple that starts with it, and returns (N,) scores."""
         return self(first_part(batch))
+
+
+def _for_loader(name: str, loader: int) -> str:
+    return f"{name}/loader_{loader}" if loader else name

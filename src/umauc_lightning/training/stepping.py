@@ -3,6 +3,7 @@
 import math
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,26 +12,47 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from umauc_lightning.methods.base import Step
-from umauc_lightning.training.batching import Bursts
+from umauc_lightning.training.batching import Bursts, RowBatch
 
 
-class Schedule:
-    """How many optimiser steps the Trainer is going to take."""
+class Stepper:
+    """Takes the steps of one fit, and looks up once what they all need.
 
-    def __init__(self, trainer: Trainer) -> None:
-        loader = trainer.train_dataloader
-        batches = len(loader.batches) if isinstance(loader, Bursts) else trainer.num_training_batches
-        self.steps_per_epoch = batches if math.isinf(batches) else math.ceil(batches / trainer.accumulate_grad_batches)
-        limits = (self.steps_per_epoch * (trainer.max_epochs or -1), trainer.max_steps)  # Negative for no limit.
-        total = min((limit for limit in limits if 0 < limit < math.inf), default=None)
-        if total is None:
-            warnings.warn(
-                "The number of steps is unknown, so the learning rate will not decay. Set max_steps.", stacklevel=1
-            )
-        self.total = int(total or sys.maxsize)
+    Args:
+        loss: a `RowBatch`'s fields → the scalar to differentiate.
+        average: the window of the module's averaged network, in epochs.
+    """
 
-    def step(self, index: int) -> Step:
-        return Step(index, self.total)
+    def __init__(self, module: Any, loss: Callable[..., Tensor], average: float, compiled: bool) -> None:
+        self.module, self.trainer, self.optimizer = module, module.trainer, module.optimizers()
+        self.parameters, self.compiled = list(module.parameters()), compiled
+        mode = "reduce-overhead" if module.device.type == "cuda" else None  # CUDA graphs.
+        self.loss = torch.compile(loss, mode=mode, dynamic=False) if compiled else loss
+        steps_per_epoch = _steps_per_epoch(self.trainer)
+        self.total = _total_steps(self.trainer, steps_per_epoch)
+        self.average = WeightAverage(module.averaged, module.scorer, average * steps_per_epoch) if average else None
+
+    def train_on(self, rows: RowBatch, batch_index: int) -> Tensor:
+        """One optimiser step, or this batch's part of one under accumulation. Returns the loss."""
+        trainer, accumulated = self.trainer, self.trainer.accumulate_grad_batches
+        step = Step(trainer.global_step, self.total)
+        self.module.method.schedule(self.optimizer.optimizer, step)
+        if self.compiled:
+            torch.compiler.cudagraph_mark_step_begin()
+        loss = self.loss(*rows)
+        if accumulated == 1:
+            self.module.manual_backward(loss)
+        else:  # An epoch's last step may have fewer batches.
+            batches_left = trainer.num_training_batches - batch_index // accumulated * accumulated
+            self.module.manual_backward(loss / min(accumulated, batches_left))
+        if (batch_index + 1) % accumulated == 0 or trainer.is_last_batch:
+            self.optimizer.step()
+            torch.clear_autocast_cache()  # Its bf16 copies of the weights are now stale.
+            for parameter in self.parameters:  # zero_grad(), less its bookkeeping.
+                parameter.grad = None
+            if self.average is not None:
+                self.average.update(step)
+        return loss.detach()
 
 
 class WeightAverage:
@@ -44,12 +66,6 @@ class WeightAverage:
         torch._foreach_lerp_(self.averaged, self.live, 1 / (1 + window))
 
 
-def batches_in_step(trainer: Trainer, batch_index: int) -> int:
-    """How many batches share this one's optimiser step. An epoch's last step may have fewer."""
-    count = trainer.accumulate_grad_batches
-    return int(min(count, trainer.num_training_batches - batch_index // count * count))
-
-
 def clip_gradients(trainer: Trainer, optimizer: Optimizer) -> None:
     """Lightning's own clipping refuses fused optimisers under mixed precision."""
     if not trainer.gradient_clip_val:
@@ -61,6 +77,21 @@ def clip_gradients(trainer: Trainer, optimizer: Optimizer) -> None:
     by_value = trainer.gradient_clip_algorithm == "value"
     clip = nn.utils.clip_grad_value_ if by_value else nn.utils.clip_grad_norm_
     clip(parameters, trainer.gradient_clip_val)
+
+
+def _steps_per_epoch(trainer: Trainer) -> float:
+    """Infinite for a loader with no length."""
+    loader = trainer.train_dataloader
+    batches = len(loader.batches) if isinstance(loader, Bursts) else trainer.num_training_batches
+    return batches if math.isinf(batches) else math.ceil(batches / trainer.accumulate_grad_batches)
+
+
+def _total_steps(trainer: Trainer, steps_per_epoch: float) -> int:
+    limits = (steps_per_epoch * (trainer.max_epochs or -1), trainer.max_steps)  # Negative for no limit.
+    if known := [limit for limit in limits if 0 < limit < math.inf]:
+        return int(min(known))
+    warnings.warn("The number of steps is unknown, so the learning rate will not decay. Set max_steps.", stacklevel=1)
+    return sys.maxsize
 
 
 def _float_state(network: nn.Module) -> list[Tensor]:

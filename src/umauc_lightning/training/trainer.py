@@ -17,7 +17,7 @@ from lightning.pytorch.plugins.environments import (
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, require_integer, require_number
 from umauc_lightning.training.checkpoints import AtomicCheckpointIO
 from umauc_lightning.training.options import Hardware
 
@@ -31,6 +31,9 @@ _NOT_FOR_USERS = {
     "plugins": "a run has its own, for its checkpoint and its cluster",
     "use_distributed_sampler": "the batches are already shared out among the devices",
     "overfit_batches": "use trainer.limit_train_batches",
+    "limit_val_batches": "set selection.share",
+    "val_check_interval": "the held-out rows are scored after every epoch",
+    "check_val_every_n_epoch": "the held-out rows are scored after every epoch",
     "enable_autolog_hparams": "loggers are given the whole config",
 }
 _STRATEGIES = ("auto", "ddp", "ddp_find_unused_parameters_true", "ddp_find_unused_parameters_false")
@@ -96,12 +99,14 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
         raise InputError(f"trainer.strategy must be one of {', '.join(_STRATEGIES)}.")
     if "gradient_clip_algorithm" in arguments and not arguments.get("gradient_clip_val"):
         raise InputError("trainer.gradient_clip_algorithm needs trainer.gradient_clip_val.")
-    for name, least in (("gradient_clip_val", 0), ("accumulate_grad_batches", 1)):
-        if isinstance(value := arguments.get(name), int | float) and value < least:
-            raise InputError(f"trainer.{name} must be at least {least}; got {value}.")
-    for name in ("max_steps", "limit_train_batches"):
-        if arguments.get(name) == 0:
-            raise InputError(f"trainer.{name}=0 would train nothing.")
+    require_number("trainer.gradient_clip_val", arguments.get("gradient_clip_val", 0), "[0, inf)")
+    require_integer("trainer.accumulate_grad_batches", arguments.get("accumulate_grad_batches", 1), 1)
+    if arguments.get("max_steps", -1) != -1:
+        require_integer("trainer.max_steps", arguments["max_steps"], 1)
+    if arguments.get("limit_train_batches") == 0:
+        raise InputError("trainer.limit_train_batches=0 would train nothing.")
+    if not isinstance(arguments.get("max_time", ""), str | dict):
+        raise InputError("trainer.max_time must be days:hours:minutes:seconds, as in 00:02:30:00.")
 
 
 def _environment(hardware: Hardware) -> ClusterEnvironment:

@@ -14,7 +14,7 @@ from umauc_lightning.runs.records import RunFolder
 
 
 def check_logger(config: Mapping[str, Any]) -> None:
-    node = config.get("logger")
+    node: Any = config.get("logger")
     if not is_target(node):
         if not isinstance(node, Mapping) or node.get("name") not in ("csv", "wandb"):
             raise InputError("The config for `logger` needs a _target_, unless it is csv or wandb.")

@@ -54,7 +54,7 @@ class Invocation:
 def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks: Sequence[Any] = ()) -> dict[str, Any]:
     """Carry out a resolved config, and return its record. A finished run is not repeated."""
     invocation = invocation or Invocation()
-    record = {
+    record: dict[str, Any] = {
         "status": "running",
         "config": config,
         "variant": variant(invocation.overrides, invocation.unused_keys),

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -33,6 +34,7 @@ def warning_about(key: str) -> str:
     return f"Warning: nothing reads the key `{key}`, so it has no effect on training.{hint}"
 
 
+@cache
 def _own_keys() -> set[str]:
     groups = {path.name for path in CONF_DIR.iterdir() if path.is_dir()}
     return groups | set(map(str, OmegaConf.load(CONF_DIR / "config.yaml")))

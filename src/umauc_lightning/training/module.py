@@ -203,7 +203,7 @@ class UmAUCModule(LightningModule):
         if meter.figures:
             return meter.figures
         meter.close(self.trainer)
-        probe = (self._first_batches or []) if data is None else data.batches_of(data.probe)
+        probe: Iterable = (self._first_batches or []) if data is None else data.batches_of(data.probe)
         logits, bag = self._gathered_logits(probe)
         meter.measure_probe(logits, bag, self.surrogates.cpu()[bag])
         meter.figures |= checks.diagnostics(self.method)

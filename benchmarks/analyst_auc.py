@@ -22,6 +22,7 @@ from umauc_lightning import UmAUCRanker
 from umauc_lightning.analysis.fitting import fit_files
 from umauc_lightning.analysis.intake import Request
 from umauc_lightning.model import Model, load
+from umauc_lightning.readers.ranking import Order
 
 NULL_TRIES, NULL_ROWS = 20, 5_000
 
@@ -45,7 +46,7 @@ def _fit(rows: pd.DataFrame, rates: pd.Series, seed: int, method: str = "auto") 
         folder = Path(name)
         rows.to_csv(folder / "rows.csv", index=False)
         rates.rename("rate").rename_axis("group").to_csv(folder / "order.csv")
-        request = Request([folder / "rows.csv"], folder / "order.csv", "highest", "group")
+        request = Request([folder / "rows.csv"], Order(folder / "order.csv"), "group")
         summary = fit_files(request, UmAUCRanker(method, random_state=seed), folder / "model")
         return load(folder / "model"), summary
 

@@ -21,6 +21,14 @@ def test_a_stored_model_gives_its_scores(name, images):
     np.testing.assert_allclose(load(SAMPLES / name).decision_function(rows), SCORES[name], atol=1e-4)
 
 
+@pytest.mark.parametrize(("name", "data"), [("table", "rows.csv"), ("images", "files")])
+def test_a_model_of_the_second_format_reads_files_as_it_did(name, data):
+    second = SAMPLES.with_name("v2") / "models"
+    assert umauc("predict", second / name, second / data).code == 0
+    stored = pd.read_csv(second / f"{name}.scores.csv")
+    np.testing.assert_allclose(pd.read_csv("scores.csv")["score"], stored["score"], atol=1e-4)
+
+
 def test_a_stored_summary_still_warns():
     assert "no evidence of signal" in umauc("predict", SAMPLES / "table", SAMPLES / "rows.csv").text
 

@@ -27,9 +27,9 @@ from umauc_lightning.files import atomic_folder, require_writable, write_json, w
 from umauc_lightning.model import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
 from umauc_lightning.pipeline.arguments import as_conventions, as_groups, as_list
 from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, Prepared, prepare
-from umauc_lightning.readers.table import Conventions, as_table
+from umauc_lightning.readers.table import Conventions, as_table, require_known_codes
 from umauc_lightning.reporting.model_report import render_model_report
-from umauc_lightning.wording import naming_arguments
+from umauc_lightning.wording import in_arguments, naming_arguments
 
 log = logging.getLogger(__name__)
 METHODS = ("auto", "umauc", "umauc_plus")
@@ -47,8 +47,9 @@ class UmAUCRanker(BaseEstimator):
         exclude: columns to leave out.
         include: columns to use although screening objects.
         categorical: columns whose numbers are codes.
+        numeric: columns of numbers that would be taken for codes, as 003 may be.
         id_column: the column that identifies each row. It is not learnt from, and repeats draw a warning.
-        missing: values that mean missing, besides the usual. The model remembers them.
+        missing: more values that mean missing; ``"age=999"`` holds in one column. The model remembers them.
         decimal: ``"."`` or ``","``, for numbers that are given as text.
         dates: ``"dmy"`` or ``"mdy"``, for dates that are given as text.
         backbone: a frozen pretrained network for N×H×W×3 images: ``"timm:NAME"`` or ``"torchvision:NAME"``.
@@ -75,6 +76,7 @@ class UmAUCRanker(BaseEstimator):
         exclude: Any = None,
         include: Any = None,
         categorical: Any = None,
+        numeric: Any = None,
         id_column: str | None = None,
         missing: Any = None,
         decimal: str | None = None,
@@ -89,6 +91,7 @@ class UmAUCRanker(BaseEstimator):
         self.exclude = exclude
         self.include = include
         self.categorical = categorical
+        self.numeric = numeric
         self.id_column = id_column
         self.missing = missing
         self.decimal = decimal
@@ -123,6 +126,7 @@ class UmAUCRanker(BaseEstimator):
             exclude=as_list(self.exclude),
             include=as_list(self.include),
             categorical=as_list(self.categorical),
+            numeric=as_list(self.numeric),
             include_all=include_all or not self.screen_columns,
         )
         weights = None if self.backbone_weights is None else Path(self.backbone_weights)
@@ -237,6 +241,7 @@ class UmAUCRanker(BaseEstimator):
         groups = as_groups(X, y, names)
         if np.ndim(X) == 2:
             table = replace(as_table(X), conventions=conventions)
+            require_known_codes(conventions, [table])
             return Sample(rows=[table], groups=groups, id_column=self.id_column)
         if self.id_column is not None or conventions != Conventions():
             raise InputError("id_column, missing, decimal and dates are for tables, and X holds images.")
@@ -260,4 +265,4 @@ class UmAUCRanker(BaseEstimator):
             for name, reason in prepared.left_out.items()
             if reason not in (UNIFORM, EXCLUDED)
         ]
-        return left_out + prepared.column_warnings
+        return left_out + list(map(in_arguments, prepared.column_warnings))

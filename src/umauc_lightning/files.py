@@ -41,9 +41,13 @@ def atomic_file(path: Path) -> Iterator[Path]:
         raise InputError(f"{path} is a folder; name a file to write.")
     partial = _hidden_sibling(path)
     try:
+        if path.exists():  # Before anything is written, since the mode may keep others out.
+            partial.touch(0o600)
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

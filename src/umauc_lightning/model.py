@@ -18,7 +18,7 @@ from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.wording import naming_arguments
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 SUMMARY_FORMAT = 1
 DESCRIPTION, WEIGHTS, SUMMARY, REPORT = "model.json", "weights.safetensors", "summary.json", "report.html"
 _OWN_FILES = {DESCRIPTION, WEIGHTS, SUMMARY, REPORT, ".DS_Store", "Thumbs.db"}

@@ -7,22 +7,26 @@ from contextlib import contextmanager
 from umauc_lightning.errors import InputError
 
 _ARGUMENTS = {
-    r"--(exclude|include|categorical|missing) (VALUE|COLUMN|'[^']*'|\"[^\"]*\")": r"\1=[\2]",
+    r"--(exclude|include|categorical|numeric|missing) (VALUE|COLUMN|'[^']*'|\"[^\"]*\")": r"\1=[\2]",
     r"--(dates|decimal) (dmy|mdy|[.,])": r"\1='\2'",
-    r"--(exclude|include|categorical|missing|dates|decimal|backbone)\b": r"\1=",
+    r"--(exclude|include|categorical|numeric|missing|dates|decimal|backbone)\b": r"\1=",
     r"--weights\b": "backbone_weights=",
     r"--overwrite\b": "overwrite=True",
 }
 
 
+def in_arguments(message: str) -> str:
+    """``--dates dmy`` becomes ``dates='dmy'``."""
+    for flag, argument in _ARGUMENTS.items():
+        message = re.sub(rf"(?<!\S){flag}", argument, message)
+    return message.replace("] missing=[", ", ")
+
+
 @contextmanager
 def naming_arguments() -> Iterator[None]:
-    """Reword an `InputError` that leaves the block: ``--dates dmy`` becomes ``dates='dmy'``."""
+    """Reword an `InputError` that leaves the block."""
     try:
         yield
     except InputError as error:
-        message = str(error)
-        for flag, argument in _ARGUMENTS.items():
-            message = re.sub(rf"(?<!\S){flag}", argument, message)
-        error.args = (message,)
+        error.args = (in_arguments(str(error)),)
         raise

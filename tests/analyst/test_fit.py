@@ -102,7 +102,7 @@ def test_bad_arguments_end_with_a_message(arguments, phrase):
         ("weights.safetensors", lambda content: content[:-4] + b"\1\2\3\4", "checksum"),
         ("model.json", lambda content: content[:100], "damaged"),
         ("model.json", lambda content: content.replace(b'"quantiles"', b'"q"'), "lacks 'quantiles'"),
-        ("model.json", lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'), "newer"),
+        ("model.json", lambda content: content.replace(b'"format_version": ', b'"format_version": 9'), "newer"),
     ],
 )
 def test_a_damaged_or_newer_model_gets_a_clear_message(example, file, damage, phrase):

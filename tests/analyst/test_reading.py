@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from umauc_lightning import InputError, UmAUCRanker
 from umauc_lightning.analysis.example import example_tables
@@ -17,7 +15,7 @@ from umauc_lightning.analysis.intake import Request, take_in
 from umauc_lightning.data.encoders import encoder_from_json
 from umauc_lightning.data.sample import Groups, Sample
 from umauc_lightning.readers.dates import read_dates
-from umauc_lightning.readers.numbers import read_numbers
+from umauc_lightning.readers.ranking import Order
 from umauc_lightning.readers.table import Conventions, Table
 
 TABLES = example_tables(400)
@@ -41,12 +39,12 @@ def saved(write):
     return file.getvalue()
 
 
-def intake(people=None, order=None, most_positive="highest", include=None, **options):
+def intake(people=None, order=None, most_positive="highest", include=None, by=None, **options):
     for name, content in (("people", people or csv()), ("order", order or csv(COUNTIES))):
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     options = {"group": "county", "id_column": "person"} | options
     return UmAUCRanker(include=include).prepare(
-        take_in(Request([Path("people")], Path("order"), most_positive, **options))
+        take_in(Request([Path("people")], Order(Path("order"), most_positive, by), **options))
     )
 
 
@@ -125,6 +123,7 @@ BY_RATE = COUNTIES.sort_values("rate", ascending=False)
         (csv(COUNTIES.assign(rate=1, deaths=COUNTIES["rate"])), {"by": "Deaths"}),
         (csv(COUNTIES.assign(rate=COUNTIES["rate"].map("{:.1%}".format)), sep=";").replace(".", ","), {}),
         (COUNTIES.to_csv(), {}),
+        (csv(COUNTIES.iloc[:, ::-1]), {}),
         (csv(COUNTIES) + "Total,0.3\n", {}),
     ],
 )
@@ -135,7 +134,7 @@ def test_the_order_may_be_a_list_ranks_or_rates(order, options):
 def test_an_index_is_not_taken_for_numbered_groups():
     people = csv(PEOPLE.assign(county=PEOPLE["age"] % 4 + 1))
     assert intake(people, ",g,rate\n1,1,0.5\n2,2,0.1\n3,3,0.4\n4,4,0.2\n").groups.names == ["1", "3", "4", "2"]
-    with pytest.raises(InputError, match="nameless first column"):
+    with pytest.raises(InputError, match=r"could be in.*--order-group"):
         intake(people, ",g,rate\n1,4,0.5\n2,3,0.1\n3,2,0.4\n4,1,0.2\n")
 
 
@@ -191,7 +190,6 @@ def test_tied_groups_share_a_bag():
     [
         (None, csv(COUNTIES[COUNTIES["county"] != "Oak"]), "In the data but not in order: 'Oak'"),
         (None, csv(COUNTIES) + "Yew,0.5\n", "In order but not in the data: 'Yew'"),
-        (None, csv(COUNTIES).replace("06037", "6037"), "leading zeros"),
         (None, csv(COUNTIES) + "OAK,0.5\n", "ranked more than once.*'Oak'"),
         (None, csv(COUNTIES.assign(rate=1)), "equal rank"),
         (None, csv(COUNTIES[["county"]]), "first or last"),
@@ -204,7 +202,6 @@ def test_tied_groups_share_a_bag():
         (csv().replace(",Oak,", ',"Oak,', 1), None, "quotation mark"),
         (csv().replace(",0.5\n", ',"0.5\n\n', 1), None, "quotation mark"),
         (None, csv(COUNTIES) + 'Yew,"0.5\n', "quotation mark"),
-        (None, csv(COUNTIES.iloc[:, ::-1]), "the groups are in 'county'"),
         (None, csv(COUNTIES).replace(",0.05", ",inf"), "'inf' \\(row"),
         (None, csv(COUNTIES).replace(",0.05", ","), "no rate or rank"),
         (None, csv(COUNTIES.assign(rate=["850", "1.200"] * 8), sep="\t"), "--decimal"),
@@ -249,7 +246,7 @@ def test_a_file_for_each_group():
         options = {"sep": ";", "decimal": ","} if index % 2 else {}
         Path("bags", f"{name}.csv").write_text(csv(rows, **options))
     Path("bags/order.csv").write_text(csv(COUNTIES))
-    sample = take_in(Request([Path("bags")], Path("bags/order.csv"), "highest", id_column="person"))
+    sample = take_in(Request([Path("bags")], Order(Path("bags/order.csv")), id_column="person"))
     found, clean = UmAUCRanker().prepare(sample), intake()
     assert found.groups.names == clean.groups.names
     rows = [one.features[np.argsort(one.groups.of_row, kind="stable")] for one in (found, clean)]
@@ -260,15 +257,3 @@ def test_input_beyond_the_memory_is_refused_before_it_is_read(monkeypatch):
     monkeypatch.setattr("umauc_lightning.readers.limits._memory", lambda: 10_000)
     with pytest.raises(InputError, match="people needs about"):
         intake()
-
-
-@given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))
-def test_numbers_read_back_in_any_notation(cents, marks):
-    cells = pd.Series([f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in cents])
-    np.testing.assert_allclose(read_numbers(cells, Table(cells.to_frame())).values, np.array(cents) / 100)
-
-
-@given(st.lists(st.integers(-7_000, 25_000), min_size=1), st.sampled_from(["%F", "%d/%m/%Y", "%d %b %Y", "%Y/%m/%d"]))
-def test_dates_read_back_in_any_spelling(days, spelling):
-    cells = pd.Series(pd.to_datetime(days, unit="D").strftime(spelling))
-    assert read_dates(cells, Table(cells.to_frame(), conventions=Conventions(dates="dmy"))).values.tolist() == days

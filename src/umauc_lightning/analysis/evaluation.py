@@ -55,7 +55,9 @@ def evaluate_file(
 
 def _binary(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Which rows have an outcome, and for those, whether it is ``positive``."""
-    with_wanted = pd.concat([outcomes, pd.Series([positive])]).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    with_wanted = pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.replace(
+        r"^(\d+)[.,]0+$", r"\1", regex=True
+    )
     codes, levels = read_categories(with_wanted.str.lower().replace({"y": "yes", "n": "no"}), table)
     codes, wanted = codes[:-1], codes[-1]
     known = np.array([bool(level) for level in levels])[codes]

@@ -23,7 +23,8 @@ _TABLE_RULES = (
     f"days since 1970-01-01, gives clip((x − centre)/scale, ±{CLIP:g}) and interp(x, knots, ranks), both 0 where x is "
     "missing, and if 'has_missing' a third: 1 where x is missing. A category, trimmed, in lower case and with no final "
     "full stop, with true and false as yes and no and with missing as '', gives 1 + its index in 'levels', or else 0. "
-    "12% is 12 where 'unit' is 'plain', and otherwise 0.12. The spellings in 'missing' are missing too. "
+    "12% is 12 where 'unit' is 'plain', and otherwise 0.12. The spellings in 'missing' are missing too, each "
+    "COLUMN=VALUE in its own column. "
     "In Python, load(model).encoder.encode(table) does all this."
 )
 _IMAGE_RULES = (

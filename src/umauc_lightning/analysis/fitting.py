@@ -1,7 +1,6 @@
 """`umauc fit`: read the files, call the estimator, say what it understood, and save."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,24 +15,26 @@ from umauc_lightning.files import require_writable
 from umauc_lightning.model import require_replaceable
 from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.pipeline.preparation import Prepared
-from umauc_lightning.readers.table import Table
 
 log = logging.getLogger(__name__)
 _MOST_COLUMNS_LISTED = 40
+_GROUPS_SHOWN_AT_EACH_END = 3
 
 
 def fit_files(request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool = False) -> dict[str, Any]:
     """Returns the contents of ``summary.json``."""
     require_replaceable(out, overwrite)
     require_writable(out.resolve().parent)
-    if ranker.backbone is not None:  # Image files are read at the size that the network was trained on.
-        side = build_extractor(ranker.backbone).side
-        request = replace(request, image_size=request.image_size or side, colour=True)
+    if ranker.backbone is not None:  # Image files are read as those were that the network was trained on.
+        wanted = build_extractor(ranker.backbone)
+        size = request.image_size or wanted.side
+        request = replace(request, image_size=size, colour=True, crop=wanted.crop, interpolation=wanted.interpolation)
     sample = take_in(request)
     _announce_groups(sample.groups)
     if isinstance(sample.rows, list):
-        for setting in ("exclude", "include", "categorical"):
-            ranker.set_params(**{setting: _split_at_commas(getattr(ranker, setting) or (), sample.rows[0])})
+        for setting in ("exclude", "include", "categorical", "numeric"):
+            flags = filter(None, getattr(ranker, setting) or ())
+            ranker.set_params(**{setting: [name for flag in flags for name in sample.rows[0].split(flag)]})
     prepared = ranker.prepare(sample)
     del sample  # The cells as text take more memory than training does.
     _announce_columns(prepared)
@@ -44,17 +45,14 @@ def fit_files(request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool 
     return ranker.summary_
 
 
-def _split_at_commas(flags: Sequence[str], table: Table) -> list[str]:
-    """A flag may list several columns, unless the commas are part of one's name."""
-    return [name for flag in filter(None, flags) for name in ([flag] if table.has(flag) else flag.split(","))]
-
-
 def _announce_groups(groups: Groups) -> None:
-    log.info("Read %s rows in %s groups.", f"{len(groups.of_row):,}", f"{len(groups.names):,}")
-    for label, end in (("Highest", 0), ("Lowest", -1)):
+    log.info("Read %s rows in %s groups that the order ranks.", f"{len(groups.of_row):,}", f"{len(groups.names):,}")
+    shown = [f"{name} ({entry})" for name, entry in zip(groups.names, groups.entries, strict=True)]
+    for label, end, inwards in (("Highest", 0, shown), ("Lowest", -1, shown[::-1])):
         ties = int((groups.bag_of_group == groups.bag_of_group[end]).sum()) - 1
         tied = f", tied with {ties} more" if ties else ""
-        log.info("%s rate: %s (%s)%s", label, groups.names[end], groups.entries[end], tied)
+        following = inwards[1 : min(_GROUPS_SHOWN_AT_EACH_END, len(shown) // 2)]
+        log.info("%s rate: %s%s", label, inwards[0] + tied, f"; then {', '.join(following)}" if following else "")
 
 
 def _announce_columns(prepared: Prepared) -> None:

@@ -1,7 +1,8 @@
 """The files of `umauc fit`: read the data and the order, and join them."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,18 @@ from torch import Tensor
 
 from umauc_lightning.data.encoders import as_images
 from umauc_lightning.data.sample import Groups, Sample
+from umauc_lightning.diagnostics.survey_data import namesakes
 from umauc_lightning.diagnostics.verdict import FEWEST_ROWS_TO_CHECK
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.grouped import Grouped, read_grouped
 from umauc_lightning.readers.image_files import choose_format, read_images
-from umauc_lightning.readers.ranking import Ranking, mismatch, read_ranking
-from umauc_lightning.readers.table import Conventions, Table
+from umauc_lightning.readers.keys import nearest
+from umauc_lightning.readers.numbers import contradicts_decimal_flag
+from umauc_lightning.readers.ranking import Order, Ranking, read_ranking
+from umauc_lightning.readers.table import Conventions, Table, require_known_codes
 from umauc_lightning.readers.text import fold_distinct
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,55 +30,101 @@ class Request:
 
     Attributes:
         expected: more names of columns, which help to find the header.
+        colour, crop, interpolation: what a pretrained network asks of image files.
     """
 
     data: Sequence[Path]
-    order: Path
-    most_positive: str
+    order: Order
     group: str | None = None
-    by: str | None = None
     id_column: str | None = None
     expected: Sequence[str] = ()
     drop_unmatched: bool = False
     conventions: Conventions = field(default_factory=Conventions)
     image_size: int | None = None
     colour: bool = False
+    crop: float = 1.0
+    interpolation: str = "bicubic"
 
 
 def take_in(request: Request) -> Sample:
     expected = [*filter(None, [request.id_column]), *request.expected]
-    data = read_grouped(request.data, request.group, request.conventions, expected, request.order)
-    has_key_columns = bool(data.tables) and not data.from_arrays  # An array's groups and ids are other arrays.
-    group, _, names = fold_distinct(data.group)
-    ranking = read_ranking(
-        request.order, request.most_positive, request.by, names, request.conventions, request.drop_unmatched
-    )
-    is_ranked = np.isfinite(ranking.standing)[group]
+    data = read_grouped(request.data, request.group, request.conventions, expected, request.order.path)
+    has_columns = bool(data.tables) and not data.from_arrays  # An array's groups and ids are other arrays.
+    data.tables = [table.written(missing=request.conventions.missing) for table in data.tables]  # For arrays too.
+    group, names, ranking = _joined(data, request)
+    if not any(ranking.shown) and any(name in data.tables[0].labels for name in data.key):
+        group, names, ranking = _joined(data.by_codes(), request)
+    require_known_codes(request.conventions, [*data.tables, ranking.table])
+    is_ranked = np.isfinite(ranking.values)[group]
     warnings = _check_match(ranking, names, is_ranked, request)
     if not is_ranked.all():
         data, group = data.subset(is_ranked), group[is_ranked]
-    groups = Groups.ordered(group, names, ranking.shown, ranking.standing)
-    _check_groups(groups, request.order)
+    rates = ranking.values if request.order.of else None
+    groups = Groups.ordered(group, names, ranking.shown, ranking.values, rates, ranking.totals)
+    _check_groups(groups, request.order.path)
+    if data.key:
+        warnings += namesakes(data.tables[0], data.key, group[: len(data.tables[0].frame)], names)
+    rows: Tensor | list[Table]
+    form = None
+    if data.image_files:
+        form = choose_format(data.image_files, request.image_size, request.colour)
+        form = replace(form, crop=request.crop, interpolation=request.interpolation)
+        rows = as_images(read_images(data.image_files, form))
+    else:
+        rows = [_freed_of_the_orders_mark(table, ranking) for table in data.tables] or as_images(data.images)
     return Sample(
-        rows=_rows(data, request),
+        rows=rows,
         groups=groups,
-        group_column=request.group if has_key_columns else None,
-        id_column=request.id_column if has_key_columns else None,
+        group_columns=data.key,
+        id_column=request.id_column if has_columns else None,
         warnings=warnings,
+        image_format=form,
     )
 
 
+def _joined(data: Grouped, request: Request) -> tuple[np.ndarray, list[str], Ranking]:
+    """Each row's group, the groups' names, and what the order says of them."""
+    group, _, names = fold_distinct(data.group)
+    return group, names, read_ranking(request.order, names, np.bincount(group), data, request.conventions)
+
+
+def _freed_of_the_orders_mark(table: Table, ranking: Ranking) -> Table:
+    """``--decimal`` may be meant for the order, and is then not forced on data that plainly has the other mark."""
+    if ranking.needs_decimal_flag and contradicts_decimal_flag(table, list(table.frame.columns)):
+        log.info("--decimal holds for %s alone: %s has the other mark.", ranking.table.source, table.source)
+        return table.written(decimal=None)
+    return table
+
+
 def _check_match(ranking: Ranking, names: list[str], is_ranked: np.ndarray, request: Request) -> list[str]:
-    if (problem := mismatch(ranking, names, request.order)) is None:
+    path = request.order.path
+    unlisted = [name for name, entry in zip(names, ranking.shown, strict=True) if not entry]
+    unrated = [
+        f"{name} ({entry})"
+        for name, entry, value in zip(names, ranking.shown, ranking.values, strict=True)
+        if entry and np.isnan(value)
+    ]
+    lines = [f"In the data but not in {path}: {listing(unlisted, 20)}."] if unlisted else []
+    lines += [f"In {path} but not in the data: {listing(ranking.absent, 20)}."] if ranking.absent else []
+    lines += [f"{path} has no rate or rank for {listing(unrated, 20)}."] if unrated else []
+    lines += [
+        f"Nearest to {name!r}: {listing(near)}." for name in unlisted[:5] if (near := nearest(name, ranking.absent))
+    ]
+    if not lines:
         return []
-    if not is_ranked.any():
+    problem = "\n".join(lines)
+    if len(unlisted) == len(names):
         raise InputError(
-            f"No group is on both sides.\n{problem}\nThe order's first column must name them as the data does."
+            f"No group is on both sides.\n{problem}\nOne of the order's columns must name them as the data does. "
+            f"It has {listing(ranking.table.frame, 20)}; --order-group chooses."
         )
-    if not request.drop_unmatched:
-        raise InputError(f"Some groups are on one side only.\n{problem}\nMend the names, or pass --drop-unmatched.")
-    dropped = int((~is_ranked).sum())
-    return [f"Groups on one side only were dropped, with {dropped:,} rows. {' '.join(problem.splitlines())}"]
+    dropped = f"{int((~is_ranked).sum()):,}"
+    if not request.drop_unmatched or not is_ranked.any():
+        cost = f"would drop {dropped} of {len(is_ranked):,} rows" if not is_ranked.all() else "loses no row of the data"
+        raise InputError(
+            f"Some groups are on one side only.\n{problem}\nMend that, or pass --drop-unmatched, which {cost}."
+        )
+    return [f"Groups on one side only were dropped, with {dropped} rows. {' '.join(lines)}"]
 
 
 def _check_groups(groups: Groups, order: Path) -> None:
@@ -85,10 +137,3 @@ def _check_groups(groups: Groups, order: Path) -> None:
         raise InputError(
             f"There are only {rows} rows; training and checking a model take at least {FEWEST_ROWS_TO_CHECK}."
         )
-
-
-def _rows(data: Grouped, request: Request) -> Tensor | list[Table]:
-    if data.image_files:
-        form = choose_format(data.image_files, request.image_size, request.colour)
-        return as_images(read_images(data.image_files, form))
-    return data.tables or as_images(data.images)

@@ -13,11 +13,10 @@ from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNSEEN, Oddi
 from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError
 from umauc_lightning.model import Model
-from umauc_lightning.readers.arrays import read_npz
-from umauc_lightning.readers.grouped import rows_of, values_of
-from umauc_lightning.readers.image_files import ImageFormat, find_images, read_images
+from umauc_lightning.readers.arrays import read_rows
+from umauc_lightning.readers.image_files import find_images, read_images
 from umauc_lightning.readers.layout import Hints
-from umauc_lightning.readers.table import Conventions
+from umauc_lightning.readers.table import Conventions, require_known_codes
 from umauc_lightning.readers.table_files import table_chunks
 from umauc_lightning.readers.text import as_text
 
@@ -38,9 +37,9 @@ def score_chunks(
         raise InputError(f"{path} does not exist.")
     model.scorer.to(default_device())
     if path.suffix.lower() == ".npz":
-        arrays = read_npz(path, [column] if column else [])
-        scores = model.scorer.score(model.encoder.encode(rows_of(arrays, path, [column]))).numpy()
-        yield values_of(arrays, column, len(scores), path) if column else _numbered(0, len(scores)), scores
+        rows, values = read_rows(path, column)
+        scores = model.scorer.score(model.encoder.encode(rows)).numpy()
+        yield as_text(pd.Series(values, name=column)) if column else _numbered(0, len(scores)), scores
     elif isinstance(model.encoder, ImageEncoder):
         if not path.is_dir():
             raise InputError(f"This model scores images: give a folder of them or an .npz file, not {path}.")
@@ -48,7 +47,7 @@ def score_chunks(
         for start in range(0, len(files), _IMAGES_PER_CHUNK):
             chunk = files[start : start + _IMAGES_PER_CHUNK]
             names = pd.Series([file.relative_to(path).as_posix() for file in chunk], name="file")
-            yield names, model.decision_function(read_images(chunk, ImageFormat(*model.scorer.row_shape)))
+            yield names, model.decision_function(read_images(chunk, model.encoder))
     else:
         assert isinstance(model.encoder, TableEncoder)
         yield from _score_table(model, model.encoder, path, column, conventions)
@@ -57,14 +56,19 @@ def score_chunks(
 def _score_table(
     model: Model, encoder: TableEncoder, path: Path, column: str | None, conventions: Conventions
 ) -> Iterator[tuple[pd.Series, np.ndarray]]:
-    hints = Hints(columns=[*(feature.name for feature in encoder.features), *filter(None, [column])])
+    hints = Hints(
+        columns=[*(feature.name for feature in encoder.features), *filter(None, [column])],
+        numeric=[feature.name for feature in encoder.features if feature.kind != "category"],
+    )
     oddities: Oddities = Counter()
     count = 0
     for table in table_chunks(path, conventions, hints):
-        keys = as_text(table.column(column)).rename(column) if column else _numbered(count, len(table.frame))
+        keys = table.text(column).rename(column) if column else _numbered(count, len(table.frame))
+        if not count:
+            require_known_codes(table.conventions, [table])
         count += len(keys)
         # What an early chunk shows of the file's notation holds for the later ones.
-        table = table.written(decimal=conventions.decimal, dates=conventions.dates)
+        table = table.written(seen_decimal=conventions.seen_decimal, seen_dates=conventions.seen_dates)
         rows, found, conventions = encoder.encode_and_count(table)
         oddities += found
         yield keys, model.scorer.score(rows).numpy()

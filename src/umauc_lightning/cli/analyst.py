@@ -23,7 +23,7 @@ Delimiter = Annotated[str | None, Option(help="One character, or `tab`, if the g
 Decimal = Annotated[str | None, Option(help="The decimal mark, `.` or `,`, where a file leaves it open.")]
 Dates = Annotated[DateOrder | None, Option(help="Day or month first, where a file leaves it open.")]
 Sheet = Annotated[str | None, Option(help="The sheet that holds the data, in a workbook with several.")]
-Missing = Annotated[list[str] | None, Option(help="A text that means missing, besides the usual. Repeatable.")]
+Missing = Annotated[list[str] | None, Option(help="VALUE, or COLUMN=VALUE, that means missing. Repeatable.")]
 
 
 def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("example")) -> None:
@@ -39,19 +39,26 @@ def fit(
     data: Annotated[
         list[Path], Argument(help="One table or .npz file; or a file, or a folder of images, for each group.")
     ],
-    order: Annotated[Path, Option(help="A table whose first column holds the groups.")],
+    order: Annotated[Path, Option(help="A table of the groups, with their rates or ranks.")],
     most_positive: Annotated[
-        MostPositive,
+        MostPositive | None,
         Option(help="Which group has the highest rate: first or last by row, highest or lowest by value."),
-    ],
-    group: Annotated[str | None, Option(help="The column that holds each row's group.")] = None,
+    ] = None,
+    group: Annotated[
+        str | None, Option(help="The column that holds each row's group, or several: state,county.")
+    ] = None,
     by: Annotated[str | None, Option(help="The order's column of rates or ranks; by default its second.")] = None,
+    of: Annotated[str | None, Option(help="The values are counts out of this column, or this number.")] = None,
+    order_group: Annotated[str | None, Option(help="The order's column of groups, where several could be.")] = None,
+    where: Annotated[list[str] | None, Option(help="COLUMN=VALUE: the order's rows to use. Repeatable.")] = None,
+    as_is: Annotated[bool, Option("--as-is", help="Use order values that look like counts or codes.")] = False,
     out: Annotated[Path, Option(help="The model folder to write.")] = Path("model"),
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is already there.")] = False,
     id_column: Id = None,
     exclude: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
     include: Annotated[list[str] | None, Option(help="A column to use although the checks object. Repeatable.")] = None,
     categorical: Annotated[list[str] | None, Option(help="A column whose numbers are codes. Repeatable.")] = None,
+    numeric: Annotated[list[str] | None, Option(help="A column of amounts that look like codes. Repeatable.")] = None,
     drop_unmatched: Annotated[bool, Option("--drop-unmatched", help="Drop groups that are on one side only.")] = False,
     method: Annotated[MethodName, Option(help="umauc_plus also gives probabilities.")] = MethodName["auto"],
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
@@ -72,13 +79,15 @@ def fit(
     from umauc_lightning.analysis.fitting import fit_files
     from umauc_lightning.analysis.intake import Request
     from umauc_lightning.estimator import UmAUCRanker
+    from umauc_lightning.readers.ranking import Order
 
+    if most_positive is None and of is None:
+        raise InputError("Say which group has the highest rate, with --most-positive highest, lowest, first or last.")
+    direction = most_positive.value if most_positive else "highest"
     request = Request(
         data=data,
-        order=order,
-        most_positive=most_positive.value,
+        order=Order(order, direction, by=by, of=of, group=order_group, where=where or (), as_is=as_is),
         group=group,
-        by=by,
         id_column=id_column,
         expected=exclude or (),
         drop_unmatched=drop_unmatched,
@@ -92,6 +101,7 @@ def fit(
         exclude=exclude,
         include=include,
         categorical=categorical,
+        numeric=numeric,
         backbone=backbone,
         backbone_weights=weights,
     )
@@ -112,9 +122,12 @@ def fit(
 def predict(
     model: ModelFolder,
     data: Data,
-    out: Annotated[Path, Option(help="The file to write: .csv, .tsv, .xlsx or .parquet.")] = Path("scores.csv"),
+    out: Annotated[Path, Option(help="The file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet.")] = Path(
+        "scores.csv"
+    ),
     id_column: Id = None,
     probability: Annotated[bool, Option("--probability", help="Add a probability, for umauc_plus models.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that holds no earlier scores.")] = False,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -126,7 +139,8 @@ def predict(
     from umauc_lightning.analysis.prediction import predict_file
 
     conventions = _conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    print(f"Scored {predict_file(model, data, out, id_column, conventions, probability):,} rows into {out}")
+    count = predict_file(model, data, out, id_column, conventions, probability, overwrite)
+    print(f"Scored {count:,} rows into {out}")
 
 
 def evaluate(

@@ -36,3 +36,6 @@ def main() -> None:
     except (InputError, TrainingError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1 if isinstance(error, TrainingError) else 2) from None
+    except MemoryError:
+        print("Error: out of memory. Use fewer rows or columns, or smaller images.", file=sys.stderr)
+        raise SystemExit(2) from None

@@ -7,9 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from PIL.Image import Resampling
 from torch import Tensor
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.image_files import ImageFormat
 from umauc_lightning.stores import as_tensor
 
 
@@ -33,12 +35,8 @@ def as_images(images: Any, what: str = "The images") -> Tensor:
 
 
 @dataclass(frozen=True)
-class ImageEncoder:
-    """uint8 images of one size. Image files are resized to it as they are read."""
-
-    height: int
-    width: int
-    channels: int
+class ImageEncoder(ImageFormat):
+    """uint8 images of one size. Image files are brought to it as they are read."""
 
     def encode(self, x: Any) -> Tensor:
         images = as_images(x)
@@ -63,6 +61,9 @@ def encoder_from_json(content: Mapping[str, Any]) -> Encoder:
 def example_row(encoder: Encoder) -> Tensor:
     """One encoded row that every stored setting has a part in. It raises where one of them is unusable."""
     if isinstance(encoder, ImageEncoder):
+        low, high = encoder.levels or (0, 1)
+        if not (0 < encoder.crop <= 1 and low < high and encoder.interpolation.upper() in Resampling.__members__):
+            raise ValueError("the crop, the levels or the interpolation of its images is unusable")
         return torch.zeros(1, encoder.height, encoder.width, encoder.channels, dtype=torch.uint8)
     from umauc_lightning.data.table_encoder import TableEncoder
 

@@ -1,6 +1,7 @@
 """How one column of a table becomes network inputs."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ CLIP = 6.0
 MOST_LEVELS = 250
 _FEWEST_ROWS_FOR_A_LEVEL = 5
 _KNOTS = 33
+_YES_OR_NO = {"y": "yes", "t": "yes", "n": "no", "f": "no"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Feature:
     A category gives one input: 1 + its index in ``levels``, or 0 for a rare or unseen one.
 
     Attributes:
-        unit: ``percent`` if training wrote % signs, ``fraction`` if its values lay within ±1, else ``plain``.
+        unit: ``percent`` if training wrote % signs, or the unit that its cells named; else ``fraction`` if its
+            values lay within ±1, or ``plain``.
     """
 
     name: str
@@ -61,21 +64,28 @@ class Feature:
             knots=knots.tolist(),
             ranks=((below - 0.5) * math.sqrt(12)).tolist(),
             has_missing=int(np.isnan(column.values).sum()) >= _FEWEST_ROWS_FOR_A_LEVEL,
-            unit="percent" if column.percent else "fraction" if np.abs(known).max() <= 1 else "plain",
+            unit=column.unit or ("fraction" if np.abs(known).max() <= 1 else "plain"),
         )
 
     def transform(self, values: np.ndarray, levels: Sequence[str] = ()) -> np.ndarray:
         """(N,) values as a `Column` holds them → (N, width)."""
         if self.kind == "category":
-            codes = {level: index for index, level in enumerate(self.levels, 1)}
-            # 06037 is still itself after a spreadsheet has made it 6037.
-            codes = {
-                level.lstrip("0"): code for level, code in codes.items() if level.isdigit() and level.strip("0")
-            } | codes
-            return np.array([codes.get(level, 0) for level in levels], dtype=int)[values, None]
+            return np.array(self._codes(levels), dtype=int)[values, None]
         inputs = [np.clip((values - self.centre) / self.scale, -CLIP, CLIP), np.interp(values, self.knots, self.ranks)]
         missing = np.isnan(values)
         return np.stack([*(np.where(missing, 0, part) for part in inputs), missing][: self.width], axis=1)
+
+    def _codes(self, levels: Sequence[str]) -> list[int]:
+        exact = {level: index for index, level in enumerate(self.levels, 1)}
+        is_yes_or_no = {_YES_OR_NO.get(level, level) for level in self.levels} - {""} == {"yes", "no"}
+
+        def loosely(level: str) -> str:
+            """Y is still yes in another export, and 06037 itself after a spreadsheet has made it 6037 or 6037.0."""
+            level = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", level)
+            return _YES_OR_NO.get(level, level) if is_yes_or_no else level
+
+        loose = {} if exact.keys() >= set(levels) else {loosely(level): code for level, code in exact.items()}
+        return [exact.get(level) or loose.get(loosely(level), 0) for level in levels]
 
 
 def _common_levels(column: Column) -> list[str]:

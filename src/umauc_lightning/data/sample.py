@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
+from umauc_lightning.readers.image_files import ImageFormat
 from umauc_lightning.readers.table import Table
 
 
@@ -17,15 +18,27 @@ class Groups:
         of_row: (N,) each row's group.
         names, entries: each group's name, and what the order says of it.
         bag_of_group: (G,) each group's bag, which is its rank counted from 0.
+        rates: (G,) each group's share of positives, where the user gave it.
+        totals: (G,) the number that each rate is out of, where the order has a column of them.
     """
 
     of_row: np.ndarray
     names: list[str]
     entries: list[str]
     bag_of_group: np.ndarray
+    rates: np.ndarray | None = None
+    totals: np.ndarray | None = None
 
     @classmethod
-    def ordered(cls, of_row: np.ndarray, names: Sequence[str], entries: Sequence[str], values: np.ndarray) -> "Groups":
+    def ordered(
+        cls,
+        of_row: np.ndarray,
+        names: Sequence[str],
+        entries: Sequence[str],
+        values: np.ndarray,
+        rates: np.ndarray | None = None,
+        totals: np.ndarray | None = None,
+    ) -> "Groups":
         """Renumber groups by their ``values``, which are higher for a higher rate. Those with no row are dropped."""
         present = np.unique(of_row)
         # Names break ties, so that the order of the rows makes no difference to the numbers.
@@ -37,6 +50,8 @@ class Groups:
             names=[names[index] for index in in_order],
             entries=[entries[index] for index in in_order],
             bag_of_group=np.unique(-values[in_order], return_inverse=True)[1],
+            rates=None if rates is None else rates[in_order],
+            totals=None if totals is None else totals[in_order],
         )
 
     @property
@@ -55,12 +70,14 @@ class Sample:
 
     Attributes:
         rows: (N, H, W, C) uint8 images, or the parts of a table, one for each way of writing it.
-        group_column, id_column: columns of the table that are not to be learnt from.
+        group_columns, id_column: columns of the table that are not to be learnt from.
         warnings: what reading found.
+        image_format: how the images were made from files, if they were.
     """
 
     rows: Tensor | list[Table]
     groups: Groups
-    group_column: str | None = None
+    group_columns: Sequence[str] = ()
     id_column: str | None = None
     warnings: list[str] = field(default_factory=list)
+    image_format: ImageFormat | None = None

@@ -33,7 +33,7 @@ class TableEncoder:
     Attributes:
         headerless_width: if training had no header, its number of columns. They are then known by position.
         decimal, dates: how the training file wrote them, for new files too short to show it.
-        missing: the user's own spellings of a missing value.
+        missing: the user's own spellings of a missing value, each ``VALUE`` or ``COLUMN=VALUE``.
     """
 
     features: list[Feature]
@@ -49,7 +49,8 @@ class TableEncoder:
         columns = sorted(columns, key=lambda column: (column.kind == "category", column_key(column.name)))
         width = None if table.has_header else table.frame.shape[1]
         written = table.conventions
-        encoder = cls(list(map(Feature.fit, columns)), width, written.decimal, written.dates, written.missing)
+        decimal, dates = written.decimal or written.seen_decimal, written.dates or written.seen_dates
+        encoder = cls(list(map(Feature.fit, columns)), width, decimal, dates, written.missing)
         rows = encoder._empty_rows(len(columns[0].values))
         for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):
             rows[:, span] = feature.transform(column.values, column.levels)
@@ -87,12 +88,12 @@ class TableEncoder:
         for feature, span in zip(self.features, self.spans(), strict=True):
             column = table.frame[names[feature.name]]
             if feature.kind == "category":
-                rows[:, span] = feature.transform(*read_categories(column, table))
+                rows[:, span] = feature.transform(*read_categories(table.text(names[feature.name]), table))
                 oddities[feature.name, UNSEEN] += int((rows[:, span] == 0).sum())
                 continue
             is_date = feature.kind == "date"
             numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)
-            table = table.written(dates=table.conventions.dates or numbers.day_order)
+            table = table.written(seen_dates=table.conventions.seen_dates or numbers.day_order) if is_date else table
             advice = "It was one in training. Mend it, or name it with --missing VALUE."
             require_readable(numbers, column, table, feature.kind, advice)
             values = _in_training_units(numbers, feature, table)
@@ -104,7 +105,7 @@ class TableEncoder:
         return torch.from_numpy(rows), oddities, table.conventions
 
     def _empty_rows(self, count: int) -> np.ndarray:
-        return np.empty((count, self.spans()[-1].stop), dtype=np.float32)
+        return np.empty((count, sum(feature.width for feature in self.features)), dtype=np.float32)
 
     def _match(self, table: Table) -> dict[str, str]:
         """The table's name for each feature."""
@@ -113,10 +114,9 @@ class TableEncoder:
                 f"{table.source} has {table.frame.shape[1]} columns and no header. The model knows its columns by "
                 f"position, so it needs all {self.headerless_width} that training had."
             )
-        present = {column_key(name): name for name in table.frame.columns}
-        if absent := [feature.name for feature in self.features if column_key(feature.name) not in present]:
+        if absent := [feature.name for feature in self.features if not table.has(feature.name)]:
             raise InputError(f"{table.source} lacks columns that the model needs: {listing(absent, 20)}.")
-        return {feature.name: present[column_key(feature.name)] for feature in self.features}
+        return {feature.name: str(table.column(feature.name).name) for feature in self.features}
 
     def to_json(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in ("headerless_width", "decimal", "dates", "missing")}
@@ -129,8 +129,15 @@ class TableEncoder:
 
 def _in_training_units(numbers: Numbers, feature: Feature, table: Table) -> np.ndarray:
     """12% is 12 to a column that was trained on values such as 12, and 0.12 otherwise."""
-    if feature.unit == "plain":
-        return np.where(numbers.percent, 100 * numbers.values, numbers.values)
+    if numbers.unit and feature.unit not in (numbers.unit, "plain", "fraction"):
+        raise InputError(
+            f"{table.source}: the column {feature.name!r} is in {numbers.unit!r}, and was in {feature.unit!r} in "
+            "training. Convert it."
+        )
+    if feature.unit == "plain" and numbers.percent.any():
+        # Fractions that pass 1 count as plain too. Beside them, 66 for 66% would be far too large.
+        too_large = 100 * np.nanmean(np.abs(numbers.values)) > 10 * (abs(feature.centre) + feature.scale)
+        return np.where(numbers.percent & ~too_large, 100 * numbers.values, numbers.values)
     far_out = np.abs(numbers.values) > max(1, abs(feature.centre) + CLIP * feature.scale)
     if feature.unit == "percent" and (far_out & ~numbers.percent).any():
         raise InputError(

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from umauc_lightning.diagnostics.survey_data import is_survey_weight
 from umauc_lightning.readers.columns import Column
 from umauc_lightning.readers.text import column_key
 
 # Shares of a column's variance that lie between groups.
 GROUP_LEVEL, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15
 UNIFORM = "it has the same value in every row"
+SURVEY_WEIGHT = "by its name it is a survey weight, which describes the sample and not the individual"
 _CONSTANT_WITHIN_GROUPS = "it is constant or nearly constant within groups, so it gives the group away"
 _BINS = 6
 _DISTINCT_SHARE_OF_AN_ID = 0.9
@@ -34,6 +36,8 @@ def screen(column: Column, group: np.ndarray) -> Finding:
         return Finding(objection=UNIFORM)
     if len(group) < _FEWEST_ROWS_TO_JUDGE:
         return Finding()
+    if is_survey_weight(column):
+        return Finding(objection=SURVEY_WEIGHT)
     if _is_id_like(column):
         return Finding(objection="it looks like an id, with a different value in almost every row")
     return _screen_category(column, group) if column.kind == "category" else _screen_number(column, group)

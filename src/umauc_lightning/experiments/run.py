@@ -164,7 +164,7 @@ def _finish(plan: Plan, fitted: "Fitted", loggers: list[Any]) -> dict[str, Any]:
     train_scores = fitted.scorer.score(bags.features, bags.source[sample])
     model = Model(
         scorer=fitted.scorer,
-        encoder=ImageEncoder(*fitted.scorer.row_shape),
+        encoder=ImageEncoder(*fitted.scorer.row_shape),  # type: ignore[arg-type]
         method=plan.config["method"]["name"],
         quantiles=score_quantiles(train_scores),
         estimated_priors=fitted.estimated_priors,

@@ -14,16 +14,23 @@ from umauc_lightning.networks.backbone import Backbone
 from umauc_lightning.networks.table import TableNetwork
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225), "input_size": (3, 224, 224)}
+_TIMM_DEFAULTS = {"crop_pct": 0.875, "interpolation": "bicubic"}
 
 
 @dataclass(frozen=True)
 class Extractor:
-    """A network with no classifier, and the input that it was trained on: pixels in [0, 1], standardised."""
+    """A network with no classifier, and the input that it was trained on: pixels in [0, 1], standardised.
+
+    Attributes:
+        crop: the share of an image's shorter side that is kept, about its centre.
+    """
 
     network: nn.Module
     mean: tuple[float, ...]
     std: tuple[float, ...]
     side: int
+    crop: float
+    interpolation: str
 
 
 def build_extractor(name: str, download: bool = False, weights: Path | None = None) -> Extractor:
@@ -42,7 +49,14 @@ def build_extractor(name: str, download: bool = False, weights: Path | None = No
     if weights is not None:
         _load_weights(network, weights, name)
     _remove_classifier(network)
-    return Extractor(network.eval().requires_grad_(False), config["mean"], config["std"], config["input_size"][1])
+    return Extractor(
+        network=network.eval().requires_grad_(False),
+        mean=config["mean"],
+        std=config["std"],
+        side=config["input_size"][1],
+        crop=min(1.0, config["crop_pct"]),
+        interpolation=config["interpolation"],
+    )
 
 
 def _from_timm(model: str, download: bool) -> tuple[nn.Module, Mapping[str, Any]]:
@@ -51,7 +65,7 @@ def _from_timm(model: str, download: bool) -> tuple[nn.Module, Mapping[str, Any]
     if ":" in model or not timm.is_model(model):
         raise InputError(f"timm has no model called {model!r}.")
     network: Any = timm.create_model(model, pretrained=download)
-    return network, _IMAGENET | network.pretrained_cfg
+    return network, _IMAGENET | _TIMM_DEFAULTS | network.pretrained_cfg
 
 
 def _from_torchvision(model: str, download: bool) -> tuple[nn.Module, Mapping[str, Any]]:
@@ -64,6 +78,7 @@ def _from_torchvision(model: str, download: bool) -> tuple[nn.Module, Mapping[st
     weights: Any = models.get_model_weights(model)["DEFAULT"]
     preset = weights.transforms()
     config = {"mean": tuple(preset.mean), "std": tuple(preset.std), "input_size": (3, preset.crop_size[0])}
+    config |= {"crop_pct": preset.crop_size[0] / preset.resize_size[0], "interpolation": preset.interpolation.value}
     return models.get_model(model, weights=weights if download else None), config
 
 

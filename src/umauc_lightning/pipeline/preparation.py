@@ -1,7 +1,7 @@
 """From a sample to rows that are fit to train on: typed, screened and encoded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
 from numbers import Integral
 from pathlib import Path
@@ -15,17 +15,20 @@ from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.data.features import MOST_LEVELS
 from umauc_lightning.data.sample import Groups, Sample
 from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.diagnostics.screening import screen
+from umauc_lightning.devices import default_device
+from umauc_lightning.diagnostics.screening import SURVEY_WEIGHT, screen
+from umauc_lightning.diagnostics.survey_data import doubt_about_codes
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.readers.columns import read_columns
-from umauc_lightning.readers.limits import MOST_IMAGE_SIDE, require_memory
+from umauc_lightning.readers.limits import require_image_side, require_memory
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import as_text
 
 EXCLUDED = "you excluded it"
 TINY_GROUP = 10
 _BYTES_PER_CELL = 32  # The column, its inputs, and the copies made on the way.
+_BYTES_PER_PIXEL, _SMALLEST_BATCH = 450, 32  # Measured, for a step of the small CNN.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class ColumnChoices:
     exclude: Sequence[str | int] = ()
     include: Sequence[str | int] = ()
     categorical: Sequence[str | int] = ()
+    numeric: Sequence[str | int] = ()
     include_all: bool = False
 
 
@@ -73,19 +77,23 @@ def prepare(sample: Sample, choices: ColumnChoices, backbone: str | None, weight
     if backbone is not None and not (isinstance(sample.rows, Tensor) and sample.rows.shape[3] == 3):
         raise InputError("--backbone takes colour images, which in an array are N×H×W×3.")
     if isinstance(sample.rows, Tensor):
-        if choices.exclude or choices.include or choices.categorical:
-            raise InputError("Images have no columns for --exclude or --include or --categorical to name.")
-        prepared = _prepare_images(sample.rows, sample.groups, backbone, weights)
+        if choices.exclude or choices.include or choices.categorical or choices.numeric:
+            raise InputError("Images have no columns for --exclude or --include or --categorical or --numeric to name.")
+        prepared = _prepare_images(sample.rows, sample, backbone, weights)
     else:
         prepared = _prepare_table(sample.rows, sample, choices)
     return replace(prepared, reading_warnings=sample.warnings)
 
 
-def _prepare_images(images: Tensor, groups: Groups, backbone: str | None, weights: Path | None) -> Prepared:
-    if max(images.shape[1:3]) > MOST_IMAGE_SIDE:
-        raise InputError(f"The images are {images.shape[1]}×{images.shape[2]}; the limit is {MOST_IMAGE_SIDE} a side.")
-    encoder = ImageEncoder(*images.shape[1:])
+def _prepare_images(images: Tensor, sample: Sample, backbone: str | None, weights: Path | None) -> Prepared:
+    require_image_side(*images.shape[1:3])
+    groups, form = sample.groups, sample.image_format
+    encoder = ImageEncoder(**asdict(form)) if form else ImageEncoder(*images.shape[1:])
     if backbone is None:
+        if torch.device(default_device()).type == "cpu":
+            pixels = min(len(images), _SMALLEST_BATCH) * encoder.height * encoder.width
+            what = f"Training on images of {encoder.height}×{encoder.width}"
+            require_memory(_BYTES_PER_PIXEL * pixels, what, "Make them smaller, as --image-size does for files.")
         return Prepared(groups=groups, encoder=encoder, features=images)
     with torch.random.fork_rng(devices=[]):  # Building a network draws from the caller's generator.
         extractor = build_extractor(backbone, download=True, weights=weights)
@@ -95,12 +103,16 @@ def _prepare_images(images: Tensor, groups: Groups, backbone: str | None, weight
 
 def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -> Prepared:
     first, group = parts[0], sample.groups.of_row
-    keys = _resolve(first, [name for name in (sample.group_column, sample.id_column) if name is not None])
+    keys = _resolve(first, [name for name in (*sample.group_columns, sample.id_column) if name is not None])
     excluded = _resolve(first, choices.exclude)
-    names = [name for name in first.frame.columns if name not in keys + excluded]
+    unused = {*keys, *excluded}
+    names = [name for name in first.frame.columns if name not in unused]
     included = _resolve(first, choices.include)
     require_memory(_BYTES_PER_CELL * len(group) * len(names), first.source)
-    columns, conventions = read_columns(parts, names, _resolve(first, choices.categorical))
+    categorical, numeric = _resolve(first, choices.categorical), _resolve(first, choices.numeric)
+    if both := set(categorical) & set(numeric):
+        raise InputError(f"The column {listing(both)} cannot be both --categorical and --numeric")
+    columns, conventions = read_columns(parts, names, categorical, numeric)
     kept, left_out, warnings = [], {}, []
     for column in columns:
         finding = screen(column, group)
@@ -108,6 +120,9 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
             left_out[column.name] = finding.objection
             continue
         kept.append(column)
+        warnings += [
+            f"The column {column.name!r} {note}." for note in (*column.notes, doubt_about_codes(column)) if note
+        ]
         if finding.objection:
             warnings.append(f"The column {column.name!r} is used, although {finding.objection}.")
         elif finding.doubt:
@@ -117,6 +132,9 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
                 f"The column {column.name!r} has {len(column.levels):,} categories; all but the {MOST_LEVELS} "
                 "commonest count as one."
             )
+    if SURVEY_WEIGHT in left_out.values():
+        weights = listing((name for name in left_out if left_out[name] == SURVEY_WEIGHT), 3)
+        warnings.append(f"The survey weights {weights} are no predictors, and rows are not weighted by them.")
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
         raise NoUsableColumnError(f"No column is left to learn from.{reasons}")
@@ -136,7 +154,7 @@ def _resolve(table: Table, columns: Sequence[str | int]) -> list[str]:
     names, width = [], table.frame.shape[1]
     for column in columns:
         if not isinstance(column, Integral):
-            names.append(str(table.column(str(column)).name))
+            names += table.named(str(column)) or [str(table.column(str(column)).name)]
         elif -width <= int(column) < width:
             names.append(table.frame.columns[column])
         else:
@@ -147,7 +165,7 @@ def _resolve(table: Table, columns: Sequence[str | int]) -> list[str]:
 def _repeated_ids(parts: list[Table], id_column: str | None, group: np.ndarray) -> list[str]:
     if id_column is None:
         return []
-    (name,) = _resolve(parts[0], [id_column])
+    name = _resolve(parts[0], [id_column])[0]
     ids = np.concatenate([as_text(part.frame[name]) for part in parts])
     repeats = len(ids) - len(set(zip(ids, group, strict=True)))
     if not repeats:

@@ -1,6 +1,6 @@
 """What kind of values a column holds, and those values."""
 
-import logging
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,78 +8,93 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.dates import FIRST_SHORT_YEAR, date_share, has_short_years, read_dates
 from umauc_lightning.readers.numbers import (
     Numbers,
     is_missing,
     is_numeric,
+    is_readable,
+    means_missing,
+    plain_numbers,
     read_numbers,
-    readable_share,
     with_decimal_mark,
 )
 from umauc_lightning.readers.table import Conventions, Table
-from umauc_lightning.readers.text import MISSING, as_text, fold, fold_distinct
+from umauc_lightning.readers.text import MISSING, NO_NUMBER, as_text, fold, fold_distinct, words
 
-log = logging.getLogger(__name__)
 Kind = Literal["number", "date", "category"]
+CODE_WORDS = {"id", "code", "fips", "geoid", "zip", "zipcode", "postcode", "plz", "no", "nr", "key", "type", "ags"}
 _SAMPLE = 2_000
 # With this share readable, the rest are slips to point out, and no reason to take the column as categories.
 _MOSTLY = 0.8
+_FEW = 10  # Distinct values: up to this many, numbers among words are more likely the levels of a scale.
 _SYNONYMS = {"true": "yes", "false": "no"}
 
 
 @dataclass(frozen=True)
 class Column:
-    """``values`` are floats with NaN for missing, or for a category, indices into ``levels``, where "" is missing."""
+    """``values`` are floats with NaN for missing, or for a category, indices into ``levels``, where "" is missing.
+
+    Attributes:
+        unit: ``percent``, a unit that the cells name, or "".
+        notes: what reading it took for granted, each to follow "The column".
+    """
 
     name: str
     kind: Kind
     values: np.ndarray
     levels: tuple[str, ...] = ()
-    percent: bool = False
+    unit: str = ""
+    notes: tuple[str, ...] = ()
 
 
 def read_columns(
-    parts: Sequence[Table], names: list[str], categorical: Collection[str] = ()
+    parts: Sequence[Table], names: list[str], categorical: Collection[str] = (), numeric: Collection[str] = ()
 ) -> tuple[list[Column], Conventions]:
     """The columns of ``parts`` one after another, each part read by its own conventions; and those of the first."""
-
-    def whole(name: str) -> pd.Series:
-        return pd.concat([part.frame[name] for part in parts])
-
-    kinds = {name: "category" if name in categorical else _infer_kind(whole(name), parts[0]) for name in names}
-    parts = [with_decimal_mark(part, [name for name in names if kinds[name] == "number"]) for part in parts]
+    given: dict[str, Kind] = {**dict.fromkeys(numeric, "number"), **dict.fromkeys(categorical, "category")}
+    kinds = {name: (given[name], "") if name in given else _infer_kind(parts, name) for name in names}
+    parts = [with_decimal_mark(part, [name for name in names if kinds[name][0] == "number"]) for part in parts]
     columns = []
-    for name, kind in kinds.items():
+    for name, (kind, doubt) in kinds.items():
+        notes = [doubt] if doubt else []
         if kind == "category":
-            column = Column(name, kind, *read_categories(whole(name), parts[0]))
+            text = pd.concat([part.text(name) for part in parts])
+            values, levels = read_categories(text, parts[0])
+            blanked, unit = (
+                int(is_missing(text, parts[0], frozenset()).sum()) if parts[0].conventions.missing else 0,
+                "",
+            )
         else:
-            column, parts = _read(parts, name, kind)
-        columns.append(column)
+            pieces = [_read(part, name, kind) for part in parts]
+            values, levels = np.concatenate([piece.values for piece in pieces]), ()
+            blanked = sum(piece.blanked for piece in pieces)
+            unit = "percent" if any(piece.percent.any() for piece in pieces) else max(piece.unit for piece in pieces)
+        if kind == "date":
+            shown = [part.conventions.seen_dates or piece.day_order for part, piece in zip(parts, pieces, strict=True)]
+            parts = [part.written(seen_dates=order) for part, order in zip(parts, shown, strict=True)]
+            if any(has_short_years(part.frame[name]) for part in parts):
+                notes.append(f"has two-digit years, which are read as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}")
+        if blanked:
+            notes.append(f"has a code for missing in {blanked:,} cells, which count as empty")
+        columns.append(Column(name, kind, values, levels, unit, tuple(notes)))
     return columns, parts[0].conventions
 
 
-def _read(parts: Sequence[Table], name: str, kind: Kind) -> tuple[Column, list[Table]]:
-    """The column, and ``parts`` with the order of day and month that it showed."""
-    pieces = [(read_numbers if kind == "number" else read_dates)(part.frame[name], part) for part in parts]
-    for numbers, part in zip(pieces, parts, strict=True):
-        advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
-        require_readable(numbers, part.frame[name], part, kind, advice)
-    if kind == "date" and any(has_short_years(part.frame[name]) for part in parts):
-        log.warning("Column %r: two-digit years are read as %d to %d.", name, FIRST_SHORT_YEAR, FIRST_SHORT_YEAR + 99)
-    values = np.concatenate([numbers.values for numbers in pieces])
-    column = Column(name, kind, values, percent=any(numbers.percent.any() for numbers in pieces))
-    return column, [
-        part.written(dates=part.conventions.dates or numbers.day_order)
-        for numbers, part in zip(pieces, parts, strict=True)
-    ]
+def _read(table: Table, name: str, kind: Kind) -> Numbers:
+    numbers = (read_numbers if kind == "number" else read_dates)(table.frame[name], table)
+    advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
+    require_readable(numbers, table.frame[name], table, kind, advice)
+    return numbers
 
 
 def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's index, and the sorted levels that it points into."""
     codes, keys, _ = fold_distinct(column)
-    missing = MISSING | {fold(spelling) for spelling in table.conventions.missing}
+    own = table.conventions.codes(column.name)
+    labels = [label for code, label in table.labels.get(column.name, {}).items() if str(code).removesuffix(".0") in own]
+    missing = MISSING | set(map(fold, [*own, *labels]))
     bare = ["" if key in missing else key.removesuffix(".") for key in keys]
     names = np.array([_SYNONYMS.get(key, key) for key in bare], dtype=object)
     merged, levels = pd.factorize(names, sort=True)
@@ -88,7 +103,9 @@ def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[
 
 def require_readable(numbers: Numbers, column: pd.Series, table: Table, kind: str, advice: str) -> None:
     if numbers.unreadable.any():
-        raise InputError(f"{table.culprits(column, numbers.unreadable)} cannot be read as a {kind}. {advice}")
+        flag, value = ("dates", table.conventions.dates) if kind == "date" else ("decimal", table.conventions.decimal)
+        under = f" (given --{flag} {value})" if value else ""
+        raise InputError(f"{table.culprits(column, numbers.unreadable)} cannot be read as a {kind}{under}. {advice}")
     plain = ~numbers.percent & (np.nan_to_num(numbers.values) != 0)
     if numbers.percent.any() and plain.any():
         raise InputError(
@@ -96,18 +113,56 @@ def require_readable(numbers: Numbers, column: pd.Series, table: Table, kind: st
         )
 
 
-def _infer_kind(column: pd.Series, table: Table) -> Kind:
+def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
+    """The kind, and what to tell the user where it could have been another."""
+    table, column = parts[0], pd.concat([part.frame[name] for part in parts])
+    if labels := table.labels.get(name):  # Labels for some codes only, such as 99 for refused, leave it a number.
+        present = column.dropna().unique()
+        if all(code in labels for code in present) and not all(means_missing(labels[code]) for code in present):
+            return "category", ""
     if is_numeric(column):
-        return "number"
+        return "number", ""
     if column.dtype.kind == "M":
-        return "date"
+        return "date", ""
     if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
-        return "category"
-    text = as_text(column)
-    text = text[~is_missing(text, table)]
-    sample = text.iloc[:: max(1, len(text) // _SAMPLE)]
-    if sample.empty or sample.str.fullmatch(r"0\d+").any():  # Leading zeros mark a code, such as 06037.
-        return "category"
-    if readable_share(sample) >= _MOSTLY:
-        return "number"
-    return "date" if date_share(sample) >= _MOSTLY else "category"
+        return "category", ""
+    sample = _sample(column, table)
+    if not sample.str.contains(r"\d").any():
+        return "category", ""
+    if sample.str.fullmatch(r"0\d+").any():
+        return _kind_of_padded(sample, name)
+    if plain_numbers(sample) is not None:
+        return "number", ""
+    readable = is_readable(sample)
+    many_numbers, others = sample[readable].nunique() > _FEW, sample[~readable].unique()
+    if many_numbers and 0 < len(others) <= 3 and not any(re.search(r"\d", other) for other in others):
+        return "number", f"is read as numbers, and {listing(others)} as missing"
+    if readable.mean() >= _MOSTLY and (many_numbers or not sample[readable].str.contains("[A-DF-Za-df-z]").any()):
+        return "number", ""
+    if date_share(sample) >= _MOSTLY:
+        return "date", ""
+    mixed = many_numbers and readable.mean() > 1 - _MOSTLY
+    return "category", f"is read as categories, since it has {listing(others, 3)} among its numbers" if mixed else ""
+
+
+def _sample(column: pd.Series, table: Table) -> pd.Series:
+    """Cells that are not missing, from all over the column."""
+    for cells in (column.iloc[:: max(1, len(column) // _SAMPLE)], column):  # A sparse column is searched whole.
+        text = as_text(cells)
+        text = text[~is_missing(text, table, NO_NUMBER)]
+        if 2 * len(text) >= len(cells):
+            break
+    return text.iloc[:: max(1, len(text) // _SAMPLE)]
+
+
+def _kind_of_padded(sample: pd.Series, name: str) -> tuple[Kind, str]:
+    """Leading zeros mark a code, such as 06037, unless they pad a full run of small numbers, such as 003 to 012."""
+    if not sample.str.fullmatch(r"\d{1,9}").all() or CODE_WORDS & words(name):
+        return "category", ""
+    values = sample.astype(int)
+    if sample.str.startswith("0").mean() >= _MOSTLY and values.max() < 3 * values.nunique() < 2 * len(values):
+        return (
+            "number",
+            f"is read as numbers, for all its leading zeros. If they are codes, pass --categorical {name!r}",
+        )
+    return "category", f"has leading zeros, so it is read as codes. If they are amounts, pass --numeric {name!r}"

@@ -17,6 +17,7 @@ _DAY = r"\d{1,2}(st|nd|rd|th)?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}|\d{{4}}-(0\d|1[0-2])"
 _YEAR_LAST = rf"(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_TIME}"
 _NAMED = rf"([a-z]+,? )?({_DAY}[-. ]+{_MONTH}|{_MONTH}[- ]{_DAY}),?[- ](\d{{4}}|\d\d){_TIME}|{_MONTH}[- ]\d{{4}}"
+_STATA = rf"(?i)^(\d{{1,2}})({_MONTH})(\d{{4}}|\d\d)(?:[: ](\d{{1,2}}:\d\d.*))?$"  # 28may2021, as SAS writes it too.
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 _SHORT_YEAR = r"(?<=[-/. ])\d\d(?=$|,?[ T]\d{1,2}:\d\d)"
 FIRST_SHORT_YEAR = 1940  # Fixed, where dateutil's moves with today's date.
@@ -26,7 +27,11 @@ _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 def date_share(text: pd.Series) -> float:
     """The share of these cells that are shaped like dates."""
-    return float(text.str.fullmatch(f"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED})", case=False).mean())
+    return float(_spaced(text).str.fullmatch(f"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED})", case=False).mean())
+
+
+def _spaced(text: pd.Series) -> pd.Series:
+    return text.str.replace(_STATA, r"\1 \2 \4 \5", regex=True).str.strip()
 
 
 def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) -> Numbers:
@@ -36,7 +41,7 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
         return Numbers(_days(pd.to_datetime(column, utc=True)), none, none)
     text = as_text(column)
     codes, uniques = pd.factorize(text)
-    distinct = pd.Series(uniques, dtype=object)
+    distinct = _spaced(pd.Series(uniques)).astype(object)
     short = _has_short_year(distinct)
     distinct[short] = distinct[short].str.replace(_SHORT_YEAR, _with_century, regex=True)
     distinct = distinct.astype(text.dtype)
@@ -45,7 +50,8 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
         parts = parts[year_last]
         first, second = parts[0].astype(int), parts[1].astype(int)
         shown = _order_shown(first, second)
-        order = shown or table.conventions.dates or usual_order or ("dmy" if (first == second).all() else None)
+        order = table.conventions.dates or shown or table.conventions.seen_dates or usual_order
+        order = order or ("dmy" if (first == second).all() else None)
         if order is None:
             culprits = table.culprits(column, year_last.to_numpy()[codes])
             raise InputError(f"{culprits} could be day first or month first. Pass --dates dmy or --dates mdy.")
@@ -57,11 +63,15 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
     left = (shaped.notna() & ~shaped.str.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)", na=False)).to_numpy(bool) & np.isnan(days)
     with warnings.catch_warnings(action="ignore"):
         days[left] = _days(pd.to_datetime(shaped[left], format="mixed", errors="coerce", utc=True))
-    return Numbers(days[codes], np.isnan(days[codes]) & ~is_missing(text, table), none, shown)
+    missing, blanked = is_missing(text, table), int(is_missing(text, table, frozenset()).sum())
+    values = np.where(missing, np.nan, days[codes])
+    return Numbers(values, np.isnan(values) & ~missing, none, blanked=blanked, day_order=shown)
 
 
 def has_short_years(column: pd.Series) -> bool:
-    return column.dtype.kind != "M" and bool(_has_short_year(as_text(column.head(_SAMPLE)).astype(object)).any())
+    return column.dtype.kind != "M" and bool(
+        _has_short_year(_spaced(as_text(column.head(_SAMPLE))).astype(object)).any()
+    )
 
 
 def _has_short_year(text: pd.Series) -> pd.Series:
@@ -73,7 +83,7 @@ def _with_century(year: re.Match[str]) -> str:
 
 
 def _days(moments: pd.Series) -> np.ndarray:
-    return ((moments - _EPOCH).dt.total_seconds() / 86_400).to_numpy(float, copy=True, na_value=np.nan)
+    return ((moments.dt.as_unit("us") - _EPOCH).dt.total_seconds() / 86_400).to_numpy(float, copy=True, na_value=np.nan)
 
 
 def _order_shown(first: pd.Series, second: pd.Series) -> str | None:

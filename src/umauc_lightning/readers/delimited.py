@@ -1,115 +1,151 @@
-"""The rows of a CSV or TSV file, whatever its encoding and delimiter."""
+"""The cells of a CSV or TSV file. chardet finds its encoding, CleverCSV its delimiter, and pyarrow parses it."""
 
-import codecs
-import csv
-import io
 import logging
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
+import chardet
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.limits import MOST_COLUMNS, MOST_ROW_CHARACTERS, require_columns, require_memory
 from umauc_lightning.readers.table import Conventions
+from umauc_lightning.readers.text import TEXT
 
 log = logging.getLogger(__name__)
-Line = tuple[int, list[str]]
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_DELIMITERS = "\t;|,"  # On a tie the comma loses, since it may be a decimal mark.
-_SAMPLE_CHARACTERS = 1 << 20
+# Given a free choice, a guesser garbles short files.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Which ASCII letter stands where says nothing of the encoding, and chardet takes a file that starts BMI for a bitmap.
+_ASCII_AS_A = bytes.maketrans(bytes(range(1, 128)), b"a" * 127)
+_SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 15, 1 << 24
 _END = "\uffff"  # A last line of our own. It comes back alone unless a quotation mark is still open.
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
 
-def delimited_lines(path: Path, given: Conventions) -> tuple[Iterator[Line], Conventions]:
-    """Each row's line number and cells; and ``given``, with the encoding and the delimiter that were found."""
-    encoding = given.encoding or _detect_encoding(path)
-    with _opened(path, encoding) as file:
-        sample = file.read(_SAMPLE_CHARACTERS)
+def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterator[pd.DataFrame], Conventions]:
+    """Blocks of cells, indexed by line and null past a line's end; and ``given``, with what was found."""
+    import clevercsv  # Slow to import.
+
+    encoding = given.encoding or _encoding(path, source)
+    with _opened(path, source, encoding) as file:
+        sample = file.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in sample:
-        raise InputError(f"{path} is not a text file. Tables may be CSV, TSV, Parquet or Excel.")
-    declared = re.match(r'"?sep=(.)"?\s', sample)  # Excel's hint.
-    delimiter = given.delimiter or (declared[1] if declared else _detect_delimiter(sample))
-    return _lines(path, encoding, delimiter, bool(declared)), replace(given, encoding=encoding, delimiter=delimiter)
+        raise InputError(f"{source} holds NUL characters, so it is not text. If it is UTF-16, pass --encoding.")
+    if not sample.strip():
+        raise InputError(f"{source} is empty.")
+    declared = re.match(r'"?sep=(.)"?\s', sample)  # Excel's hint, which is then skipped as a title.
+    if given.delimiter and given.delimiter in sample:  # If it is not there, it was meant for the other file.
+        delimiter = given.delimiter
+    elif declared or (path.suffix.lower() == ".tsv" and "\t" in sample):
+        delimiter = declared[1] if declared else "\t"
+    else:
+        top = re.sub(r'[^\t;|,"\n]{60,}', "text", "\n".join(sample.split("\n")[:100]))  # Long cells slow it down.
+        dialect = clevercsv.Sniffer().sniff(top, delimiters=list("\t;|,"))
+        delimiter = dialect.delimiter if dialect and dialect.delimiter else ","
+    found = replace(given, encoding=encoding, delimiter=delimiter)
+    return _blocks(path, source, encoding, delimiter, skipped=1 if declared else 0), found
+
+
+def _encoding(path: Path, source: str) -> str:
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(1 << 20), b"")
+        first = next(blocks, b"")
+        sample = next((block for block in blocks if not block.isascii()), first) if first.isascii() else first
+        sample += file.read(4)
+    sample = sample.translate(_ASCII_AS_A)
+    encoding = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{source} is not text, nor a Parquet, Excel, Stata, SPSS or SAS file. Export it as CSV.")
+    if "1252" in encoding:
+        log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", source)
+    return encoding
 
 
 @contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+def _opened(path: Path, source: str, encoding: str) -> Iterator[TextIO]:
     try:
-        with path.open(encoding=encoding, newline="") as file:
+        with path.open(encoding=encoding) as file:
             yield file
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"Cannot read {path} as {encoding} ({error}). Pass --encoding.") from error
+        raise InputError(f"Cannot read {source} as {encoding} ({error}). Pass --encoding.") from error
 
 
-def _lines(path: Path, encoding: str, delimiter: str, declared: bool) -> Iterator[Line]:
-    previous = 0
-    try:
-        with _opened(path, encoding) as file:
-            reader = csv.reader(chain(file, [_END]), delimiter=delimiter, skipinitialspace=True)
-            for cells in reader:
-                if cells and cells[-1].endswith(_END):
-                    if reader.line_num > previous + 1:
-                        raise InputError(_OPEN_QUOTE.format(path, previous + 1))
-                    break
-                if reader.line_num > previous + 1:
-                    _refuse_swallowed_rows(cells, delimiter, path, previous + 1)
-                if previous or not declared:
-                    yield previous + 1, cells
-                previous = reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}, line {previous + 1}: {error}. Is a quotation mark left open?") from error
+def _blocks(path: Path, source: str, encoding: str, delimiter: str, skipped: int) -> Iterator[pd.DataFrame]:
+    text, line = "", 1 + skipped
+    with _opened(path, source, encoding) as file:
+        for _ in range(skipped):
+            file.readline()
+        while more := file.read(_BLOCK_CHARACTERS):
+            text += more + (rest := file.readline(MOST_ROW_CHARACTERS))
+            if len(rest) == MOST_ROW_CHARACTERS:
+                raise InputError(f"{source} has a line longer than the limit of {MOST_ROW_CHARACTERS:,} characters.")
+            cells, lines = _numbered_rows(text, delimiter, source, line)
+            if cells[0][-1].as_py() == _END and lines[-1] == line + text.count("\n", 0, -1) + 1:
+                yield cells[:-1].to_pandas(types_mapper=lambda _: TEXT).set_axis(lines[:-1])
+                text, line = "", int(lines[-1])
+            elif len(text) > 2 * _BLOCK_CHARACTERS + MOST_ROW_CHARACTERS:
+                break
+    if text:
+        raise InputError(_OPEN_QUOTE.format(source, lines[-1]))
 
 
-def _detect_encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(4096)
-        for bom, encoding in _BOMS.items():
-            if head.startswith(bom):
-                return encoding
-        if head.count(0) > len(head) / 3:
-            return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-        file.seek(0)
-        try:
-            for _ in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            # Statistical guessers garble short files, so make the one likely guess and say so.
-            log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", path)
-            return "cp1252"
-    return "utf-8"
+def _numbered_rows(text: str, delimiter: str, source: str, first_line: int) -> tuple[pa.Table, np.ndarray]:
+    """The trimmed cells of ``text`` and a last row of `_END`, and the line that each row starts on."""
+    mark = re.escape(delimiter)
+    if f'{delimiter} "' in text or f'{delimiter}  "' in text or delimiter == " ":  # Spaces that pyarrow would keep.
+        text = re.sub(rf'(?m)(?:^|(?<={mark})) *("(?:[^"]|"")*+")?', r"\1", text)
+    if not delimiter.isascii():
+        text, delimiter, mark = text.replace(delimiter, "\x1f"), "\x1f", "\x1f"
+    widths = [line.count(delimiter) + 1 for line in text[: 1 << 18].split("\n")[:200]]
+    width = min(int(np.median(widths)), MOST_COLUMNS)
+    text += ("" if text.endswith("\n") else "\n") + _END + delimiter * (width - 1) + "\n"
+    cells = _parse(text, delimiter, width, source)
+    spans = np.ones(len(cells), dtype=int)
+    if len(cells) < text.count("\n"):  # A cell may hold line breaks, but not lines that look like whole rows.
+        spans += sum(pc.count_substring(column, "\n").fill_null(0).to_numpy() for column in cells.columns)
+        whole_row = rf"\n([^\n{mark}]*{mark}){{{min(max(1, len(cells.columns) - 1), 500)}}}"
+        like_rows = sum(pc.count_substring_regex(column, whole_row).fill_null(0).to_numpy() for column in cells.columns)
+        # An address has a comma in a line or two, so in a narrow table it takes more lines to tell.
+        swallowing = (like_rows >= (1 if len(cells.columns) > 3 else 3)) & (2 * like_rows >= spans - 1)
+        if swallowing[:-1].any():  # The last row is the caller's to judge.
+            raise InputError(_OPEN_QUOTE.format(source, first_line + spans[: swallowing.argmax()].sum()))
+    trimmed = [pc.utf8_trim_whitespace(column) for column in cells.columns]
+    return pa.table(trimmed, names=cells.column_names), first_line + np.cumsum(spans) - spans
 
 
-def _detect_delimiter(sample: str) -> str:
-    """The one that cuts the most rows into one same number of cells."""
+def _parse(text: str, delimiter: str, width: int, source: str) -> pa.Table:
+    """pyarrow reads rows of one ``width``. It hands back the others, which are read by their own and merged in."""
+    others: dict[int, dict[int, str]] = defaultdict(dict)
 
-    def agreement(delimiter: str) -> tuple[float, bool]:
-        reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [cells for cells in islice(reader, 200) if any(cells)]
-        except csv.Error:
-            return 0, False
-        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-        share = max(widths.values(), default=0) / max(1, len(rows))
-        return (round(share, 1), delimiter != ",") if share >= 0.5 else (0, delimiter == ",")
+    def set_aside(row: csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number - 1] = row.text
+        return "skip"
 
-    return max(_DELIMITERS, key=agreement)
-
-
-def _refuse_swallowed_rows(cells: list[str], delimiter: str, path: Path, line: int) -> None:
-    """A cell may hold line breaks, but not lines that look like whole rows."""
-    inner_lines = [inner for cell in cells for inner in cell.splitlines()[1:] if inner.strip()]
-    like_rows = sum(inner.count(delimiter) >= max(1, len(cells) - 1) for inner in inner_lines)
-    # An address has a comma in a line or two, so in a narrow table it takes more lines to tell.
-    if like_rows >= (1 if len(cells) > 3 else 3) and 2 * like_rows >= len(inner_lines):
-        raise InputError(_OPEN_QUOTE.format(path, line))
+    require_columns(width, source)
+    names, content = [str(index) for index in range(width)], f"\ufeff{text.removeprefix(chr(0xFEFF))}".encode()
+    usual = csv.read_csv(
+        pa.py_buffer(content),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+    )
+    if not others:
+        return usual
+    places = [place for rows in others.values() for place in rows]
+    require_memory(16 * (len(usual) + len(places)) * max(others), source)
+    # The row of an open quotation mark is the last of all, so it is the last of its width too.
+    parts = [_parse("\n".join(rows.values()) + "\n", delimiter, count, source) for count, rows in others.items()]
+    places_of_usual = np.delete(np.arange(len(usual) + len(places)), places)
+    merged = pa.concat_tables([usual, *parts], promote_options="default")
+    return merged.take(np.argsort(np.concatenate([places_of_usual, places]), kind="stable"))

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.readers.arrays import read_npz
+from umauc_lightning.readers.arrays import read_rows
 from umauc_lightning.readers.image_files import find_images, visible
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.table import Conventions, Table, as_table
-from umauc_lightning.readers.table_files import TABLE_SUFFIXES, read_table
-from umauc_lightning.readers.text import as_text, column_key
+from umauc_lightning.readers.table_files import TABLE_SUFFIXES, read_table, table_name
+from umauc_lightning.readers.text import as_text, column_key, joined
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ class Grouped:
 
     Attributes:
         tables: parts with the same columns, one for each way of writing them.
+        key: the columns that name the groups, if any do.
     """
 
     group: pd.Series
@@ -34,6 +35,7 @@ class Grouped:
     images: np.ndarray | None = None
     image_files: list[Path] = field(default_factory=list)
     from_arrays: bool = False
+    key: Sequence[str] = ()
 
     def subset(self, chosen: np.ndarray) -> "Grouped":
         masks = np.split(chosen, np.cumsum([len(table.frame) for table in self.tables]))
@@ -43,7 +45,13 @@ class Grouped:
             None if self.images is None else self.images[chosen],
             list(compress(self.image_files, chosen)),
             self.from_arrays,
+            self.key,
         )
+
+    def by_codes(self) -> "Grouped":
+        """With groups named by their codes, and not by their value labels."""
+        names = [joined([as_text(table.frame[name]) for name in self.key]) for table in self.tables]
+        return replace(self, group=pd.concat(names))
 
 
 def read_grouped(
@@ -74,28 +82,8 @@ def read_grouped(
         )
     if all(path.suffix.lower() == ".npz" for path in paths):
         return _from_arrays(paths, group or ("group" if len(paths) == 1 else None))
-    return _from_tables(paths, group, conventions, Hints(columns=[*expected, *filter(None, [group])]))
-
-
-def rows_of(arrays: dict[str, np.ndarray], path: Path, besides: Sequence[str | None] = ()) -> np.ndarray:
-    """The array called ``x``, or else the only one with several dimensions."""
-    names = [name for name, array in arrays.items() if array.ndim >= 2 and name not in besides]
-    names = [name for name in names if name.lower() == "x"] or names
-    if len(names) != 1:
-        raise InputError(
-            f"{path} must hold its rows in an array called 'x', N×D or images; it holds {listing(arrays)}."
-        )
-    return arrays[names[0]]
-
-
-def values_of(arrays: dict[str, np.ndarray], name: str, count: int, path: Path) -> pd.Series:
-    """An array with a value for each row, as text."""
-    if arrays[name].shape not in ((count,), (count, 1)):
-        raise InputError(f"{path} has {count:,} rows, but its array {name!r} has shape {arrays[name].shape}.")
-    values = arrays[name].reshape(-1)
-    return as_text(
-        pd.Series(np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values, name=name)
-    )
+    named = [part for flag in [*expected, group] if flag for part in (flag, *flag.split(","))]
+    return _from_tables(paths, group, conventions, Hints(columns=named))
 
 
 def _contents(folder: Path, order: Path | None) -> list[Path]:
@@ -118,17 +106,14 @@ def _names(names: Sequence[str], counts: Sequence[int]) -> pd.Series:
 
 
 def _from_arrays(paths: Sequence[Path], group: str | None) -> Grouped:
-    files = [read_npz(path, [group] if group else []) for path in paths]
-    parts = [rows_of(arrays, path, [group]) for arrays, path in zip(files, paths, strict=True)]
+    parts, groups = zip(*(read_rows(path, group) for path in paths), strict=True)
     for part, path in zip(parts, paths, strict=True):
         if part.shape[1:] != parts[0].shape[1:]:
             raise InputError(
                 f"The rows of {path} have shape {part.shape[1:]}; those of {paths[0]}, {parts[0].shape[1:]}."
             )
     if group:
-        names = pd.concat(
-            [values_of(a, group, len(part), path) for a, part, path in zip(files, parts, paths, strict=True)]
-        )
+        names = pd.concat([as_text(pd.Series(values)) for values in groups])
     else:
         names = _names([path.stem for path in paths], [len(part) for part in parts])
     rows = np.concatenate(parts) if len(parts) > 1 else parts[0]
@@ -137,18 +122,21 @@ def _from_arrays(paths: Sequence[Path], group: str | None) -> Grouped:
 
 def _from_tables(paths: Sequence[Path], group: str | None, conventions: Conventions, hints: Hints) -> Grouped:
     tables = [read_table(path, conventions, hints) for path in paths]
+    key = [str(tables[0].column(name).name) for name in tables[0].split(group)] if group else []
     alike = defaultdict(list)
     for path, table in zip(paths, tables, strict=True):
-        if group and (blank := as_text(table.column(group)) == "").any():
-            culprits = table.culprits(table.column(group), blank)
-            raise InputError(f"A row has no group. {culprits}. Fill it in, merged cells too, or remove the row.")
-        alike[table.conventions.delimiter].append((path, _with_columns_of(tables[0], table)))
+        for text in map(table.text, key):
+            if (text == "").any():
+                culprits = table.culprits(text, text == "")
+                raise InputError(f"A row has no group. {culprits}. Fill it in, merged cells too, or remove the row.")
+        way = table.conventions.delimiter, repr(table.labels), frozenset(table.percent)
+        alike[way].append((path, _with_columns_of(tables[0], table)))
     members = [member for same in alike.values() for member in same]
-    if group:
-        names = pd.concat([as_text(table.column(group)) for _, table in members])
+    if key:
+        names = pd.concat([joined([table.text(name) for name in key]) for _, table in members])
     else:
-        names = _names([path.stem for path, _ in members], [len(table.frame) for _, table in members])
-    return Grouped(names, tables if len(tables) == 1 else [_stacked(same) for same in alike.values()])
+        names = _names([table_name(path.name) for path, _ in members], [len(table.frame) for _, table in members])
+    return Grouped(names, tables if len(tables) == 1 else [_stacked(same) for same in alike.values()], key=key)
 
 
 def _with_columns_of(first: Table, table: Table) -> Table:

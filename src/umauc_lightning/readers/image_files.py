@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -20,10 +20,23 @@ _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _DEFAULT_SIDE = 64
 
 
-class ImageFormat(NamedTuple):
+@dataclass(frozen=True)
+class ImageFormat:
+    """How files become (H, W, C) uint8 images.
+
+    Attributes:
+        crop, interpolation: the share of the shorter side that is kept, and how it is resized.
+        levels: the values that stand for black and white in files of more than 8 bits.
+        on_white: whether transparent parts become white. Otherwise they do so only where that saves a blank image.
+    """
+
     height: int
     width: int
     channels: int
+    crop: float = 1.0
+    interpolation: str = "bicubic"
+    levels: Sequence[float] | None = None
+    on_white: bool = False
 
 
 def visible(paths: Iterator[Path], root: Path) -> list[Path]:
@@ -48,16 +61,29 @@ def choose_format(paths: Sequence[Path], side: int | None, colour: bool = False)
     """Small images of one size stay as they are; others become squares. Grey stays grey."""
     if side is not None and not 1 <= side <= MOST_IMAGE_SIDE:
         raise InputError(f"--image-size must be from 1 to {MOST_IMAGE_SIDE}; got {side}.")
-    sizes = set()
+    sizes, whole = set(), True
+    extremes: list[float] = []
     for path in paths:
         with _opened(path) as image:
             sizes.add(image.size)
             colour |= image.getbands()[0] not in "1LIF"
+            if image.mode[0] in "IF":
+                pixels = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
+                extremes += [float(pixels.min()), float(pixels.max())]
+                whole &= image.mode != "F"
     largest = max(map(max, sizes))
     width, height = (side or min(largest, _DEFAULT_SIDE),) * 2
     if side is None and len(sizes) == 1 and largest <= _DEFAULT_SIDE:
         width, height = sizes.pop()
-    return ImageFormat(height, width, 3 if colour else 1)
+    levels = _levels(min(extremes), max(extremes), whole) if extremes else None
+    return ImageFormat(height, width, 3 if colour else 1, levels=levels, on_white=True)
+
+
+def _levels(low: float, high: float, whole: bool) -> tuple[float, float]:
+    """One scale for all the files, so that their brightness can still be compared."""
+    if low < 0 or not (whole or high <= 255):
+        return low, max(high, low + 1e-30)
+    return 0, 1 if high <= 1 else 2 ** max(8, int(high).bit_length())
 
 
 def read_images(paths: Sequence[Path], form: ImageFormat) -> np.ndarray:
@@ -67,15 +93,38 @@ def read_images(paths: Sequence[Path], form: ImageFormat) -> np.ndarray:
 
     def read(index: int) -> None:
         with _opened(paths[index]) as file:
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith("I"):  # convert() would clip 16 bits to 8, not scale them.
-                image = Image.fromarray((np.asarray(image).clip(0, 65_535) >> 8).astype(np.uint8))
-            image = ImageOps.fit(image.convert(_MODES[form.channels]), (form.width, form.height))
+            image = _opaque(_in_8_bits(ImageOps.exif_transpose(file), form, paths[index]), form)
+            resample, bleed = Image.Resampling[form.interpolation.upper()], (1 - form.crop) / 2
+            image = ImageOps.fit(image, (form.width, form.height), resample, bleed)
             images[index] = np.asarray(image).reshape(images.shape[1:])
 
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(4) as pool:
         list(pool.map(read, range(len(paths))))
     return images
+
+
+def _in_8_bits(image: Image.Image, form: ImageFormat, path: Path) -> Image.Image:
+    if image.mode[0] not in "IF":
+        return image
+    pixels = np.nan_to_num(np.asarray(image, dtype=float), posinf=0, neginf=0)
+    low, high = form.levels or (0, 2**16 if image.mode != "F" else 1 if pixels.max() <= 1 else 256)
+    scaled = (256 * (pixels - low) / (high - low)).clip(0, 255).astype(np.uint8)
+    if form.levels is None and np.ptp(pixels) and not np.ptp(scaled):
+        raise InputError(f"{path} would be blank on the model's scale, {low} to {high}. Fit on images like it.")
+    return Image.fromarray(scaled)
+
+
+def _opaque(image: Image.Image, form: ImageFormat) -> Image.Image:
+    flat = image.convert(_MODES[form.channels])
+    has_alpha = form.channels in (1, 3) and ("A" in image.getbands() or "transparency" in image.info)
+    if has_alpha and (form.on_white or flat.getcolors(1)):
+        for ground in ("white", "black"):  # White ink needs the second.
+            flat = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA")).convert(
+                flat.mode
+            )
+            if not flat.getcolors(1):
+                break
+    return flat
 
 
 @contextmanager

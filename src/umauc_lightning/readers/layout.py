@@ -5,18 +5,26 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.readers.delimited import Line
-from umauc_lightning.readers.limits import require_columns
-from umauc_lightning.readers.table import positional_names
-from umauc_lightning.readers.text import column_key, fold
+from umauc_lightning.readers.table import Conventions, Table, positional_names
+from umauc_lightning.readers.text import NO_NUMBER, TEXT, column_key, fold
 
 log = logging.getLogger(__name__)
-_HEAD_LINES, _MOST_TITLE_LINES = 200, 30
-_TOTALS = {"total", "totals", "grand total", "sum", "overall", "gesamt", "summe", "totaal", "totale"}
-_STARTS_LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
+_HEAD_LINES, _MOST_TITLE_LINES, _MOST_FOOTER_LINES = 205, 30, 500
+TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summe|totaal|totale):?")
+_SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
+_LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
+_PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d\d+|\d\d?/(19|20)\d\d")
+# What a note looks like, and a name does not: a lead word or mark, a colon, or a run of lower-case words.
+_NOTE_START = re.compile(r"(?i)(sources?|notes?|footnotes?|caveats|quellen?|fuente)\b|[*†‡©#]+ ?[a-z]+ |---")
+_PROSE = re.compile(r".*(:( |$)|( [a-z]\S*){3})|(?i:generated|exported|printed|page \d+|end of|confidential)\b|\(")
 
 
 @dataclass(frozen=True)
@@ -25,127 +33,155 @@ class Hints:
 
     Attributes:
         columns: names that its header would hold.
-        first_cells: folded values that its data rows start with, and its header does not.
+        groups: for an order, folded values that its data rows start with, and its header does not.
+        numeric: for a table to score, its columns of numbers and dates. Anywhere else, a lone cell may be a person.
     """
 
     columns: Collection[str] = ()
-    first_cells: Collection[str] = ()
+    groups: Collection[str] = ()
+    numeric: Collection[str] | None = None
 
 
-@dataclass
-class Layout:
-    names: list[str]
-    has_header: bool
-    rows: Iterator[Line]
-
-
-def find_layout(lines: Iterator[Line], source: str, hints: Hints) -> Layout:
-    filled = _without_empty_rows(lines, source)
-    head = [(number, [cell.strip() for cell in cells]) for number, cells in islice(filled, 5)]
-    if not head:
+def find_table(
+    blocks: Iterator[pd.DataFrame], source: str, conventions: Conventions, hints: Hints, percent: Collection[int] = ()
+) -> Iterator[Table]:
+    """``blocks`` hold a sheet's trimmed cells, with nulls past a short line's end. ``percent`` counts from 0."""
+    blocks, top = _without_empty_rows(blocks, source), pd.DataFrame()
+    while len(top) < _HEAD_LINES and (block := next(blocks, None)) is not None:
+        top = _stacked(top, block)
+    if top.empty:
         raise InputError(f"{source} is empty.")
-    require_columns(max(len(cells) for _, cells in head), source)
-    head += [(number, [cell.strip() for cell in cells]) for number, cells in islice(filled, _HEAD_LINES)]
-    start, has_header = _find_start(head, hints)
-    for number, cells in head[:start]:
-        log.info("%s, line %d: taken as a title: %r", source, number, " ".join(filter(None, cells))[:60])
-    first = head[start][1]
-    used = [index for _, cells in head[start:] for index, cell in enumerate(cells) if cell]
-    margin = min(used) if has_header else 0  # Empty columns to the left of the table.
+    head = top[:_HEAD_LINES].to_numpy(object, na_value="").tolist()
+    start, has_header = _find_start(head, list(top.index[:5]), hints)
+    for line, cells in zip(top.index[:start], head, strict=False):
+        log.info("%s, line %d: taken as a title: %r", source, line, " ".join(filter(None, cells))[:60])
+    filled = np.array(head[start:], dtype=object) != ""
+    used = np.flatnonzero(filled[filled[:, filled[0]].any(axis=1)].any(axis=0))  # A stray cell makes no column.
+    left, right = (used[0], min(used[-1] + 1, top.iloc[start].count())) if has_header else (0, used[-1] + 1)
+    names = positional_names(right)
     if has_header:
-        first = first[: max(used) + 1]
-    names = positional_names(max(len(first), 0 if has_header else max(used) + 1))
-    if has_header:
-        names = [name or fallback for name, fallback in zip(first, names, strict=True)]
-    elif len(names) > 1:
-        log.info("%s has no header, so its columns are called column_1 to column_%d.", source, len(names))
-    body = chain(head[start + has_header :], filled)
-    rows = _body(body, names, margin, source)
-    return Layout(names[margin:], has_header, _without_totals(rows, source, hints))
+        names = [name or fallback for name, fallback in zip(head[start], names, strict=False)]
+        start += 1
+        while _is_second_header(head[start:], hints):
+            log.warning("%s, line %d: taken as a second row of the header, and skipped.", source, top.index[start])
+            start += 1
+    elif right > 1:
+        log.info("%s has no header, so its columns are called column_1 to column_%d.", source, right)
+    lone_is_person = hints.numeric is not None and column_key(names[left]) not in map(column_key, hints.numeric)
+    held, shown_as_percent = top[start:], {names[index] for index in percent if index < right}
+    for block in chain(blocks, [None]):  # The end of each block is held back, since it may be the footer.
+        end = _find_end(held, source, hints, lone_is_person) if block is None else -_MOST_FOOTER_LINES
+        frame = _within(held[:end], names, left, source, is_sheet=conventions.delimiter is None)
+        yield Table(frame, source, conventions, has_header, percent=shown_as_percent)
+        held = held if block is None else _stacked(held[end:], block)
 
 
-def _without_empty_rows(lines: Iterator[Line], source: str) -> Iterator[Line]:
+def _stacked(upper: pd.DataFrame, lower: pd.DataFrame) -> pd.DataFrame:
+    lower = lower.set_axis(range(lower.shape[1]), axis=1)
+    return pd.concat([upper, lower]) if len(upper) else lower
+
+
+def _filled(frame: pd.DataFrame) -> np.ndarray:
+    """(rows, columns): which cells hold something."""
+    columns = [pc.not_equal(pa.array(column), "").fill_null(False) for _, column in frame.items()]
+    return np.array([np.asarray(column) for column in columns], dtype=bool).reshape(frame.shape[::-1]).T
+
+
+def _without_empty_rows(blocks: Iterator[pd.DataFrame], source: str) -> Iterator[pd.DataFrame]:
     count = 0
-    for line in lines:
-        if "".join(line[1]).strip():
-            yield line
-        else:
-            count += len(line[1]) > 1
+    for block in blocks:
+        kept = _filled(block).any(axis=1)
+        count += int((~kept).sum())
+        yield block if kept.all() else block[kept]
     if count:
         log.info("%s: empty rows skipped: %d.", source, count)
 
 
-def _without_totals(rows: Iterator[Line], source: str, hints: Hints) -> Iterator[Line]:
-    """A last row that is labelled as a total, with a label that no other row has."""
-    labels, held = set(hints.first_cells), None
-    for row in rows:
-        if held:
-            yield held
-        label = next(filter(None, row[1]), "").strip().lower()
-        held = row if label.rstrip(":") in _TOTALS and label not in labels else None
-        if held:
-            labels.add(label)
-        else:
-            yield row
-    if held:
-        log.warning("%s, line %d: taken as a row of totals, and skipped.", source, held[0])
-
-
-def _find_start(head: list[Line], hints: Hints) -> tuple[int, bool]:
+def _find_start(rows: list[list[str]], lines: list[int], hints: Hints) -> tuple[int, bool]:
     """The index of the table's first line, and whether that line is a header."""
-    rows = [cells for _, cells in head]
     widths = [sum(map(bool, cells)) for cells in rows]
-    usual = max(Counter(widths).most_common(), key=lambda item: item[::-1])[0]
+    counts = Counter(widths)
+    usual = max(counts, key=lambda width: (counts[width] > 1, counts[width] * width**2))  # Notes may outnumber rows.
     wanted = {column_key(name) for name in hints.columns if not name.isdigit()}  # A position would match data.
-    matches = [len(wanted & {column_key(cell) for cell in cells}) for cells in rows[:_MOST_TITLE_LINES]]
+    matches = [len(wanted & set(map(column_key, cells))) for cells in rows[:_MOST_TITLE_LINES]]
     if max(matches):
         return max(range(len(matches)), key=lambda index: (matches[index], widths[index] >= usual)), True
-    is_data = [fold(next(filter(None, cells))) in hints.first_cells for cells in rows]
+    is_data = [fold(next(filter(None, cells))) in hints.groups for cells in rows]
     start = next(index for index, width in enumerate(widths) if 2 * width > usual or is_data[index])
     if usual == 1:  # In a plain list, only an empty line sets a title apart.
-        gaps = [index for index in range(1, min(4, len(head))) if head[index][0] > head[index - 1][0] + 1]
+        gaps = [index for index in range(1, min(4, len(lines))) if lines[index] > lines[index - 1] + 1]
         start = max([index for index in gaps if not any(is_data[:index])], default=0)
-    return start, not (is_data[start] or _looks_like_data(rows[start], rows[start + 1 :], bool(hints.first_cells)))
+    return start, not (is_data[start] or _looks_like_data(rows[start], rows[start + 1 :], bool(hints.groups)))
 
 
-def _looks_like_data(first: list[str], rest: list[list[str]], ranked: bool) -> bool:
-    numbers = [cell for cell in first if _STARTS_LIKE_A_NUMBER.fullmatch(cell)]
-    if ranked and numbers and first[0] not in numbers and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers):
-        return False  # A ranking with a column for each year.
-    recurring = sum(
-        any(cells[index : index + 1] == [cell] for cells in rest) for index, cell in enumerate(first) if cell
-    )
-    return bool(numbers) or (2 * recurring >= len(first) and first not in rest)
+def _looks_like_data(first: list[str], rest: list[list[str]], is_order: bool) -> bool:
+    numbers = [cell for cell in first if _LIKE_A_NUMBER.fullmatch(cell)]
+    if is_order and numbers and first[0] not in numbers and all(map(_PERIOD.fullmatch, numbers)):
+        return False  # A column for each year or date.
+    recurring = sum(any(cells[index] == cell for cells in rest) for index, cell in enumerate(first) if cell)
+    return bool(numbers) or (2 * recurring >= sum(map(bool, first)) and first not in rest)
 
 
-def _body(lines: Iterator[Line], names: list[str], margin: int, source: str) -> Iterator[Line]:
-    width, padded = len(names), False
-    lone: list[Line] = []  # Rows of one cell: footnotes, if nothing follows them.
-    for number, cells in lines:
-        if len(cells) > width and "".join(cells[width:]).strip():
-            raise InputError(
-                f"{source}, line {number}: {len(cells)} cells, where the table has {width} columns. "
-                "Is a delimiter inside a value that has no quotation marks?"
-            )
-        if len(cells) < width:
-            if not padded and len(cells) > 1:
-                log.warning("%s, line %d is short: cells left off a line's end count as empty.", source, number)
-                padded = True
-            cells = cells + [""] * (width - len(cells))
-        if margin and "".join(cells[:margin]).strip():
-            raise InputError(f"{source}, line {number}: there is a value to the left of the table.")
-        if cells[-1] == names[-1] and cells[margin:] == names[margin:]:
-            log.info("%s, line %d repeats the header, and is skipped.", source, number)
-        elif width - margin > 1 and not cells[margin + 1] and _is_prose(cells[margin:]):
-            lone.append((number, cells[margin:width]))
+def _is_second_header(rows: list[list[str]], hints: Hints) -> bool:
+    """Labels or units: words above the columns of numbers, and no cell that a row below has too."""
+    if len(rows) < 3 or any(fold(cell) in hints.groups or _LIKE_A_NUMBER.fullmatch(cell) for cell in rows[0]):
+        return False
+    columns = [(first, rest) for first, *rest in zip(*rows[:20], strict=True) if first.lower() not in NO_NUMBER]
+    above_numbers = {
+        top for top, rest in columns if 2 * sum(map(bool, map(_LIKE_A_NUMBER.fullmatch, rest))) > len(rest)
+    }
+    # Among people, a single word may be a slip in the first row, or its way to say missing.
+    return len(above_numbers) >= (1 if hints.groups else 2) and not any(top in rest for top, rest in columns)
+
+
+def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bool) -> int:
+    """How many rows come before the totals and the notes."""
+    end, notes = len(frame), []
+    while end > 0 and len(frame) - end < _MOST_FOOTER_LINES:
+        row = frame.iloc[end - 1].dropna()
+        label, *rest = cells = row[row != ""]
+        if fold(label) in hints.groups:
+            break
+        is_summary = _SUMMARY.fullmatch(label) and all(map(_LIKE_A_NUMBER.fullmatch, rest))
+        if (TOTAL.fullmatch(label) or is_summary) and (frame[cells.index[0]] == label).sum() == 1:
+            log.warning("%s, line %d: taken as a row of totals, and skipped.", source, row.name)
+        elif (not rest and _filled(frame[:end].head(50)).any(axis=0).sum() > 1) or (
+            _NOTE_START.match(label) and " " in label and not any(map(_LIKE_A_NUMBER.fullmatch, rest[1:]))
+        ):
+            notes.append((end - 1, label))
         else:
-            if lone:
-                yield from lone
-                lone = []
-            yield number, cells[margin:width]
-    for number, cells in lone:
-        log.info("%s, line %d: taken as a footnote: %r", source, number, cells[0][:60])
+            break
+        end -= 1
+    # Lone cells are data, up to the first that is plainly a note.
+    lone = [(index, label) for index, label in reversed(notes)]
+    while lone and lone[0][0] == end:
+        label, after_gap = lone[0][1], frame.index[end] > frame.index[max(0, end - 1)] + 1
+        if _NOTE_START.match(label) or _PROSE.match(label) or (" " in label and (after_gap or not lone_is_person)):
+            break
+        end, lone = end + 1, lone[1:]
+    if lone:
+        more = f", up to line {frame.index[lone[-1][0]]}" if len(lone) > 1 else ""
+        log.warning("%s, line %d: taken as a footnote%s: %r", source, frame.index[lone[0][0]], more, lone[0][1][:60])
+    return end
 
 
-def _is_prose(cells: list[str]) -> bool:
-    return " " in cells[0].strip() and not "".join(cells[1:]).strip()
+def _within(frame: pd.DataFrame, names: list[str], left: int, source: str, is_sheet: bool) -> pd.DataFrame:
+    """The table's own columns under their names, without the rows that repeat its header."""
+    beside = _filled(frame.iloc[:, np.r_[:left, len(names) : frame.shape[1]]]).any(axis=1)
+    if beside.any() and not is_sheet:
+        line = frame.index[beside][0]
+        raise InputError(
+            f"{source}, line {line}: {frame.loc[line].count()} cells, where the table has {len(names) - left} columns. "
+            "Is a delimiter inside a value that has no quotation marks?"
+        )
+    frame, names = frame.reindex(columns=range(left, len(names))), names[left:]
+    if beside.any():
+        log.warning("%s, row %d: cells beside the table are not read.", source, frame.index[beside][0])
+        frame = frame[_filled(frame).any(axis=1)]
+    if (short := frame.iloc[:, -1].isna()).any():
+        log.warning("%s, line %d is short: cells left off a line's end count as empty.", source, short.idxmax())
+        frame = frame.astype(TEXT).fillna("")
+    suspects = frame[frame.iloc[:, -1] == names[-1]]
+    if repeats := [line for line, *cells in suspects.itertuples() if cells == names]:
+        log.info("%s, line %d repeats the header, and is skipped.", source, repeats[0])
+    return (frame.drop(index=repeats) if repeats else frame).set_axis(names, axis=1)

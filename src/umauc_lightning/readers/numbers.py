@@ -1,5 +1,7 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, 12%, $5, (3)."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, 12%, $5, 57 kg, (3)."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +11,7 @@ import pyarrow.compute as pc
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import MISSING, as_text, fold
+from umauc_lightning.readers.text import NO_NUMBER, SAYS_MISSING, TEXT, as_text, fold
 
 _THOUSANDS = {".": ",", ",": "."}
 _WHOLE = r"(\d+|[1-9]\d{0,2}((THOUSANDS\d\d)*THOUSANDS\d{3}|[ ']\d{3})+)"  # Pairs too, as in India: 12,34,567.
@@ -17,8 +19,11 @@ _NUMBER = rf"(?i)[-+]?(({_WHOLE}(MARK\d*)?|MARK\d+)(e[-+]?\d+)?|inf)"
 _PATTERNS = {
     mark: _NUMBER.replace("MARK", f"[{mark}]").replace("THOUSANDS", f"[{other}]") for mark, other in _THOUSANDS.items()
 }
-_NO_NUMBER = {"none", "missing", "unknown", "nil", "#div/0!", "#value!", "#num!", "#null!", "..", "n/d"}
-_SAMPLE = 2_000
+# Listed, since most words beside a number make a category of it: Ward 3, 12B, 2 bedrooms.
+_CURRENCY = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|krw|kr|zł|kč|rs"
+_MEASURE = "kg|g|mg|lb|km|cm|mm|mi|ft|ml|m2|m²|°c|°f|‰|mmhg|bpm|kwh|kcal|mg/dl|mmol/l|kg/m2|year|yr|month|day|hour|min"
+_UNIT = rf"(?i)^-?(?:(?P<before>{_CURRENCY})\.? ?)?[-\d.,' ]*\d(?: ?(?P<after>{_CURRENCY}|{_MEASURE})s?\.?)?$"
+_SAMPLE_ROWS, _SAMPLE_CELLS = 2_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -26,115 +31,148 @@ class Numbers:
     """(N,) arrays: the values, with NaN for missing or unreadable; which are unreadable; which had a % sign.
 
     Attributes:
+        blanked: how many cells held one of the user's codes for missing.
         day_order: for dates, ``"dmy"`` or ``"mdy"`` if the cells showed it.
     """
 
     values: np.ndarray
     unreadable: np.ndarray
     percent: np.ndarray
+    unit: str = ""
+    blanked: int = 0
     day_order: str | None = None
 
 
-def is_missing(text: pd.Series, table: Table) -> np.ndarray:
+def is_missing(text: pd.Series, table: Table, spellings: frozenset[str] = NO_NUMBER | SAYS_MISSING) -> np.ndarray:
     """In a column of numbers or dates, where even ``none`` can mean nothing else."""
-    spellings = MISSING | _NO_NUMBER | {fold(spelling) for spelling in table.conventions.missing}
-    return text.str.lower().isin(spellings).to_numpy(bool)
+    wanted = pa.array([*spellings, *map(fold, table.conventions.codes(text.name))], pa.large_string())
+    return np.asarray(pc.is_in(pc.utf8_lower(pa.array(text)), wanted))
 
 
 def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf"
 
 
-def readable_share(text: pd.Series) -> float:
-    """The share of these cells that are numbers in one notation or the other."""
+def plain_numbers(text: pd.Series) -> np.ndarray | None:
+    """The values, if every cell is a number as programs write it. This is many times faster than the patterns."""
+    with suppress(pa.ArrowInvalid):
+        return _to_floats(text)
+    return None
+
+
+def is_readable(text: pd.Series) -> np.ndarray:
+    """Which cells are numbers in one notation or the other."""
     bare = _strip_decoration(text)[0]
-    return float((_matches(bare, ".") | _matches(bare, ",")).mean())
+    return _matches(bare, ".") | _matches(bare, ",")
 
 
 def with_decimal_mark(table: Table, names: list[str]) -> Table:
-    """``table``, with its decimal mark settled from the columns that can be read in only one way."""
-    if table.conventions.decimal is not None:
+    """``table``, with its decimal mark settled from the cells that can be read in only one way."""
+    if table.conventions.decimal or table.conventions.seen_decimal:
         return table
-    marks = set()
-    for name in names:
-        if not is_numeric(table.frame[name]):
-            marks |= _evidence(_strip_decoration(as_text(table.frame[name].head(_SAMPLE)))[0])
-    return table.written(decimal=marks.pop()) if len(marks) == 1 else table
+    marks = _evidence(_sample(table, names))
+    return table.written(seen_decimal=marks.popitem()[0]) if len(marks) == 1 else table
+
+
+def contradicts_decimal_flag(table: Table, names: list[str]) -> bool:
+    """Whether the file as a whole has the other decimal mark, and not only a stray cell of it."""
+    flag, cells = table.conventions.decimal, _sample(table, names)
+    marks = _evidence(cells)
+    undecided = int((_matches(cells, ".") & _matches(cells, ",") & cells.str.contains("[.,]")).sum())
+    return flag is not None and marks.get(_THOUSANDS[flag], 0) > marks.get(flag, 0) + undecided / 2
 
 
 def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None) -> Numbers:
-    """12% is read as 0.12.
-
-    Args:
-        usual_mark: the decimal mark to fall back on where nothing in the table settles it.
-    """
+    """12% is read as 0.12. ``usual_mark`` is the decimal mark to take where nothing in the table settles it."""
     numbers = _parse(column, table, usual_mark)
-    if not table.conventions.missing:
+    if column.name in table.percent:
+        numbers = replace(numbers, percent=~np.isnan(numbers.values))
+    spellings = table.conventions.codes(column.name)
+    labelled = [code for code, label in table.labels.get(column.name, {}).items() if means_missing(label)]
+    if not spellings and not labelled:
         return numbers
     # By value as well as by spelling, so that -99 also stands for -99.0.
-    spellings = [spelling.replace(",", ".") for spelling in table.conventions.missing]
-    codes = pd.to_numeric(pd.Series(spellings), errors="coerce")
-    return replace(numbers, values=np.where(np.isin(numbers.values, codes), np.nan, numbers.values))
+    codes = pd.to_numeric(pd.Series([*(code.replace(",", ".") for code in spellings), *labelled]), errors="coerce")
+    coded = np.isin(numbers.values, codes)
+    blanked = int((coded | is_missing(as_text(column), table, frozenset())).sum())
+    return replace(numbers, values=np.where(coded, np.nan, numbers.values), blanked=blanked)
+
+
+def means_missing(label: str) -> bool:
+    """Of a value label. ``None`` is a count of zero there."""
+    return fold(label) != "none" and re.split(r"(?<=\w\w) ?[/(]", fold(label))[0] in NO_NUMBER | SAYS_MISSING
 
 
 def _parse(column: pd.Series, table: Table, usual_mark: str | None) -> Numbers:
     none = np.zeros(len(column), dtype=bool)
     if is_numeric(column) or column.dtype.kind == "b":
         return Numbers(column.to_numpy(float, na_value=np.nan), none, none)
-    text = as_text(column)
+    text, known = as_text(column), table.conventions.decimal or table.conventions.seen_decimal
+    may_be_plain = known == "." or not pc.any(pc.match_substring(pa.array(text), ".")).as_py()
+    if may_be_plain and (values := plain_numbers(text)) is not None:
+        return Numbers(values, none, none)
     missing = is_missing(text, table)
-    if table.conventions.decimal == ".":
-        try:
-            return Numbers(_to_floats(text.mask(missing)), none, none)
-        except pa.ArrowInvalid:
-            pass  # Not all plain: take the slower way.
-    bare, percent = _strip_decoration(text)
-    mark = _decimal_mark(column, bare, table, usual_mark)
-    readable = _matches(bare, mark) & ~missing
+    if may_be_plain and (values := plain_numbers(text.mask(missing))) is not None:
+        return Numbers(values, none, none)
+    bare, percent, unit = _strip_decoration(text.mask(missing, ""))
+    mark = table.conventions.decimal or _decimal_mark(column, bare, table, usual_mark)
+    readable = _matches(bare, mark)
     plain = bare.where(readable).str.replace(rf"[ '\{_THOUSANDS[mark]}]", "", regex=True).str.replace(",", ".")
-    return Numbers(_to_floats(plain) / np.where(percent, 100, 1), ~readable & ~missing, percent & readable)
+    return Numbers(_to_floats(plain) / np.where(percent, 100, 1), ~readable & ~missing, percent & readable, unit)
 
 
 def _to_floats(text: pd.Series) -> np.ndarray:
-    return pc.cast(pa.array(text), pa.float64()).to_numpy(zero_copy_only=False)
+    return np.asarray(pc.cast(pa.array(text), pa.float64()))
 
 
-def _strip_decoration(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    if not text.str.contains(r"[^-+.,\dA-Za-z]").any():
-        return text, np.zeros(len(text), dtype=bool)
-    for pattern, replacement in (("[\u00a0\u202f\u2009]", " "), ("’", "'"), ("[−–]", "-"), (" ?[$€£¥] ?|^'", "")):
+def _sample(table: Table, names: list[str]) -> pd.Series:
+    rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(names)))
+    columns = [as_text(column.head(rows)) for column in map(table.column, names) if not is_numeric(column)]
+    return _strip_decoration(pd.concat([pd.Series([], dtype=TEXT), *columns], ignore_index=True))[0]
+
+
+def _strip_decoration(text: pd.Series) -> tuple[pd.Series, np.ndarray, str]:
+    """The bare numbers, which of them had a % sign, and their unit. Cells in a second unit keep theirs."""
+    if not text.str.contains(r"[^-+.,\deE]|-$").any():
+        return text, np.zeros(len(text), dtype=bool), ""
+    signs = r"(?:US|[RACS]|NZ|HK)?[$¢-¥₠-₿฿]"
+    for pattern, replacement in (("[\u00a0\u202f\u2009]", " "), ("’", "'"), ("[−–]", "-"), (f" ?{signs} ?|^'", "")):
         text = text.str.replace(pattern, replacement, regex=True)
-    text = text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-    return text.str.removesuffix("%").str.strip(), text.str.endswith("%").to_numpy(bool)
+    text = text.str.replace(r"^\((.+)\)$|^([\d., ]*[.,]\d+)-$", r"-\1\2", regex=True)  # As accountants write losses.
+    found = pc.extract_regex(pa.array(text), _UNIT)
+    units = pc.utf8_lower(pc.binary_join_element_wise(*found.flatten(), pa.scalar("", pa.large_string())))
+    unit = next((unit for unit in units.to_pandas().value_counts().index if unit), "")
+    if unit:
+        text = text.str.replace(rf"(?i) ?{unit}s?\.? ?", "", regex=True)
+    return text.str.removesuffix("%").str.strip(), text.str.endswith("%").to_numpy(bool), unit
 
 
 def _matches(text: pd.Series, mark: str) -> np.ndarray:
-    return pc.match_substring_regex(pa.array(text), f"^({_PATTERNS[mark]})$").to_numpy(zero_copy_only=False)
+    return np.asarray(pc.match_substring_regex(pa.array(text), f"^({_PATTERNS[mark]})$"))
 
 
-def _evidence(text: pd.Series) -> set[str]:
-    """The marks that some cell insists on."""
+def _evidence(text: pd.Series) -> dict[str, int]:
+    """The marks that some cells insist on, and how many do."""
     point, comma = _matches(text, "."), _matches(text, ",")
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    return {mark: int(only.sum()) for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
 def _decimal_mark(column: pd.Series, text: pd.Series, table: Table, usual_mark: str | None) -> str:
-    evidence, conventions = _evidence(text), table.conventions
-    if len(evidence) == 1:
-        return evidence.pop()
-    if evidence:  # Both occur: the cells of the rarer one are reported as unreadable.
-        return max(".,", key=lambda mark: _matches(text, mark).sum())
+    if evidence := _evidence(text):  # If both occur, the cells of the rarer one are reported as unreadable.
+        return max(evidence, key=lambda mark: evidence[mark])
     doubtful = text.str.contains("[.,]").to_numpy(bool) & _matches(text, ".")
-    if conventions.decimal or not doubtful.any():
-        return conventions.decimal or "."
-    has_commas = text[doubtful].str.contains(",").any()
-    if conventions.delimiter == "," or (conventions.delimiter is None and not has_commas):
+    if table.conventions.seen_decimal or not doubtful.any():
+        return table.conventions.seen_decimal or "."
+    delimiter, has_commas = table.conventions.delimiter, text[doubtful].str.contains(",").any()
+    whole = _to_floats(text[text.str.fullmatch(r"-?[1-9]\d*")])
+    # 1.250 beside 850 is more likely a thousand and more than a hundredth of it.
+    dwarfed = len(whole) and not has_commas and np.median(abs(whole)) > 10 * np.median(abs(_to_floats(text[doubtful])))
+    if not dwarfed and (delimiter == "," or (delimiter is None and not has_commas)):
         return "."
     if usual_mark:
         return usual_mark
-    # No program writes decimals as 1.200 beside 850.
-    like_thousands = text[doubtful].str.endswith("0").any() and text.str.fullmatch(r"-?[1-9]\d*").any()
-    if conventions.delimiter != ";" and not has_commas and not like_thousands:
+    padded = len(whole) and text[doubtful].str.endswith("0").any()  # No program writes decimals as 1.200 beside 3.
+    if delimiter != ";" and not (has_commas or dwarfed or padded):
         return "."
     raise InputError(
         f"{table.culprits(column, doubtful)} could have a decimal mark or a thousands separator. "

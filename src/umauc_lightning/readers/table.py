@@ -1,7 +1,11 @@
 """A table in memory, with what is known of how it was written."""
 
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -9,7 +13,7 @@ import pandas as pd
 
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.limits import require_columns
-from umauc_lightning.readers.text import column_key, find_column
+from umauc_lightning.readers.text import as_text, cell_text, column_key
 
 
 @dataclass(frozen=True)
@@ -17,10 +21,10 @@ class Conventions:
     """How a file is written. A reader returns a copy that holds what the file showed of the rest.
 
     Attributes:
-        decimal: ``"."`` or ``","``.
-        dates: ``"dmy"`` or ``"mdy"``.
-        missing: more spellings of a missing value.
+        decimal, dates: ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, as the user gave them. No cell overrides them.
+        missing: more spellings of a missing value, each ``VALUE`` or ``COLUMN=VALUE``.
         sheet: the sheet to read, in a workbook.
+        seen_decimal, seen_dates: what the file's plain columns showed, which settles its doubtful ones.
     """
 
     encoding: str | None = None
@@ -29,22 +33,46 @@ class Conventions:
     dates: str | None = None
     missing: tuple[str, ...] = ()
     sheet: str | None = None
+    seen_decimal: str | None = None
+    seen_dates: str | None = None
+
+    def codes(self, name: object) -> list[str]:
+        """The user's spellings of a missing value that hold in the column ``name``."""
+        parts = [code.rpartition("=") for code in self.missing]
+        own = [value for column, _, value in parts if column and column_key(column) == column_key(name)]
+        return [*self.missing, *own]
 
 
 @dataclass
 class Table:
-    """Cells from text files stay text here. For a file, the frame's index holds line numbers."""
+    """Cells from text files stay text here. For a file, the frame's index holds line numbers.
+
+    Columns that share a name are told apart as ``name (1)`` and ``name (2)``.
+
+    Attributes:
+        labels: by column, the value labels of a Stata, SPSS or SAS file.
+        percent: the columns whose fractions a sheet shows as percentages.
+    """
 
     frame: pd.DataFrame
     source: str = "The table"
     conventions: Conventions = field(default_factory=Conventions)
     has_header: bool = True
+    labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    percent: Collection[str] = ()
 
     def __post_init__(self) -> None:
         require_columns(self.frame.shape[1], self.source)
-        keys = pd.Index([column_key(name) for name in self.frame.columns])
-        if keys.has_duplicates:
-            raise InputError(f"{self.source} has two columns called {listing(self.frame.columns[keys.duplicated()])}.")
+        names, keys = list(self.frame.columns), [column_key(name) for name in self.frame.columns]
+        if len(set(keys)) < len(keys):
+            counts, seen = Counter(keys), Counter[str]()
+            for index, key in enumerate(keys):
+                seen[key] += 1
+                names[index] = f"{names[index]} ({seen[key]})" if counts[key] > 1 else names[index]
+            self.frame = self.frame.set_axis(names, axis=1)
+            self.__post_init__()
+        else:
+            self._names = dict(zip(keys, names, strict=True))
 
     def written(self, **found: Any) -> "Table":
         """The same cells, with more known of their conventions."""
@@ -52,17 +80,51 @@ class Table:
         table.conventions = replace(self.conventions, **found)
         return table
 
+    def named(self, name: str) -> list[str]:
+        """The columns called ``name``, in any letter case. In a file with no header, a position will do."""
+        key = column_key(name)
+        found = [self._names[key] for key in (key, f"column_{name}") if key in self._names][:1]
+        return found or [name for own, name in self._names.items() if re.sub(r"_\(\d+\)$", "", own) == key]
+
     def has(self, name: str) -> bool:
-        return column_key(name) in map(column_key, self.frame.columns)
+        return bool(self.named(name))
+
+    def split(self, flag: str) -> list[str]:
+        """A flag may list several columns, unless the commas are part of one's name."""
+        return [flag] if self.has(flag) else [name.strip() for name in flag.split(",")]
 
     def column(self, name: str) -> pd.Series:
-        return self.frame[find_column(self.frame.columns, name, self.source)]
+        if not (found := self.named(name)):
+            close = get_close_matches(column_key(name), self._names, n=1)
+            hint = f" Did you mean {self._names[close[0]]!r}?" if close else ""
+            raise InputError(f"{self.source} has no column {name!r}.{hint} Its columns are {listing(self.frame, 20)}.")
+        if not all(self.frame[other].equals(self.frame[found[0]]) for other in found[1:]):
+            raise InputError(
+                f"{self.source} has {len(found)} columns called {name!r}, which differ. "
+                f"Rename all but one, or name it as one of {listing(found)}."
+            )
+        return self.frame[found[0]]
+
+    def text(self, name: str) -> pd.Series:
+        """The column as text, with its value labels in place of their codes."""
+        column = self.column(name)
+        labels = {cell_text(code): label for code, label in self.labels.get(column.name, {}).items()}
+        return as_text(column).map(lambda cell: labels.get(cell, cell)).pipe(as_text) if labels else as_text(column)
 
     def culprits(self, column: pd.Series, chosen: Any) -> str:
         """``people.csv, column 'age': 'ten' (row 4) and 2 more``, for the cells that a boolean mask picks."""
         cells = column[np.asarray(chosen, dtype=bool)]
         shown = ", ".join(f"{str(value)[:40]!r} (row {row})" for row, value in cells.head(3).items())
-        return f"{self.source}, column {column.name!r}: {shown}" + f" and {len(cells) - 3:,} more" * (len(cells) > 3)
+        more = f" and {len(cells) - 3:,} more" if len(cells) > 3 else ""
+        return f"{self.source}, column {column.name!r}: {shown}{more}"
+
+
+def require_known_codes(conventions: Conventions, tables: Sequence[Table]) -> None:
+    """``--missing COLUMN=VALUE`` must name a column, unless it is what a cell says."""
+    for code in conventions.missing:
+        name = code.rpartition("=")[0]
+        if name and not any(table.has(name) or table.frame.isin([code]).any(axis=None) for table in tables):
+            raise InputError(f"--missing {code!r} names no column. There are {listing(tables[0].frame, 20)}.")
 
 
 def as_table(x: Any) -> Table:

@@ -2,18 +2,38 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import date, datetime
-from difflib import get_close_matches
+from functools import reduce
 
 import numpy as np
 import pandas as pd
-
-from umauc_lightning.errors import InputError, listing
+import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT = pd.StringDtype("pyarrow")
 MISSING = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n"}
+)
+NO_NUMBER = MISSING | {"none", "missing", "unknown", "nil", "#div/0!", "#value!", "#num!", "#null!", "..", "n/d"}
+# Missing among numbers, but levels of their own on a short scale.
+SAYS_MISSING = frozenset(
+    {"not available", "not applicable", "not reported", "not stated", "not asked", "no data", "no answer", "refused"}
+    | {
+        "don't know",
+        "dont know",
+        "suppressed",
+        "unreliable",
+        "withheld",
+        "niu",
+        "not in universe",
+        "k.a.",
+        "(x)",
+        "*",
+        "**",
+        ":",
+        "...",
+    }
 )
 
 
@@ -25,6 +45,11 @@ def fold(text: str) -> str:
 
 def column_key(name: object) -> str:
     return re.sub(r"[ _]+", "_", fold(str(name)))
+
+
+def words(name: object) -> set[str]:
+    """Of a column's name: ``deaths``, ``per`` and ``k`` for ``DeathsPer100k``."""
+    return set(re.findall(r"[a-z]+|%", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()))
 
 
 def cell_text(value: object) -> str:
@@ -45,8 +70,18 @@ def cell_text(value: object) -> str:
 def as_text(column: pd.Series) -> pd.Series:
     """Any column as stripped text, with "" where it is empty."""
     if isinstance(column.dtype, pd.StringDtype):
-        return column.astype(TEXT).fillna("").str.strip()
-    return pd.Series([cell_text(value) for value in column], column.index, TEXT, column.name)
+        cells = pc.utf8_trim_whitespace(pa.array(column, pa.large_string()).fill_null(""))
+    elif column.dtype == object:
+        cells = pa.array([cell_text(value) for value in column], pa.large_string())
+    else:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        cells = pa.array([cell_text(value) for value in distinct], pa.large_string()).take(codes)
+    return pd.Series(pd.arrays.ArrowStringArray(cells), column.index, name=column.name)
+
+
+def joined(columns: Sequence[pd.Series]) -> pd.Series:
+    """A key of several columns, as one name for each row."""
+    return reduce(lambda left, right: left + ", " + right, columns).rename(",".join(str(c.name) for c in columns))
 
 
 def fold_distinct(column: pd.Series) -> tuple[np.ndarray, list[str], list[str]]:
@@ -55,14 +90,3 @@ def fold_distinct(column: pd.Series) -> tuple[np.ndarray, list[str], list[str]]:
     merged, keys = pd.factorize(np.array([fold(spelling) for spelling in spellings], dtype=object))
     first = np.unique(merged, return_index=True)[1]
     return merged[codes], list(keys), list(spellings[first])
-
-
-def find_column(names: Iterable[str], wanted: str, source: object) -> str:
-    """The column called ``wanted``, in any letter case. In a file with no header, its position will do."""
-    by_key = {column_key(name): name for name in names}
-    for key in (column_key(wanted), f"column_{wanted}"):
-        if key in by_key:
-            return by_key[key]
-    close = get_close_matches(column_key(wanted), by_key, n=1)
-    hint = f" Did you mean {by_key[close[0]]!r}?" if close else ""
-    raise InputError(f"{source} has no column {wanted!r}.{hint} Its columns are {listing(by_key.values(), 20)}.")

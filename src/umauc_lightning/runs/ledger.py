@@ -1,7 +1,5 @@
 """``runs.csv``: one row for each finished run. It may be the only trace of runs whose folders are gone."""
 
-import csv
-import io
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,27 +20,27 @@ _COLUMNS = (*_REQUIRED, "variant", "oracle", "settings", "data", "format_version
 
 def read_ledger(path: Path, notes: list[str]) -> list[Row]:
     """Also as a spreadsheet saves it: with a BOM, semicolons or tabs, and decimal commas."""
-    content = path.read_bytes()
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-    start = text.rfind("\n", 0, max(0, text.lower().find("test_auc"))) + 1
-    delimiter = max(",;\t|", key=text[start:].partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text[start:], newline=None), delimiter=delimiter, skipinitialspace=True)
-    header = [name.strip().lower() for name in next(reader, [])]
+    from umauc_lightning.readers.delimited import delimited_cells  # Training and `status` need not wait for pandas.
+    from umauc_lightning.readers.table import Conventions
+
+    blocks, _ = delimited_cells(path, str(path), Conventions())
+    lines = ((line, cells) for block in blocks for line, *cells in block.fillna("").itertuples() if any(cells))
+    headers = ([name.lower() for name in cells] for _, cells in lines)
+    header = next((names for names in headers if "test_auc" in names), [])
     if missing := [name for name in _REQUIRED if name not in header]:
         raise InputError(f"{path} is not a table of runs: it lacks the columns {listing(missing)}.")
     if unknown := [name for name in header if name and name not in _COLUMNS]:
         notes.append(f"Skipped the columns {listing(unknown)} of {path}.")
     rows: dict[object, Row] = {}
-    for cells in reader:
+    for line, cells in lines:
         try:
-            if any(cell.strip() for cell in cells):
-                row = _parse({name: from_text(cell.strip()) for name, cell in zip(header, cells, strict=False)})
-                if rows.setdefault(row.identity, row).test_auc != row.test_auc:
-                    raise ValueError("an earlier line has the same run, with another AUC")
+            row = _parse({name: from_text(cell) for name, cell in zip(header, cells, strict=False)})
+            if rows.setdefault(row.identity, row).test_auc != row.test_auc:
+                raise ValueError("an earlier line has the same run, with another AUC")
         except NewerFormatError as error:
             raise NewerFormatError(f"{path} {error}") from None
         except (ValueError, KeyError) as error:
-            notes.append(f"Skipped line {reader.line_num + text.count(chr(10), 0, start)} of {path}: {error}")
+            notes.append(f"Skipped line {line} of {path}: {error}")
     return list(rows.values())
 
 

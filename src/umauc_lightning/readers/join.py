@@ -1,0 +1,139 @@
+"""Which rows of an order speak of which groups of the data."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.columns import CODE_WORDS
+from umauc_lightning.readers.keys import form_of, match_keys
+from umauc_lightning.readers.numbers import is_readable
+from umauc_lightning.readers.rates import RANK_WORDS, bare_rates
+from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import as_text, column_key, fold, fold_distinct, joined, words
+
+log = logging.getLogger(__name__)
+_LEADING_COLUMNS = 30  # Offices put their keys before their measures, of which there may be hundreds.
+_RIVAL_SHARE = 0.8  # A column that matches this share of what the best one does could be the key as well.
+_BETWEEN_PARTS = r"\s*[,;]\s*| [-–] |: | \(|(?<=\d\d) (?=\D)"
+
+
+@dataclass(frozen=True)
+class Join:
+    """The order's key ``columns``; and for each of its rows, the name there and the data's group, or -1."""
+
+    columns: list[str]
+    names: pd.Series
+    group: np.ndarray
+
+    @property
+    def matches(self) -> int:
+        return len(set(self.group) - {-1})
+
+
+def with_packed_parts(table: Table) -> Table:
+    """Cells such as ``A,PC,T,XA``, ``Ash County, North`` or ``03901 Ash`` give a further column for each part."""
+    parts: dict[str, pd.Series] = {}
+    for name in table.frame.columns[:_LEADING_COLUMNS]:
+        text = as_text(table.frame[name]).astype(object)
+        if text.str.contains(_BETWEEN_PARTS).mean() > 0.5 and is_readable(bare_rates(text.head(50))).mean() <= 0.5:
+            split = text.str.split(_BETWEEN_PARTS, regex=True, expand=True, n=9)
+            titles = re.sub(r"\\.*", "", name).split(",")  # Eurostat's header: freq,unit,geo\TIME_PERIOD.
+            titles = titles if len(titles) == split.shape[1] else [f"{name} {index + 1}" for index in split]
+            parts |= {title: split[index] for index, title in enumerate(titles) if not table.has(title)}
+    return replace(table, frame=table.frame.assign(**parts))
+
+
+def chosen_rows(table: Table, where: Sequence[str]) -> Table:
+    """Conditions on one column are alternatives; those on several must all hold."""
+    wanted: dict[str, list[str]] = {}
+    for name, equals, value in (condition.partition("=") for condition in where):
+        if not equals:
+            raise InputError(f"--where takes COLUMN=VALUE; got {name!r}.")
+        wanted.setdefault(str(table.column(name).name), []).append(value)
+    for name, values in wanted.items():
+        codes, folded, spellings = fold_distinct(table.text(name))
+        chosen = np.zeros(len(folded), dtype=bool)
+        for value in values:
+            equal = [key == fold(value) for key in folded]
+            alike = [form_of(key) == form_of(value) for key in folded]
+            if not any(equal) and sum(alike) != 1:
+                raise InputError(f"{table.source} has no row whose {name!r} is {value!r}, only {listing(spellings)}.")
+            chosen |= equal if any(equal) else alike
+        table = replace(table, frame=table.frame[chosen[codes]])
+    return table
+
+
+def join_on(table: Table, columns: list[str], groups: Sequence[str]) -> Join:
+    names = joined([table.text(name) for name in columns])
+    codes, _, spellings = fold_distinct(names)
+    group_of = {theirs: ours for ours, theirs in match_keys(groups, spellings).items()}
+    return Join(columns, names, np.array([group_of.get(index, -1) for index in range(len(spellings))])[codes])
+
+
+def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures: Sequence[str]) -> Join:
+    """On whichever columns match the ``groups``, which the columns ``key`` of the data name."""
+    columns, own_names = list(table.frame.columns), list(map(column_key, key))
+
+    def may_be_key(index: int, name: str) -> bool:
+        if index == 0 or column_key(name) in own_names or CODE_WORDS & words(name):
+            return True
+        is_far_measure = index >= _LEADING_COLUMNS and is_readable(as_text(table.frame[name].head(9))).any()
+        return not (is_far_measure or RANK_WORDS & words(name))
+
+    free = [name for index, name in enumerate(columns) if name not in measures and may_be_key(index, name)] or columns
+    joins = [join_on(table, [name], groups) for name in free]
+    if len(key) > 1:
+        parts = [list({group.split(", ")[index] for group in groups}) for index in range(len(key))]
+        chosen = [_column_like(table, free, name, part) for name, part in zip(key, parts, strict=True)]
+        joins.insert(0, join_on(table, chosen, groups))
+    joins.sort(key=lambda join: (-join.matches, is_index(table, join.columns[0])))
+    rivals = [join for join in joins if join.matches >= _RIVAL_SHARE * joins[0].matches]
+    namesake = [join for join in rivals if list(map(column_key, join.columns)) == own_names]
+    first_of_two = [join for join in joins if len(columns) == 2 and join.columns == columns[:1] and join.matches]
+    best = (namesake or first_of_two or rivals)[0]
+    others = [join.columns[0] for join in rivals if ((join.group != best.group) & (join.group >= 0)).any()]
+    if others and not (namesake or first_of_two):
+        culprits = listing([*best.columns, *others])
+        raise InputError(f"{table.source}: the groups could be in {culprits}. Name the right one with --order-group.")
+    return best
+
+
+def is_index(table: Table, name: str) -> bool:
+    """The nameless first column that pandas and R write."""
+    return table.has_header and name == "column_1" and bool(as_text(table.frame[name]).str.isdigit().all())
+
+
+def _column_like(table: Table, columns: list[str], name: str, values: list[str]) -> str:
+    """The one that holds the most of ``values``, and among equals the one called ``name``."""
+    counts = {column: len(match_keys(values, fold_distinct(table.text(column))[2])) for column in columns}
+    return max(columns, key=lambda column: (counts[column], column_key(column) == column_key(name)))
+
+
+def announce(table: Table, join: Join, groups: Sequence[str]) -> None:
+    if join.columns != [table.frame.columns[0]]:
+        log.info("%s: the groups are in %s.", table.source, listing(join.columns))
+    pairs = {groups[index]: name for name, index in zip(join.names, join.group, strict=True) if index >= 0}
+    if respelt := [f"{ours!r} to {theirs!r}" for ours, theirs in pairs.items() if fold(ours) != fold(theirs)]:
+        count, examples = len(respelt), ", ".join(respelt[:3])
+        log.warning("%s writes %d of the groups in another form. Matched: %s.", table.source, count, examples)
+
+
+def require_one_row_each(table: Table, join: Join, measures: Sequence[str], key: Sequence[str], data: Table) -> None:
+    if not (twice := (join.group >= 0) & pd.Index(join.group).duplicated(keep=False)).any():
+        return
+    rows = table.frame[twice].drop(columns=[*measures, *join.columns]).iloc[:, :_LEADING_COLUMNS].map(str)
+    # A column that tells the rows apart varies within a group, and has few values, which many groups share.
+    levels, varies = rows.nunique(), (rows.groupby(join.group[twice]).nunique() > 1).any()
+    telling = list(levels[varies & (levels <= max(2, len(rows) / 2))].sort_values(kind="stable").index)
+    problem = f"A group is ranked more than once. {table.culprits(join.names, twice)}."
+    if not telling or table.frame.shape[1] == 2:
+        raise InputError(f"{problem} Keep one row for each group.")
+    remedy = f"Pick one row for each group, as with --where {f'{telling[0]}={rows[telling[0]].iloc[0]}'!r}."
+    if shared := [name for name in telling if key and data.has(name)]:
+        remedy = f"If that makes other groups of them, pass --group {','.join([*key, shared[0]])!r}. Else: {remedy}"
+    raise InputError(f"{problem} The rows differ in {listing(telling, 4)}. {remedy}")

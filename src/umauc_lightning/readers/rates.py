@@ -1,0 +1,133 @@
+"""An order's column of rates: its marks and bounds, and the values that are not what they seem."""
+
+import logging
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.readers.columns import CODE_WORDS, require_readable
+from umauc_lightning.readers.numbers import is_readable, read_numbers, with_decimal_mark
+from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import TEXT, as_text, words
+
+log = logging.getLogger(__name__)
+# What a column's name says of its values.
+RANK_WORDS = words("rank ranking place position order rang tier")
+_RATE_WORDS = words("% rate rates share pct percent percentage per proportion prevalence incidence ratio")
+_SIGNED_WORDS = words("change growth diff difference margin net profit swing z score index")
+_AMOUNT_WORDS = words("mean median average income price")
+_COUNT_WORDS = words("count counts number num n total votes candidatevotes totalvotes cases deaths population persons")
+_COUNT_WORDS |= words("people positives patients students anzahl stimmen")
+_VALUE = r"[-+−]?[$€£]?\d*[.,]?\d(?:[\d.,' \u00a0\u202f]*\d)?(?: ?%)?"
+# A bound or brackets; the value; then an interval, a margin or footnote marks, but no k or m that multiplies it.
+_MARKED = re.compile(
+    rf"(?:[<>≤≥~≈*]=?|[LG][ET])? ?[(\[]?({_VALUE})[)\]]?"
+    r" ?(?:[(\[].*[)\]]|(?:±|\+/-).*|(?![kKM]$|[bm]n$)[A-Za-z]{1,3}|[*†‡§#!^+¹²³⁰-⁹]*)"
+)
+_RANGE = re.compile(r"(\d+(?:\.\d+)?)%? ?[-–] ?(\d+(?:\.\d+)?)(%?)")
+_SUPPRESSED = re.compile(r"[^\w]+|[(\[]?[A-Za-z]{1,2}[)\]]?|: ?[a-z]+|(?i:[ns] ?< ?\d+|(not|no|data|too) [a-z ]+)")
+_CODE = re.compile(r"-?(9+[5-9]?|8+|7+|66+|55+|33+|22+)(\.9+)?|-[1-9]")
+
+
+def bare_rates(column: pd.Series) -> pd.Series:
+    """Each cell without its marks: a bound counts as its value, a range as its middle, and a suppressed one as ""."""
+    brackets_negate = bool(_SIGNED_WORDS & words(column.name))
+
+    def bare(cell: str) -> str:
+        if span := _RANGE.fullmatch(cell):
+            return f"{(float(span[1]) + float(span[2])) / 2:.4f}{span[3]}"
+        if (marked := _MARKED.fullmatch(cell)) and not (brackets_negate and cell.startswith("(")):
+            return marked[1]
+        return "" if _SUPPRESSED.fullmatch(cell) else cell
+
+    return as_text(column).map(bare).astype(TEXT)
+
+
+def is_measure(column: pd.Series) -> bool:
+    """Whether it holds numbers that are no codes or years."""
+    cells, named = bare_rates(column.head(200)), words(column.name)
+    is_named_as_code = (CODE_WORDS | {"year"}) & named and not _RATE_WORDS & named
+    is_code = cells.str.fullmatch(r"0\d+").any() or (is_named_as_code and cells.str.fullmatch(r"\d{3,}|").all())
+    return not is_code and bool(is_readable(cells).any())
+
+
+def read_rates(table: Table, name: str, used: np.ndarray) -> np.ndarray:
+    """(N,) values, with NaN where there is none. Only the ``used`` rows can stop the command."""
+    column, text = table.column(name), as_text(table.column(name))
+    bare = column if column.dtype.kind in "iuf" else bare_rates(column)
+    codes = table.conventions.codes(name)
+    table = with_decimal_mark(table, list(table.frame.columns))
+    numbers = read_numbers(bare, table.written(missing=tuple(code for code in codes if not _is_number(code))))
+    values = np.where(text.isin([code for code in codes if not _is_number(code)]), np.nan, numbers.values)
+    for code in filter(_is_number, codes):
+        value = float(code.replace(",", "."))
+        # A code of the data, such as 7, may be a true rate or rank here, unless it lies beyond all the others.
+        others = values[np.isfinite(values) & ~np.isin(values, [float(c) for c in codes if _CODE.fullmatch(c)])]
+        if code not in table.conventions.missing or not (others < value).any() or not (others > value).any():
+            values = np.where(values == value, np.nan, values)
+    wrong = (numbers.unreadable | np.isinf(values)) & used
+    advice = "Mend that, pass --missing VALUE if it means unknown, or name the column of rates or ranks with --by."
+    checked = replace(numbers, values=np.where(used, values, np.nan), unreadable=wrong, percent=numbers.percent & used)
+    require_readable(checked, column, table, "number", advice)
+    if (marked := used & np.isfinite(values) & (as_text(bare) != text).to_numpy(bool)).any():
+        log.warning("%s: read as positive values, without their marks.", table.culprits(column, marked))
+    return np.where(used, values, np.nan)
+
+
+def _is_number(code: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+([.,]\d+)?", code))
+
+
+def codes_for_missing(values: np.ndarray) -> list[float]:
+    """Values such as 999 or -99 that lie far beyond all the others."""
+    distinct = np.unique(values[np.isfinite(values)])
+    suspects = [value for value in np.r_[distinct[:6], distinct[6:][-6:]] if _CODE.fullmatch(f"{value:.12g}")]
+    for count in range(len(suspects), 0, -1):  # The largest set of suspects that stands apart from the rest.
+        codes = sorted(suspects, key=lambda value: (value > 0, -abs(value)))[:count]
+        rest = distinct[~np.isin(distinct, codes)]
+        above = 3 * np.abs(rest).max(initial=0)
+        if len(rest) > 1 and all(abs(code) > above or code < 0 <= rest[0] for code in codes):
+            return sorted(map(float, codes))
+    return []
+
+
+def require_plausible(table: Table, name: str, values: np.ndarray, sizes: np.ndarray, are_counts: bool) -> None:
+    """Stop at a code for missing, a negative among shares, or counts. ``sizes`` are the data's rows in each group."""
+    column, named, known = table.column(name), words(name), np.isfinite(values)
+    if not known.any():
+        return
+    as_is, rates = "If the values are meant as they stand, pass --as-is.", values[known]
+    is_rate = bool(_RATE_WORDS & named) or as_text(column).str.contains("%").any()
+    is_whole = not (rates % 1).any()
+    may_be_negative = _SIGNED_WORDS & named or (is_whole and rates.max() <= 10 and not is_rate)  # As on a short scale.
+    codes = [code for code in codes_for_missing(values) if abs(code) >= 99 or (code < 0 and not may_be_negative)]
+    if codes and not (are_counts and codes[0] > 0):
+        flags = " ".join(f"--missing {code:.12g}" for code in codes)
+        culprits = table.culprits(column, np.isin(values, codes))
+        raise InputError(f"{culprits} looks like a code for missing. If so, pass {flags} --drop-unmatched. {as_is}")
+    like_shares = is_rate or ((rates < 0).mean() <= 0.25 and rates.max() <= 100)
+    if rates.min() < 0 and like_shares and not may_be_negative:
+        raise InputError(
+            f"{table.culprits(column, values < 0)} is negative, among shares. If it means unknown, pass "
+            f"--missing {rates.min():.12g} --drop-unmatched. {as_is}"
+        )
+    is_ranking = named & RANK_WORDS or sorted(rates) == list(range(1, len(rates) + 1))
+    if are_counts or is_rate or is_ranking or not is_whole or named & (_SIGNED_WORDS | _AMOUNT_WORDS):
+        return
+    is_large = rates.max() > max(100, len(values))  # For a percentage or a rank.
+    if _COUNT_WORDS & named or (is_large and _spread_like_counts(rates, sizes[known])):
+        raise InputError(
+            f"{table.culprits(column, known)} look like counts, which rank groups by their size as much as by their "
+            f"rate. Name their totals with --of COLUMN, or a column of rates with --by. {as_is}"
+        )
+    if is_large:
+        log.warning("Warning: %r holds large whole numbers. If they are counts, name their totals with --of.", name)
+
+
+def _spread_like_counts(values: np.ndarray, sizes: np.ndarray) -> bool:
+    """Into the thousands and severalfold apart, or in step with the groups' sizes."""
+    can_tell = len(values) >= 5 and np.ptp(values) > 0 and np.ptp(sizes) > sizes.mean() / 2
+    return values.max() > max(1_000, 3 * values.min()) or (can_tell and np.corrcoef(values, sizes)[0, 1] > 0.8)

@@ -1,4 +1,4 @@
-"""The cells of a CSV or TSV file. chardet finds its encoding, CleverCSV its delimiter, and pyarrow parses it."""
+"""The cells of a CSV or TSV file: charset-normalizer finds its encoding, CleverCSV its delimiter, pyarrow the rest."""
 
 import logging
 import re
@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-import chardet
+import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -22,19 +22,16 @@ from umauc_lightning.readers.table import Conventions
 from umauc_lightning.readers.text import TEXT
 
 log = logging.getLogger(__name__)
-# Given a free choice, a guesser garbles short files.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-# Which ASCII letter stands where says nothing of the encoding, and chardet takes a file that starts BMI for a bitmap.
-_ASCII_AS_A = bytes.maketrans(bytes(range(1, 128)), b"a" * 127)
-_SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 15, 1 << 24
+# Given a free choice, a guesser garbles short files. With "ascii" among them, it prefers UTF-8 to cp1252.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MEMORY_PER_BYTE = 4  # The guesser holds the file and its text.
+_SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 24
 _END = "\uffff"  # A last line of our own. It comes back alone unless a quotation mark is still open.
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
 
 def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterator[pd.DataFrame], Conventions]:
     """Blocks of cells, indexed by line and null past a line's end; and ``given``, with what was found."""
-    import clevercsv  # Slow to import.
-
     encoding = given.encoding or _encoding(path, source)
     with _opened(path, source, encoding) as file:
         sample = file.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
@@ -42,32 +39,33 @@ def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterat
         raise InputError(f"{source} holds NUL characters, so it is not text. If it is UTF-16, pass --encoding.")
     if not sample.strip():
         raise InputError(f"{source} is empty.")
-    declared = re.match(r'"?sep=(.)"?\s', sample)  # Excel's hint, which is then skipped as a title.
-    if given.delimiter and given.delimiter in sample:  # If it is not there, it was meant for the other file.
-        delimiter = given.delimiter
-    elif declared or (path.suffix.lower() == ".tsv" and "\t" in sample):
-        delimiter = declared[1] if declared else "\t"
-    else:
-        top = re.sub(r'[^\t;|,"\n]{60,}', "text", "\n".join(sample.split("\n")[:100]))  # Long cells slow it down.
-        dialect = clevercsv.Sniffer().sniff(top, delimiters=list("\t;|,"))
-        delimiter = dialect.delimiter if dialect and dialect.delimiter else ","
+    hint = re.match(r'"?sep=(.)"?\s', sample)  # A first line that Excel obeys.
+    stated = [given.delimiter, hint and hint[1], path.suffix.lower() == ".tsv" and "\t"]
+    # A flag that is not in this file was meant for the other one.
+    delimiter = next((mark for mark in stated if mark and mark in sample), None) or _delimiter(sample)
     found = replace(given, encoding=encoding, delimiter=delimiter)
-    return _blocks(path, source, encoding, delimiter, skipped=1 if declared else 0), found
+    return _blocks(path, source, encoding, delimiter, skipped=1 if hint else 0), found
 
 
 def _encoding(path: Path, source: str) -> str:
-    with path.open("rb") as file:
-        blocks = iter(lambda: file.read(1 << 20), b"")
-        first = next(blocks, b"")
-        sample = next((block for block in blocks if not block.isascii()), first) if first.isascii() else first
-        sample += file.read(4)
-    sample = sample.translate(_ASCII_AS_A)
-    encoding = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError(f"{source} is not text, nor a Parquet, Excel, Stata, SPSS or SAS file. Export it as CSV.")
-    if "1252" in encoding:
+    require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Finding the encoding of {source}", "Pass --encoding.")
+    # A table looks like noise to it, which the threshold must allow. Any encoding that it gives decodes the whole file.
+    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, steps=1, threshold=100.0).best()
+    if match is None:
+        raise InputError(
+            f"{source} is not UTF-8, UTF-16 or cp1252 text, nor a Parquet, Excel, Stata, SPSS or SAS file. "
+            "Pass --encoding, or export it as CSV."
+        )
+    if match.encoding == "cp1252":
         log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", source)
-    return encoding
+    return match.encoding
+
+
+def _delimiter(sample: str) -> str:
+    import clevercsv  # Slow to import.
+
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list("\t;|,"))
+    return dialect.delimiter if dialect and dialect.delimiter else ","  # A single column has none.
 
 
 @contextmanager

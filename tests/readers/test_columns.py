@@ -20,14 +20,21 @@ def column(cells, name="x"):
 
 @pytest.mark.parametrize("form", ["{} CHF", "CHF {}", "₹{}", "R$ {}", "{}kg", "{} years", "{:03d}"])
 def test_units_and_padding_leave_a_number(form):
-    found = column(map(form.format, AMOUNTS))
+    found = column(map(form.format, AMOUNTS), "visits")
     assert found.kind == "number"
     np.testing.assert_array_equal(found.values, AMOUNTS)
 
 
-@pytest.mark.parametrize(("form", "name"), [("Ward {}", "x"), ("{}B", "x"), ("0{}37", "x"), ("{:03d}", "job_code")])
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [("Ward {}", "x"), ("{}B", "x"), ("0{}37", "x"), ("{:03d}", "job_code"), ("{:03d}", "ward"), ("{}G", "x")],
+)
 def test_codes_stay_categories(form, name):
     assert column(map(form.format, AMOUNTS), name).kind == "category"
+
+
+def test_a_refusal_on_a_scale_is_said_to_be_missing():
+    assert column([*"12345" * 3, "Refused"]).notes == ("is read as numbers, and 'Refused' as missing",)
 
 
 def test_a_minus_may_follow_the_number():

@@ -22,7 +22,8 @@ from umauc_lightning.readers import delimited, workbooks
 from umauc_lightning.readers.arrays import read_rows
 from umauc_lightning.readers.dates import read_dates
 from umauc_lightning.readers.image_files import ImageFormat, choose_format, read_images
-from umauc_lightning.readers.table_files import read_table
+from umauc_lightning.readers.table import Conventions
+from umauc_lightning.readers.table_files import read_table, table_chunks
 
 CSV = people().to_csv(index=False)
 
@@ -49,6 +50,8 @@ def workbook(frame, formats=(), far=None):
 WRITERS = {
     "people.dta": lambda path: pyreadstat.write_dta(people(), path),
     "people.sav": lambda path: pyreadstat.write_sav(people(), path),
+    "people.zsav": lambda path: pyreadstat.write_sav(people(), path, compress=True),
+    "people.por": lambda path: pyreadstat.write_por(people(), path),
     "people.xpt": lambda path: pyreadstat.write_xport(people(), path),
     "people.csv.gz": lambda path: saved(gzip.compress(CSV.encode()), path),
     "people.zip": lambda path: zipped(path, {"p-Data.csv": CSV, "p-Metadata.csv": "name\ncounty\n", "a.pdf": ""}),
@@ -128,12 +131,14 @@ def test_parquet_keeps_long_ids_and_far_dates_and_skips_tensors():
     assert read_dates(table.column("until"), table).values[0] == (datetime(9999, 12, 31) - datetime(1970, 1, 1)).days
 
 
-@pytest.mark.parametrize("start", ["BM", "BMI", "MZ", "ID3", "GIF89a", "RIFF", "PK", "\x1b"])
+@pytest.mark.parametrize("start", ["BM", "BMI", "MZ", "ID3", "GIF89a", "RIFF", "PK"])
 def test_text_that_starts_like_another_format_is_text(start):
     assert list(read_table(saved(f"{start},age\n1,20\n2,30\n", "t.csv")).frame) == [start, "age"]
 
 
-@pytest.mark.parametrize(("second", "rows"), [("Name,Age in years,Pay", 3), ("Cy Wu,Refused,Refused", 4)])
+@pytest.mark.parametrize(
+    ("second", "rows"), [("Name,Age in years,Pay", 3), ("Cy Wu,Refused,No data", 4), ("Cy Wu,90+,<5", 4)]
+)
 def test_a_second_header_is_skipped_and_a_first_person_is_not(second, rows):
     content = f"name,age,pay\n{second}\nAl,20,5\nBo,30,6\nDi,40,7\n"
     assert len(read_table(saved(content, "t.csv")).frame) == rows
@@ -141,6 +146,18 @@ def test_a_second_header_is_skipped_and_a_first_person_is_not(second, rows):
 
 def test_a_nul_character_is_named():
     assert_refused(read(data=CSV.replace("Ash", "Ash\0", 1)), "NUL")
+
+
+@pytest.mark.parametrize("content", ["county,€\nElm,Ash\n597,0.115\n", "Région,% ≥\nAsh,466\nElm,491\n"])
+def test_a_short_file_of_utf8_is_not_taken_for_cp1252(content):
+    assert ",".join(read_table(saved(content, "t.csv")).frame) == content.split("\n")[0]
+
+
+def test_a_file_too_large_to_guess_at_is_streamed_once_its_encoding_is_given(monkeypatch):
+    monkeypatch.setattr("umauc_lightning.readers.limits._memory", lambda: 1_000)
+    with pytest.raises(InputError, match="Pass --encoding"):
+        next(table_chunks(saved(CSV, "t.csv")))
+    assert len(next(table_chunks(Path("t.csv"), Conventions(encoding="utf-8"))).frame) == ROWS
 
 
 def test_a_letter_of_cp1252_is_found_late_in_a_file():

@@ -19,6 +19,7 @@ HEALTH = (
     + '"A remark, which runs on and"\n' * 9
     + '"onwards."\n'
 )
+WARDS = ["1", "2", "3", "4"]
 VOTES = [3140, 682, 2500, 559]
 RETURNS = "state,county,party,votes,total\n" + "".join(
     f"North,{name},BLUE,{votes},{total}\nNorth,{name},GOLD,{total - votes},{total}\n"
@@ -67,6 +68,19 @@ PUBLISHED = {
     "a short scale": (NAMES, rated(0, 2, -1, 1, name="x"), []),
     "counts that are meant": (NAMES, rated(314, 682, 125, 559, name="votes"), ["--as-is"]),
     "points for thousands": (NAMES, rated(850, "1.250", 420, "1.100"), ["--decimal", ","]),
+    "losses of money": (NAMES, rated("$1.50", "$4.50", "($6.50)", "$2.50", name="result"), []),
+    "brackets that negate": (NAMES, rated("1.5", "4.5", "(6.5)", "2.5", name="x"), ["--as-is"]),
+    "brackets around a share": (NAMES, rated("31.4", "(68.2)", "12.5", "55.9", name="x"), ["--of", "100"]),
+    "one negative effect": (NAMES, rated(0.3, 1.2, -0.4, 0.6, name="effect"), []),
+    "whole rates per 100,000": (NAMES, rated(1256, 2728, 500, 2236, name="cases_100k"), []),
+    "padded ranks": (NAMES, lines("county,rank,area", "{},0{},{}", NAMES, [2, 4, 1, 3], RATES[::-1]), []),
+    "a bound in the first row": (NAMES, lines("area,rate", "{} Co.,{}", NAMES, ["<32", *RATES[1:]]), []),
+    "a flag in the first row": (NAMES, lines("area,rate", "Town of {},{}", NAMES, ["31.4 u", *RATES[1:]]), []),
+    "a title in two columns": (NAMES, lines("Sex:,All\nAge:,16+\n\narea,rate,n", "{},{},9", NAMES, RATES), []),
+    "a rule above the notes": (NAMES, ORDER + "_____\nAs of May\n", []),
+    "ranks before numbered groups": (WARDS, "Rank,Ward\n1,3\n2,1\n3,4\n4,2\n", []),
+    "counts beside numbered groups": (WARDS, lines("ward,rate,cases", "{},{},{}", WARDS, RATES, WARDS[::-1]), []),
+    "a key called Place": (NAMES, lines("State,Place,rate", "North,{},{}", NAMES, RATES), []),
     "a code of the data": (NAMES, rated(7, 9, 2, 8), ["--missing", "7"]),
 }
 
@@ -104,6 +118,11 @@ def test_the_join_is_shown():
         (rated(850, "1.250", 420, "1.100"), [], ["'1.250' (row 3)", "--decimal ,"]),
         (rated("1.100", "1.250", "950.5", "1.300"), ["--decimal", ","], ["'950.5' (row 4)", "--decimal ,"]),
         (rated(31.4, "1.2k", 12.5, 55.9), [], ["'1.2k' (row 3)"]),
+        (rated(31.4, "1.2m", 12.5, 55.9), [], ["'1.2m' (row 3)"]),
+        (rated(31.4, "(68.2)", 12.5, 55.9, name="x"), [], ["'(68.2)' (row 3)", "--as-is", "--of 100"]),
+        (rated(31.4, "(2)", 12.5, 55.9), [], ["no rate or rank for 'Birch (rate (2))'"]),
+        (lines("area,rate", "{} Co.,{}", NAMES, ["DS", *RATES[1:]]), [], ["no rate or rank for 'Ash (rate DS)'"]),
+        (lines("area,rate\nAsh,99", "{} County,{}", NAMES, RATES), [], ["Nearest to 'Ash': 'Ash', 'Ash County'"]),
         (rated(31.4, "*", 12.5, 55.9), [], ["no rate or rank for 'Birch (rate *)'", "drop 30 of 120 rows"]),
         (ORDER, ["--of", "50"], ["'68.2' (row 3)", "--of 50"]),
         (RETURNS, ["--by", "votes"], ["column 'county'", "--where 'party=BLUE'"]),
@@ -132,6 +151,18 @@ def test_a_suppressed_rate_makes_its_group_unmatched(cell, flags):
 
 def test_rows_of_other_groups_cannot_stop_the_command():
     assert_order(read("--drop-unmatched", order=ORDER + "Yew,see the note\nOak,-999\nOak,3\n"))
+
+
+def test_a_column_that_counts_the_rows_is_not_taken_for_numbered_groups():
+    assert_refused(read(data=people(WARDS), order="No.,Ward\n1,3\n2,1\n3,4\n4,2\n"), "--order-group")
+    by_name = lines("Rank,Name,rate", "{},{},{}", WARDS, NAMES, RATES)
+    assert_refused(read("--by", "rate", data=people(WARDS), order=by_name), "No group is on both sides")
+
+
+def test_two_numbered_keys_are_told_apart_by_their_names():
+    data = people(list("1122"), ward=np.resize(list("1212"), ROWS))
+    order = lines("Ward No,County No,rate", "{},{},{}", "1212", "1122", RATES)
+    assert_order(read("--group", "county,ward", data=data, order=order), ["1, 1", "1, 2", "2, 1", "2, 2"])
 
 
 def test_the_order_group_settles_two_columns_that_match():
@@ -176,6 +207,7 @@ def test_an_order_in_a_workbook_with_a_spanning_header():
     [
         (["Richmond city"], ["Richmond County"], {}),
         (["3901", "03901"], ["3901.0"], {}),
+        (["101.01", "102.10", "100"], ["101.1", "102.1", "100.0", "1"], {1: 1, 2: 2}),
         (["-1", "2"], ["1", "02"], {1: 1}),
         (["Baltimore", "Baltimore city"], ["Baltimore city", "Baltimore County"], {0: 1, 1: 0}),
         (["Dona Ana", "St Marys", "Nome"], ["Doña Ana", "Saint Mary's", "Nome Census Area"], {0: 0, 1: 1, 2: 2}),

@@ -26,6 +26,7 @@ def predict(example):
     [
         ("Cy Wu,…\n", ["Cy Wu"]),
         ("Ana de la Cruz,…\nPage Wu,…\nSource: the office,…\n", ["Ana de la Cruz", "Page Wu"]),
+        ("Eva de los santos,…\nFuente Diaz,33…\n", ["Eva de los santos", "Fuente Diaz"]),
         ("Total,210…\nAverage,42…\n", []),
         ("\nDraft Copy\n", []),
         ("Note: ages, in years\n* provisional figures\n", []),

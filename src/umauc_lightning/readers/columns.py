@@ -21,10 +21,11 @@ from umauc_lightning.readers.numbers import (
     with_decimal_mark,
 )
 from umauc_lightning.readers.table import Conventions, Table
-from umauc_lightning.readers.text import MISSING, NO_NUMBER, as_text, fold, fold_distinct, words
+from umauc_lightning.readers.text import MISSING, NO_NUMBER, SAYS_MISSING, as_text, fold, fold_distinct, words
 
 Kind = Literal["number", "date", "category"]
 CODE_WORDS = {"id", "code", "fips", "geoid", "zip", "zipcode", "postcode", "plz", "no", "nr", "key", "type", "ags"}
+_AMOUNT_WORDS = words("age count num children amount qty quantity total score size")
 _SAMPLE = 2_000
 # With this share readable, the rest are slips to point out, and no reason to take the column as categories.
 _MOSTLY = 0.8
@@ -138,7 +139,8 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
     if many_numbers and 0 < len(others) <= 3 and not any(re.search(r"\d", other) for other in others):
         return "number", f"is read as numbers, and {listing(others)} as missing"
     if readable.mean() >= _MOSTLY and (many_numbers or not sample[readable].str.contains("[A-DF-Za-df-z]").any()):
-        return "number", ""
+        blanks = [other for other in others if fold(other) in SAYS_MISSING]
+        return "number", f"is read as numbers, and {listing(blanks)} as missing" if blanks else ""
     if date_share(sample) >= _MOSTLY:
         return "date", ""
     mixed = many_numbers and readable.mean() > 1 - _MOSTLY
@@ -156,13 +158,12 @@ def _sample(column: pd.Series, table: Table) -> pd.Series:
 
 
 def _kind_of_padded(sample: pd.Series, name: str) -> tuple[Kind, str]:
-    """Leading zeros mark a code, such as 06037, unless they pad a full run of small numbers, such as 003 to 012."""
-    if not sample.str.fullmatch(r"\d{1,9}").all() or CODE_WORDS & words(name):
+    """Leading zeros mark a code, such as 06037, unless they pad small amounts, such as 003 to 012 visits."""
+    named = words(name)
+    if not sample.str.fullmatch(r"\d{1,9}").all() or CODE_WORDS & named:
         return "category", ""
     values = sample.astype(int)
-    if sample.str.startswith("0").mean() >= _MOSTLY and values.max() < 3 * values.nunique() < 2 * len(values):
-        return (
-            "number",
-            f"is read as numbers, for all its leading zeros. If they are codes, pass --categorical {name!r}",
-        )
+    is_plural = re.search(r"(?i)[a-z]{2}[^cisu]s$", name)  # Visits and rooms, but no class, status or NAICS.
+    if (_AMOUNT_WORDS & named or is_plural) and values.max() < 3 * values.nunique() < 2 * len(values):
+        return "number", f"is read as numbers, despite leading zeros. If they are codes, pass --categorical {name!r}"
     return "category", f"has leading zeros, so it is read as codes. If they are amounts, pass --numeric {name!r}"

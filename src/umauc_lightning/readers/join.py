@@ -12,13 +12,14 @@ from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import CODE_WORDS
 from umauc_lightning.readers.keys import form_of, match_keys
 from umauc_lightning.readers.numbers import is_readable
-from umauc_lightning.readers.rates import RANK_WORDS, bare_rates
+from umauc_lightning.readers.rates import MEASURE_WORDS, RANK_WORDS, bare_rates
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import as_text, column_key, fold, fold_distinct, joined, words
 
 log = logging.getLogger(__name__)
 _LEADING_COLUMNS = 30  # Offices put their keys before their measures, of which there may be hundreds.
 _RIVAL_SHARE = 0.8  # A column that matches this share of what the best one does could be the key as well.
+_SERIAL_WORDS = RANK_WORDS | words("no nr s sl row index")  # What a column that counts the rows is called.
 _BETWEEN_PARTS = r"\s*[,;]\s*| [-–] |: | \(|(?<=\d\d) (?=\D)"
 
 
@@ -80,10 +81,12 @@ def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures:
     columns, own_names = list(table.frame.columns), list(map(column_key, key))
 
     def may_be_key(index: int, name: str) -> bool:
-        if index == 0 or column_key(name) in own_names or CODE_WORDS & words(name):
+        """Small whole numbers match numbered groups by chance, so a column named as a measure is passed over."""
+        if column_key(name) in own_names or CODE_WORDS & words(name) or not _holds_numbers(table, name):
             return True
-        is_far_measure = index >= _LEADING_COLUMNS and is_readable(as_text(table.frame[name].head(9))).any()
-        return not (is_far_measure or RANK_WORDS & words(name))
+        if index == 0:
+            return column_key(name) not in ("rank", "ranking", "rang")
+        return index < _LEADING_COLUMNS and not MEASURE_WORDS & words(name)
 
     free = [name for index, name in enumerate(columns) if name not in measures and may_be_key(index, name)] or columns
     joins = [join_on(table, [name], groups) for name in free]
@@ -94,7 +97,8 @@ def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures:
     joins.sort(key=lambda join: (-join.matches, is_index(table, join.columns[0])))
     rivals = [join for join in joins if join.matches >= _RIVAL_SHARE * joins[0].matches]
     namesake = [join for join in rivals if list(map(column_key, join.columns)) == own_names]
-    first_of_two = [join for join in joins if len(columns) == 2 and join.columns == columns[:1] and join.matches]
+    is_pair = len(columns) == 2 and _holds_numbers(table, columns[1]) and not words(columns[0]) <= _SERIAL_WORDS
+    first_of_two = [join for join in joins if is_pair and join.columns == columns[:1] and join.matches]
     best = (namesake or first_of_two or rivals)[0]
     others = [join.columns[0] for join in rivals if ((join.group != best.group) & (join.group >= 0)).any()]
     if others and not (namesake or first_of_two):
@@ -103,15 +107,20 @@ def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures:
     return best
 
 
+def _holds_numbers(table: Table, name: str) -> bool:
+    return bool(is_readable(as_text(table.frame[name].head(9))).any())
+
+
 def is_index(table: Table, name: str) -> bool:
     """The nameless first column that pandas and R write."""
     return table.has_header and name == "column_1" and bool(as_text(table.frame[name]).str.isdigit().all())
 
 
 def _column_like(table: Table, columns: list[str], name: str, values: list[str]) -> str:
-    """The one that holds the most of ``values``, and among equals the one called ``name``."""
+    """The one that holds the most of ``values``, and among equals the one named most like ``name``."""
     counts = {column: len(match_keys(values, fold_distinct(table.text(column))[2])) for column in columns}
-    return max(columns, key=lambda column: (counts[column], column_key(column) == column_key(name)))
+    shared = {column: len(words(column) & words(name)) for column in columns}
+    return max(columns, key=lambda column: (counts[column], column_key(column) == column_key(name), shared[column]))
 
 
 def announce(table: Table, join: Join, groups: Sequence[str]) -> None:

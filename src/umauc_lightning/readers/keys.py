@@ -27,6 +27,7 @@ def match_keys(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
         pairs.update({i: places[form] for i, form in free_left.items() if counts[0][form] == counts[1][form] == 1})
 
     match(list(map(fold, ours)), list(map(fold, theirs)))
+    equal = list(pairs)
     if len(pairs) < min(len(ours), len(theirs)):
         left, right = list(map(form_of, ours)), list(map(form_of, theirs))
         match(left, right)
@@ -35,6 +36,11 @@ def match_keys(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
         for short_left, short_right in zip(_shortened(left), _shortened(right), strict=True):
             match(left, short_right)
             match(short_left, right)
+        if len(equal) < len(pairs) / 2:  # Where most have a suffix, Utah beside Utah County may be the state's row.
+            taken = set(pairs.values())
+            unclaimed = {_without_kind(form) for index, form in enumerate(right) if index not in taken}
+            doubtful = {index for index in equal if left[index] in unclaimed}
+            return {index: other for index, other in pairs.items() if index not in doubtful}
     return pairs
 
 
@@ -47,10 +53,18 @@ def nearest(name: str, candidates: Sequence[str]) -> list[str]:
 
 def form_of(name: str) -> Form:
     """Its words and numbers, without accents, punctuation, leading zeros or the prefix of a census GEO_ID."""
-    text = re.sub(r"^\d{3}\w{4}us(?=\d)|(?<=\d)\.0+\b|['\u0300-\u036f]", "", unicodedata.normalize("NFD", fold(name)))
+    text = re.sub(r"['\u0300-\u036f]", "", unicodedata.normalize("NFD", fold(name)))
+    text = re.sub(r"^\d{3}\w{4}us(?=\d)", "", text)
     text = re.sub(r"(?<=\D\D)[(\[]\w[)\]]$", "", text)  # A footnote's mark.
-    tokens = re.findall(r"^-\d+|\d+|[^\W\d_]+|[<>+]", table_name(text))
-    return tuple(token.lstrip("0") or "0" if token.isdigit() else token.replace("saint", "st") for token in tokens)
+    return tuple(map(_plain, re.findall(r"^-\d+|\d+(?:\.\d+)?|[^\W\d_]+|[<>+]", table_name(text))))
+
+
+def _plain(token: str) -> str:
+    """The tract 0101.10 is 101.1, and not 101.01."""
+    whole, _, fraction = token.partition(".")
+    if not whole.isdigit():
+        return token.replace("saint", "st")
+    return f"{whole.lstrip('0') or 0}.{fraction}".rstrip("0").rstrip(".")
 
 
 def _digits(name: str) -> str:

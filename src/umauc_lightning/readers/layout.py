@@ -9,22 +9,24 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.readers.table import Conventions, Table, positional_names
-from umauc_lightning.readers.text import NO_NUMBER, TEXT, column_key, fold
+from umauc_lightning.readers.text import NO_NUMBER, SAYS_MISSING, TEXT, column_key, fold
 
 log = logging.getLogger(__name__)
 _HEAD_LINES, _MOST_TITLE_LINES, _MOST_FOOTER_LINES = 205, 30, 500
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summe|totaal|totale):?")
 _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
+_MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|[A-Za-z]{1,2}|[(±].*)")  # <5%, 90+, 4.2 u.
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d\d+|\d\d?/(19|20)\d\d")
 # What a note looks like, and a name does not: a lead word or mark, a colon, or a run of lower-case words.
-_NOTE_START = re.compile(r"(?i)(sources?|notes?|footnotes?|caveats|quellen?|fuente)\b|[*†‡©#]+ ?[a-z]+ |---")
-_PROSE = re.compile(r".*(:( |$)|( [a-z]\S*){3})|(?i:generated|exported|printed|page \d+|end of|confidential)\b|\(")
+_NOTE_START = re.compile(r"(?i)(sources?|notes?|footnotes?|caveats|quellen?)\b|fuente:|[*†‡©#]+ ?[a-z]+ |---|___")
+_PLAIN_WORD = r"(?!(de|la|las|los|da|dos|van|von|der|den)\b)[a-z]\S*"  # Not the particle of a surname.
+_PROSE = re.compile(
+    rf".*(:( |$)|( {_PLAIN_WORD}){{3}})|(?i:generated|exported|printed|page \d+|end of|confidential)\b|\("
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def find_table(
     if top.empty:
         raise InputError(f"{source} is empty.")
     head = top[:_HEAD_LINES].to_numpy(object, na_value="").tolist()
-    start, has_header = _find_start(head, list(top.index[:5]), hints)
+    start, has_header = _find_start(head, list(top.index[:_HEAD_LINES]), hints)
     for line, cells in zip(top.index[:start], head, strict=False):
         log.info("%s, line %d: taken as a title: %r", source, line, " ".join(filter(None, cells))[:60])
     filled = np.array(head[start:], dtype=object) != ""
@@ -68,9 +70,10 @@ def find_table(
     elif right > 1:
         log.info("%s has no header, so its columns are called column_1 to column_%d.", source, right)
     lone_is_person = hints.numeric is not None and column_key(names[left]) not in map(column_key, hints.numeric)
+    is_list = filled[1:].any(axis=0).sum() <= 1
     held, shown_as_percent = top[start:], {names[index] for index in percent if index < right}
     for block in chain(blocks, [None]):  # The end of each block is held back, since it may be the footer.
-        end = _find_end(held, source, hints, lone_is_person) if block is None else -_MOST_FOOTER_LINES
+        end = _find_end(held, source, hints, lone_is_person, is_list) if block is None else -_MOST_FOOTER_LINES
         frame = _within(held[:end], names, left, source, is_sheet=conventions.delimiter is None)
         yield Table(frame, source, conventions, has_header, percent=shown_as_percent)
         held = held if block is None else _stacked(held[end:], block)
@@ -81,16 +84,20 @@ def _stacked(upper: pd.DataFrame, lower: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([upper, lower]) if len(upper) else lower
 
 
-def _filled(frame: pd.DataFrame) -> np.ndarray:
-    """(rows, columns): which cells hold something."""
-    columns = [pc.not_equal(pa.array(column), "").fill_null(False) for _, column in frame.items()]
-    return np.array([np.asarray(column) for column in columns], dtype=bool).reshape(frame.shape[::-1]).T
+def _is_filled(frame: pd.DataFrame) -> np.ndarray:
+    """Which rows hold something. Most often the first column tells, and the others are not looked at."""
+    filled = np.zeros(len(frame), dtype=bool)
+    for _, column in frame.items():
+        filled |= (column != "").to_numpy(bool, na_value=False)
+        if filled.all():
+            break
+    return filled
 
 
 def _without_empty_rows(blocks: Iterator[pd.DataFrame], source: str) -> Iterator[pd.DataFrame]:
     count = 0
     for block in blocks:
-        kept = _filled(block).any(axis=1)
+        kept = _is_filled(block)
         count += int((~kept).sum())
         yield block if kept.all() else block[kept]
     if count:
@@ -108,9 +115,12 @@ def _find_start(rows: list[list[str]], lines: list[int], hints: Hints) -> tuple[
         return max(range(len(matches)), key=lambda index: (matches[index], widths[index] >= usual)), True
     is_data = [fold(next(filter(None, cells))) in hints.groups for cells in rows]
     start = next(index for index, width in enumerate(widths) if 2 * width > usual or is_data[index])
+    after_gap = [index for index in range(1, len(rows))[:_MOST_TITLE_LINES] if lines[index] > lines[index - 1] + 1]
+    after_title = [index for index in after_gap if not any(is_data[:index])]
     if usual == 1:  # In a plain list, only an empty line sets a title apart.
-        gaps = [index for index in range(1, min(4, len(lines))) if lines[index] > lines[index - 1] + 1]
-        start = max([index for index in gaps if not any(is_data[:index])], default=0)
+        start = max([index for index in after_title if index < 4], default=0)
+    elif (full := widths.index(usual)) in after_title and max(widths[:full]) < usual:  # Below lines such as Sex, Total.
+        start = start if _looks_like_data(rows[full], rows[full + 1 :], bool(hints.groups)) else full
     return start, not (is_data[start] or _looks_like_data(rows[start], rows[start + 1 :], bool(hints.groups)))
 
 
@@ -124,17 +134,24 @@ def _looks_like_data(first: list[str], rest: list[list[str]], is_order: bool) ->
 
 def _is_second_header(rows: list[list[str]], hints: Hints) -> bool:
     """Labels or units: words above the columns of numbers, and no cell that a row below has too."""
-    if len(rows) < 3 or any(fold(cell) in hints.groups or _LIKE_A_NUMBER.fullmatch(cell) for cell in rows[0]):
+    if len(rows) < 3 or any(_is_datum(cell, hints) for cell in rows[0]):
         return False
-    columns = [(first, rest) for first, *rest in zip(*rows[:20], strict=True) if first.lower() not in NO_NUMBER]
-    above_numbers = {
-        top for top, rest in columns if 2 * sum(map(bool, map(_LIKE_A_NUMBER.fullmatch, rest))) > len(rest)
-    }
+    no_label = NO_NUMBER | SAYS_MISSING
+    columns = [(first, rest) for first, *rest in zip(*rows[:20], strict=True) if fold(first) not in no_label]
+    above_numbers = {top for top, rest in columns if np.mean([bool(_LIKE_A_NUMBER.fullmatch(c)) for c in rest]) > 0.5}
     # Among people, a single word may be a slip in the first row, or its way to say missing.
     return len(above_numbers) >= (1 if hints.groups else 2) and not any(top in rest for top, rest in columns)
 
 
-def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bool) -> int:
+def _is_datum(cell: str, hints: Hints) -> bool:
+    """A number, with or without marks; or a group's name, alone or before more words."""
+    name = fold(cell)
+    starts = [name[: end.start()] for end in re.finditer("[ ,]|$", name[:100])]
+    is_number = _LIKE_A_NUMBER.fullmatch(cell) or _MARKED_NUMBER.fullmatch(cell)
+    return bool(is_number) or any(start in hints.groups for start in starts)
+
+
+def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bool, is_list: bool) -> int:
     """How many rows come before the totals and the notes."""
     end, notes = len(frame), []
     while end > 0 and len(frame) - end < _MOST_FOOTER_LINES:
@@ -145,7 +162,7 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
         is_summary = _SUMMARY.fullmatch(label) and all(map(_LIKE_A_NUMBER.fullmatch, rest))
         if (TOTAL.fullmatch(label) or is_summary) and (frame[cells.index[0]] == label).sum() == 1:
             log.warning("%s, line %d: taken as a row of totals, and skipped.", source, row.name)
-        elif (not rest and _filled(frame[:end].head(50)).any(axis=0).sum() > 1) or (
+        elif (not rest and not is_list) or (
             _NOTE_START.match(label) and " " in label and not any(map(_LIKE_A_NUMBER.fullmatch, rest[1:]))
         ):
             notes.append((end - 1, label))
@@ -167,7 +184,7 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
 
 def _within(frame: pd.DataFrame, names: list[str], left: int, source: str, is_sheet: bool) -> pd.DataFrame:
     """The table's own columns under their names, without the rows that repeat its header."""
-    beside = _filled(frame.iloc[:, np.r_[:left, len(names) : frame.shape[1]]]).any(axis=1)
+    beside = _is_filled(frame.iloc[:, np.r_[:left, len(names) : frame.shape[1]]])
     if beside.any() and not is_sheet:
         line = frame.index[beside][0]
         raise InputError(
@@ -177,11 +194,13 @@ def _within(frame: pd.DataFrame, names: list[str], left: int, source: str, is_sh
     frame, names = frame.reindex(columns=range(left, len(names))), names[left:]
     if beside.any():
         log.warning("%s, row %d: cells beside the table are not read.", source, frame.index[beside][0])
-        frame = frame[_filled(frame).any(axis=1)]
+        frame = frame[_is_filled(frame)]
     if (short := frame.iloc[:, -1].isna()).any():
         log.warning("%s, line %d is short: cells left off a line's end count as empty.", source, short.idxmax())
         frame = frame.astype(TEXT).fillna("")
-    suspects = frame[frame.iloc[:, -1] == names[-1]]
-    if repeats := [line for line, *cells in suspects.itertuples() if cells == names]:
+    repeats = []
+    if (suspects := frame.iloc[:, -1] == names[-1]).any():
+        repeats = [line for line, *cells in frame[suspects].itertuples() if cells == names]
+    if repeats:
         log.info("%s, line %d repeats the header, and is skipped.", source, repeats[0])
     return (frame.drop(index=repeats) if repeats else frame).set_axis(names, axis=1)

@@ -21,7 +21,9 @@ _PATTERNS = {
 }
 # Listed, since most words beside a number make a category of it: Ward 3, 12B, 2 bedrooms.
 _CURRENCY = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|krw|kr|zł|kč|rs"
-_MEASURE = "kg|g|mg|lb|km|cm|mm|mi|ft|ml|m2|m²|°c|°f|‰|mmhg|bpm|kwh|kcal|mg/dl|mmol/l|kg/m2|year|yr|month|day|hour|min"
+_MEASURE = (
+    "kg|(?-i:g)|mg|lb|km|cm|mm|mi|ft|ml|m2|m²|°c|°f|‰|mmhg|bpm|kwh|kcal|mg/dl|mmol/l|kg/m2|year|yr|month|day|hour|min"
+)
 _UNIT = rf"(?i)^-?(?:(?P<before>{_CURRENCY})\.? ?)?[-\d.,' ]*\d(?: ?(?P<after>{_CURRENCY}|{_MEASURE})s?\.?)?$"
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2_000, 200_000
 

@@ -87,7 +87,7 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
         log.warning("%s names no group, and is skipped.", table.culprits(join.names, no_group))
 
     others = [name for name in own_columns if name not in join.columns + measures and not joining.is_index(table, name)]
-    totals = read_rates(table, measures[-1], used) if totals_column else None
+    totals = read_rates(table, measures[-1], used, are_shares=True) if totals_column else None
     if order.most_positive in ("first", "last"):
         values, entries = _places(table, order, others)
     else:
@@ -136,7 +136,7 @@ def _values(
     """From the column ``name``, each row's value and its entry to echo."""
     if order.most_positive == "highest" and column_key(name) in RANK_WORDS:
         log.warning("Warning: if rank 1 has the highest rate, pass --most-positive lowest.")
-    values, entries = read_rates(table, name, used), _entries(table, name)
+    values, entries = read_rates(table, name, used, are_shares=order.of is not None), _entries(table, name)
     if not order.as_is:
         require_plausible(table, name, values, sizes, are_counts=order.of is not None)
     if order.of is None:

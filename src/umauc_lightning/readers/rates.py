@@ -15,49 +15,71 @@ from umauc_lightning.readers.text import TEXT, as_text, words
 
 log = logging.getLogger(__name__)
 # What a column's name says of its values.
-RANK_WORDS = words("rank ranking place position order rang tier")
+RANK_WORDS = words("rank ranking place position order rang tier standing priority")
 _RATE_WORDS = words("% rate rates share pct percent percentage per proportion prevalence incidence ratio")
-_SIGNED_WORDS = words("change growth diff difference margin net profit swing z score index")
-_AMOUNT_WORDS = words("mean median average income price")
-_COUNT_WORDS = words("count counts number num n total votes candidatevotes totalvotes cases deaths population persons")
+_RATE_WORDS |= words("mortality coverage turnout quote anteil taux tasa")
+_PER_SO_MANY = re.compile(r"(?i)(?<!\d)10*([ ,._]?000|k)(?![a-z\d])")  # Deaths/100,000, cases_100k.
+_SIGNED_WORDS = words("change growth diff difference margin net profit swing z balance surplus gain effect residual")
+_SIGNED_WORDS |= words("return lead gap trend log logit anomaly")
+_SCALE_WORDS = words("score index points mean median average income price rent wage salary cost gdp density")
+_COUNT_WORDS = words("count counts n total votes candidatevotes totalvotes cases deaths population persons")
 _COUNT_WORDS |= words("people positives patients students anzahl stimmen")
+MEASURE_WORDS = RANK_WORDS | _RATE_WORDS | _SCALE_WORDS | _COUNT_WORDS
 _VALUE = r"[-+−]?[$€£]?\d*[.,]?\d(?:[\d.,' \u00a0\u202f]*\d)?(?: ?%)?"
 # A bound or brackets; the value; then an interval, a margin or footnote marks, but no k or m that multiplies it.
 _MARKED = re.compile(
     rf"(?:[<>≤≥~≈*]=?|[LG][ET])? ?[(\[]?({_VALUE})[)\]]?"
-    r" ?(?:[(\[].*[)\]]|(?:±|\+/-).*|(?![kKM]$|[bm]n$)[A-Za-z]{1,3}|[*†‡§#!^+¹²³⁰-⁹]*)"
+    r" ?(?:[(\[].*[)\]]|(?:±|\+/-).*|(?!([kKM]|[bm]n|mi[lo]|(?<=\d)[mB])$)[A-Za-z]{1,3}|[*†‡§#!^+¹²³⁰-⁹]*)"
 )
 _RANGE = re.compile(r"(\d+(?:\.\d+)?)%? ?[-–] ?(\d+(?:\.\d+)?)(%?)")
 _SUPPRESSED = re.compile(r"[^\w]+|[(\[]?[A-Za-z]{1,2}[)\]]?|: ?[a-z]+|(?i:[ns] ?< ?\d+|(not|no|data|too) [a-z ]+)")
+_AS_IS = "If the values are meant as they stand, pass --as-is."
 _CODE = re.compile(r"-?(9+[5-9]?|8+|7+|66+|55+|33+|22+)(\.9+)?|-[1-9]")
 
 
-def bare_rates(column: pd.Series) -> pd.Series:
-    """Each cell without its marks: a bound counts as its value, a range as its middle, and a suppressed one as ""."""
-    brackets_negate = bool(_SIGNED_WORDS & words(column.name))
+def _is_rate(column: pd.Series) -> bool:
+    is_named_so = _RATE_WORDS & words(column.name) or _PER_SO_MANY.search(str(column.name))
+    return bool(is_named_so or as_text(column).str.contains("%").any())
+
+
+def _is_money(column: pd.Series) -> bool:
+    return bool(as_text(column).str.contains("[$€£]").any())
+
+
+def bare_rates(column: pd.Series, are_shares: bool = False) -> pd.Series:
+    """Each cell without its marks: a bound counts as its value, a range as its middle, and a suppressed one as "".
+
+    Around a rate, round brackets mark a small sample. Around anything else they stay, and so make it negative.
+    """
+    text, is_signed = as_text(column), bool(_SIGNED_WORDS & words(column.name))
+    brackets_stay = not are_shares and (is_signed or not _is_rate(column))
+    has_footnotes = not is_signed and text.str.contains(r"\d[.,]\d").any()  # Then (2) stands in for a value.
 
     def bare(cell: str) -> str:
+        if has_footnotes and re.fullmatch(r"[(\[]\d[)\]]", cell):
+            return ""
         if span := _RANGE.fullmatch(cell):
             return f"{(float(span[1]) + float(span[2])) / 2:.4f}{span[3]}"
-        if (marked := _MARKED.fullmatch(cell)) and not (brackets_negate and cell.startswith("(")):
+        if (marked := _MARKED.fullmatch(cell)) and not (brackets_stay and cell.startswith("(")):
             return marked[1]
         return "" if _SUPPRESSED.fullmatch(cell) else cell
 
-    return as_text(column).map(bare).astype(TEXT)
+    return text.map(bare).astype(TEXT)
 
 
 def is_measure(column: pd.Series) -> bool:
     """Whether it holds numbers that are no codes or years."""
     cells, named = bare_rates(column.head(200)), words(column.name)
     is_named_as_code = (CODE_WORDS | {"year"}) & named and not _RATE_WORDS & named
-    is_code = cells.str.fullmatch(r"0\d+").any() or (is_named_as_code and cells.str.fullmatch(r"\d{3,}|").all())
+    is_padded = cells.str.fullmatch(r"0\d+").any() and not (RANK_WORDS | _RATE_WORDS) & named
+    is_code = is_padded or (is_named_as_code and cells.str.fullmatch(r"\d{3,}|").all())
     return not is_code and bool(is_readable(cells).any())
 
 
-def read_rates(table: Table, name: str, used: np.ndarray) -> np.ndarray:
+def read_rates(table: Table, name: str, used: np.ndarray, are_shares: bool = False) -> np.ndarray:
     """(N,) values, with NaN where there is none. Only the ``used`` rows can stop the command."""
     column, text = table.column(name), as_text(table.column(name))
-    bare = column if column.dtype.kind in "iuf" else bare_rates(column)
+    bare = column if column.dtype.kind in "iuf" else bare_rates(column, are_shares)
     codes = table.conventions.codes(name)
     table = with_decimal_mark(table, list(table.frame.columns))
     numbers = read_numbers(bare, table.written(missing=tuple(code for code in codes if not _is_number(code))))
@@ -73,7 +95,7 @@ def read_rates(table: Table, name: str, used: np.ndarray) -> np.ndarray:
     checked = replace(numbers, values=np.where(used, values, np.nan), unreadable=wrong, percent=numbers.percent & used)
     require_readable(checked, column, table, "number", advice)
     if (marked := used & np.isfinite(values) & (as_text(bare) != text).to_numpy(bool)).any():
-        log.warning("%s: read as positive values, without their marks.", table.culprits(column, marked))
+        log.warning("%s: read without the marks.", table.culprits(column, marked))
     return np.where(used, values, np.nan)
 
 
@@ -96,35 +118,50 @@ def codes_for_missing(values: np.ndarray) -> list[float]:
 
 def require_plausible(table: Table, name: str, values: np.ndarray, sizes: np.ndarray, are_counts: bool) -> None:
     """Stop at a code for missing, a negative among shares, or counts. ``sizes`` are the data's rows in each group."""
-    column, named, known = table.column(name), words(name), np.isfinite(values)
-    if not known.any():
-        return
-    as_is, rates = "If the values are meant as they stand, pass --as-is.", values[known]
-    is_rate = bool(_RATE_WORDS & named) or as_text(column).str.contains("%").any()
-    is_whole = not (rates % 1).any()
-    may_be_negative = _SIGNED_WORDS & named or (is_whole and rates.max() <= 10 and not is_rate)  # As on a short scale.
+    if np.isfinite(values).any():
+        _require_true_values(table, table.column(name), values, are_counts)
+        if not are_counts:
+            _require_no_counts(table, table.column(name), values, sizes)
+
+
+def _require_true_values(table: Table, column: pd.Series, values: np.ndarray, are_counts: bool) -> None:
+    named, rates, is_rate = words(column.name), values[np.isfinite(values)], _is_rate(column)
+    in_brackets = (values < 0) & as_text(column).str.fullmatch(r"\([\d., ]+\)").to_numpy(bool)
+    if in_brackets.any() and not _SIGNED_WORDS & named:
+        raise InputError(
+            f"{table.culprits(column, in_brackets)} could be negative, or a rate from a small sample. If negative, "
+            "pass --as-is. If a rate, say what it is out of, as with --of 100."
+        )
+    is_short_scale = not is_rate and not (rates % 1).any() and rates.max() <= 10
+    may_be_negative = is_short_scale or _is_money(column) or named & (_SIGNED_WORDS | {"score", "index"})
     codes = [code for code in codes_for_missing(values) if abs(code) >= 99 or (code < 0 and not may_be_negative)]
     if codes and not (are_counts and codes[0] > 0):
         flags = " ".join(f"--missing {code:.12g}" for code in codes)
         culprits = table.culprits(column, np.isin(values, codes))
-        raise InputError(f"{culprits} looks like a code for missing. If so, pass {flags} --drop-unmatched. {as_is}")
-    like_shares = is_rate or ((rates < 0).mean() <= 0.25 and rates.max() <= 100)
-    if rates.min() < 0 and like_shares and not may_be_negative:
+        raise InputError(f"{culprits} looks like a code for missing. If so, pass {flags} --drop-unmatched. {_AS_IS}")
+    is_stray = len(set(rates[rates < 0])) == 1 and (rates < 0).mean() <= 0.25 and rates.max() <= 100
+    if rates.min() < 0 and (is_rate or is_stray) and not may_be_negative:
         raise InputError(
             f"{table.culprits(column, values < 0)} is negative, among shares. If it means unknown, pass "
-            f"--missing {rates.min():.12g} --drop-unmatched. {as_is}"
+            f"--missing {rates.min():.12g} --drop-unmatched. {_AS_IS}"
         )
-    is_ranking = named & RANK_WORDS or sorted(rates) == list(range(1, len(rates) + 1))
-    if are_counts or is_rate or is_ranking or not is_whole or named & (_SIGNED_WORDS | _AMOUNT_WORDS):
+
+
+def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, sizes: np.ndarray) -> None:
+    named, known = words(column.name), np.isfinite(values)
+    counts = values[known]
+    is_named_otherwise = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
+    is_ranking = sorted(counts) == list(range(1, len(counts) + 1))
+    if is_named_otherwise or is_ranking or _is_money(column) or (counts % 1).any() or counts.min() < 0:
         return
-    is_large = rates.max() > max(100, len(values))  # For a percentage or a rank.
-    if _COUNT_WORDS & named or (is_large and _spread_like_counts(rates, sizes[known])):
+    is_large = counts.max() > max(100, len(values))  # For a percentage or a rank.
+    if named & (_COUNT_WORDS | {"number", "num"}) or (is_large and _spread_like_counts(counts, sizes[known])):
         raise InputError(
             f"{table.culprits(column, known)} look like counts, which rank groups by their size as much as by their "
-            f"rate. Name their totals with --of COLUMN, or a column of rates with --by. {as_is}"
+            f"rate. Name their totals with --of COLUMN, or a column of rates with --by. {_AS_IS}"
         )
     if is_large:
-        log.warning("Warning: %r holds large whole numbers. If they are counts, name their totals with --of.", name)
+        log.warning("Warning: %r holds large whole numbers. If they are counts, pass --of.", column.name)
 
 
 def _spread_like_counts(values: np.ndarray, sizes: np.ndarray) -> bool:

@@ -81,6 +81,11 @@ PUBLISHED = {
     "ranks before numbered groups": (WARDS, "Rank,Ward\n1,3\n2,1\n3,4\n4,2\n", []),
     "counts beside numbered groups": (WARDS, lines("ward,rate,cases", "{},{},{}", WARDS, RATES, WARDS[::-1]), []),
     "a key called Place": (NAMES, lines("State,Place,rate", "North,{},{}", NAMES, RATES), []),
+    "a bound in percent among bare rates": (NAMES, rated("31.4", ">95%", "<5%", "55.9"), []),
+    "ranges among decimal commas": (NAMES, rated("30-34", "68,2", "12,0-12,9", "55,9"), []),
+    "a footnote's number": (NAMES, rated("31.4 1/", *RATES[1:]), []),
+    "marked ranks": (NAMES, rated("#2", "#4", "=1", "#3", name="x"), []),
+    "a second header with a figure": (NAMES, lines("area,rate,ci\nName,Percent,95% CI", "{},{},1", NAMES, RATES), []),
     "a code of the data": (NAMES, rated(7, 9, 2, 8), ["--missing", "7"]),
 }
 
@@ -109,6 +114,7 @@ def test_the_join_is_shown():
     ("order", "flags", "phrases"),
     [
         (rated(*VOTES, name="votes"), [], ["'3140' (row 2)", "counts", "--of", "--as-is"]),
+        (rated(*VOTES, name="Population (1000)"), [], ["counts", "--of"]),
         (rated(*VOTES, name="Quill"), [], ["counts", "--of"]),
         (rated(31, -9, 12, 55, name="obesity"), [], ["'-9' (row 3)", "--missing -9"]),
         (rated(31.4, -999, 12.5, 55.9), [], ["'-999' (row 3)", "--missing -999"]),

@@ -63,10 +63,8 @@ def read_columns(
         if kind == "category":
             text = pd.concat([part.text(name) for part in parts])
             values, levels = read_categories(text, parts[0])
-            blanked, unit = (
-                int(is_missing(text, parts[0], frozenset()).sum()) if parts[0].conventions.missing else 0,
-                "",
-            )
+            blanked = int(is_missing(text, parts[0], frozenset()).sum()) if parts[0].conventions.missing else 0
+            unit = ""
         else:
             pieces = [_read(part, name, kind) for part in parts]
             values, levels = np.concatenate([piece.values for piece in pieces]), ()

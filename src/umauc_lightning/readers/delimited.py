@@ -78,11 +78,11 @@ def _opened(path: Path, source: str, encoding: str) -> Iterator[TextIO]:
 
 
 def _blocks(path: Path, source: str, encoding: str, delimiter: str, skipped: int) -> Iterator[pd.DataFrame]:
-    text, line = "", 1 + skipped
+    text, line, size = "", 1 + skipped, _BLOCK_CHARACTERS
     with _opened(path, source, encoding) as file:
         for _ in range(skipped):
             file.readline()
-        while more := file.read(_BLOCK_CHARACTERS):
+        while more := file.read(size):
             text += more + (rest := file.readline(MOST_ROW_CHARACTERS))
             if len(rest) == MOST_ROW_CHARACTERS:
                 raise InputError(f"{source} has a line longer than the limit of {MOST_ROW_CHARACTERS:,} characters.")
@@ -90,7 +90,8 @@ def _blocks(path: Path, source: str, encoding: str, delimiter: str, skipped: int
             if cells[0][-1].as_py() == _END and lines[-1] == line + text.count("\n", 0, -1) + 1:
                 yield cells[:-1].to_pandas(types_mapper=lambda _: TEXT).set_axis(lines[:-1])
                 text, line = "", int(lines[-1])
-            elif len(text) > 2 * _BLOCK_CHARACTERS + MOST_ROW_CHARACTERS:
+                size = _BLOCK_CHARACTERS * min(4, 1 + cells.num_columns // 500)  # Each block pays for each column.
+            elif len(text) > 2 * size + MOST_ROW_CHARACTERS:
                 break
     if text:
         raise InputError(_OPEN_QUOTE.format(source, lines[-1]))

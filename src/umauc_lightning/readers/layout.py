@@ -19,7 +19,7 @@ _HEAD_LINES, _MOST_TITLE_LINES, _MOST_FOOTER_LINES = 205, 30, 500
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summe|totaal|totale):?")
 _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
-_MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|[A-Za-z]{1,2}|[(±].*)")  # <5%, 90+, 4.2 u.
+_MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|(?!CI)[A-Za-z]{1,2}|[(±].*)")  # <5%, 90+, 4.2 u.
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d\d+|\d\d?/(19|20)\d\d")
 # What a note looks like, and a name does not: a lead word or mark, a colon, or a run of lower-case words.
 _NOTE_START = re.compile(r"(?i)(sources?|notes?|footnotes?|caveats|quellen?)\b|fuente:|[*†‡©#]+ ?[a-z]+ |---|___")
@@ -120,7 +120,8 @@ def _find_start(rows: list[list[str]], lines: list[int], hints: Hints) -> tuple[
     if usual == 1:  # In a plain list, only an empty line sets a title apart.
         start = max([index for index in after_title if index < 4], default=0)
     elif (full := widths.index(usual)) in after_title and max(widths[:full]) < usual:  # Below lines such as Sex, Total.
-        start = start if _looks_like_data(rows[full], rows[full + 1 :], bool(hints.groups)) else full
+        is_header = not any(_is_datum(cell, hints) and not _PERIOD.fullmatch(cell) for cell in rows[full])
+        start = full if is_header else start
     return start, not (is_data[start] or _looks_like_data(rows[start], rows[start + 1 :], bool(hints.groups)))
 
 

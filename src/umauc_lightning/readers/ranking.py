@@ -72,7 +72,8 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
     table = _read_order(order, groups, given)
     own_columns = list(table.frame.columns)
     table = joining.chosen_rows(joining.with_packed_parts(table), order.where)
-    totals_column = order.of if order.of and (table.has(order.of) or not _NUMBER.fullmatch(order.of)) else None
+    of_is_a_number = order.of and _NUMBER.fullmatch(order.of) and not table.has(order.of)
+    totals_column = None if of_is_a_number else order.of
     measures = [str(table.column(name).name) for name in (order.by, totals_column) if name]
     if order.group:
         join = joining.join_on(table, [str(table.column(name).name) for name in table.split(order.group)], groups)
@@ -117,7 +118,11 @@ def _read_order(order: Order, groups: Sequence[str], given: Conventions) -> Tabl
             errors.append(error)
     if not tables:
         raise errors[0]
-    table = max(tables, key=lambda table: len(folded & {fold(str(cell)) for cell in table.frame.iloc[:, :5].stack()}))
+
+    def groups_named(table: Table) -> int:
+        return len(folded & {fold(str(cell)) for cell in table.frame.iloc[:, :5].stack()})
+
+    table = max(tables, key=groups_named)
     return table.written(decimal=None) if contradicts_decimal_flag(table, list(table.frame.columns)) else table
 
 

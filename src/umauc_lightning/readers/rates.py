@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 # What a column's name says of its values.
 RANK_WORDS = words("rank ranking place position order rang tier standing priority")
 _RATE_WORDS = words("% rate rates share pct percent percentage per proportion prevalence incidence ratio")
-_RATE_WORDS |= words("mortality coverage turnout quote anteil taux tasa")
-_PER_SO_MANY = re.compile(r"(?i)(?<!\d)10*([ ,._]?000|k)(?![a-z\d])")  # Deaths/100,000, cases_100k.
+_RATE_WORDS |= words("mortality quote anteil taux tasa")
+_PER_SO_MANY = re.compile(r"(?i)(/ ?10*|(?<!\d)100)([ ,._]?000|k)")  # Deaths/100,000, cases_100k.
 _SIGNED_WORDS = words("change growth diff difference margin net profit swing z balance surplus gain effect residual")
 _SIGNED_WORDS |= words("return lead gap trend log logit anomaly")
 _SCALE_WORDS = words("score index points mean median average income price rent wage salary cost gdp density")
@@ -28,10 +28,10 @@ MEASURE_WORDS = RANK_WORDS | _RATE_WORDS | _SCALE_WORDS | _COUNT_WORDS
 _VALUE = r"[-+−]?[$€£]?\d*[.,]?\d(?:[\d.,' \u00a0\u202f]*\d)?(?: ?%)?"
 # A bound or brackets; the value; then an interval, a margin or footnote marks, but no k or m that multiplies it.
 _MARKED = re.compile(
-    rf"(?:[<>≤≥~≈*]=?|[LG][ET])? ?[(\[]?({_VALUE})[)\]]?"
-    r" ?(?:[(\[].*[)\]]|(?:±|\+/-).*|(?!([kKM]|[bm]n|mi[lo]|(?<=\d)[mB])$)[A-Za-z]{1,3}|[*†‡§#!^+¹²³⁰-⁹]*)"
+    rf"(?:[<>≤≥~≈*#=]=?|[LG][ET])? ?[(\[]?({_VALUE})[)\]]?"
+    r" ?(?:[(\[].*[)\]]|(?:±|\+/-).*|(?<= )\d/|(?!([kKM]|[bm]n|mi[lo]|(?<=\d)[mB])$)[A-Za-z]{1,3}|[*†‡§#!^+¹²³⁰-⁹]*)"
 )
-_RANGE = re.compile(r"(\d+(?:\.\d+)?)%? ?[-–] ?(\d+(?:\.\d+)?)(%?)")
+_RANGE = re.compile(r"(\d+(?:\.\d+|,\d\d?)?)%? ?[-–] ?(\d+(?:\.\d+|,\d\d?)?)(%?)")
 _SUPPRESSED = re.compile(r"[^\w]+|[(\[]?[A-Za-z]{1,2}[)\]]?|: ?[a-z]+|(?i:[ns] ?< ?\d+|(not|no|data|too) [a-z ]+)")
 _AS_IS = "If the values are meant as they stand, pass --as-is."
 _CODE = re.compile(r"-?(9+[5-9]?|8+|7+|66+|55+|33+|22+)(\.9+)?|-[1-9]")
@@ -54,12 +54,16 @@ def bare_rates(column: pd.Series, are_shares: bool = False) -> pd.Series:
     text, is_signed = as_text(column), bool(_SIGNED_WORDS & words(column.name))
     brackets_stay = not are_shares and (is_signed or not _is_rate(column))
     has_footnotes = not is_signed and text.str.contains(r"\d[.,]\d").any()  # Then (2) stands in for a value.
+    mark = "," if text.str.contains(r"\d,\d\d?\b").any() else "."
+    if text.str.fullmatch(r"[1-9]\d[.,]?\d*").any():  # Beside 31.4, the bound <5% is 5.
+        text = text.str.replace(r"^([<>≤≥].*)%$", r"\1", regex=True)
 
     def bare(cell: str) -> str:
         if has_footnotes and re.fullmatch(r"[(\[]\d[)\]]", cell):
             return ""
         if span := _RANGE.fullmatch(cell):
-            return f"{(float(span[1]) + float(span[2])) / 2:.4f}{span[3]}"
+            low, high = (float(end.replace(",", ".")) for end in span.group(1, 2))
+            return f"{(low + high) / 2:.4f}{span[3]}".replace(".", mark)
         if (marked := _MARKED.fullmatch(cell)) and not (brackets_stay and cell.startswith("(")):
             return marked[1]
         return "" if _SUPPRESSED.fullmatch(cell) else cell

@@ -19,21 +19,8 @@ NO_NUMBER = MISSING | {"none", "missing", "unknown", "nil", "#div/0!", "#value!"
 # Missing among numbers, but levels of their own on a short scale.
 SAYS_MISSING = frozenset(
     {"not available", "not applicable", "not reported", "not stated", "not asked", "no data", "no answer", "refused"}
-    | {
-        "don't know",
-        "dont know",
-        "suppressed",
-        "unreliable",
-        "withheld",
-        "niu",
-        "not in universe",
-        "k.a.",
-        "(x)",
-        "*",
-        "**",
-        ":",
-        "...",
-    }
+    | {"don't know", "dont know", "suppressed", "unreliable", "withheld", "niu", "not in universe", "k.a."}
+    | {"(x)", "*", "**", ":", "..."}
 )
 
 

@@ -29,6 +29,13 @@ def test_a_model_of_the_second_format_reads_files_as_it_did(name, data):
     np.testing.assert_allclose(pd.read_csv("scores.csv")["score"], stored["score"], atol=1e-4)
 
 
+def test_a_stored_additive_model_knows_its_groups_and_its_verdict():
+    folder = SAMPLES.with_name("v2") / "known_rates"
+    result = umauc("predict", folder / "model", folder / "rows.csv", "--group=county", "--probability")
+    assert "there is a signal" in result.text
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(folder / "scores.csv"), atol=1e-4, rtol=1e-3)
+
+
 def test_a_stored_summary_still_warns():
     assert "no evidence of signal" in umauc("predict", SAMPLES / "table", SAMPLES / "rows.csv").text
 

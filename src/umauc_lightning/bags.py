@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -51,10 +52,9 @@ class Bags:
     def of_rows(cls, rows: Tensor, bag: Tensor) -> "Bags":
         """A row for each of ``rows``. Copies within a bag make one unit, so none is held out from its twin."""
         source = torch.arange(len(rows))
-        keys = [(number, hash(row.tobytes())) for number, row in zip(bag.tolist(), rows.numpy(), strict=True)]
-        first: dict[tuple[int, int], int] = {}
-        unit = torch.tensor([first.setdefault(key, index) for index, key in enumerate(keys)])
-        distinct = len({content for _, content in first})
+        contents = np.fromiter((hash(row.tobytes()) for row in rows.numpy()), np.int64, len(rows))
+        _, first, which = np.unique(contents ^ bag.numpy(), return_index=True, return_inverse=True)
+        unit, distinct = torch.from_numpy(first[which]), len(np.unique(contents))
         are_copies = distinct >= _FEWEST_DISTINCT_ROWS and 1 - distinct / len(first) < _MOST_RECURRING_SHARE
         return cls(as_store(rows), source, bag, unit if are_copies else source)
 
@@ -65,6 +65,10 @@ class Bags:
     def sizes(self) -> Tensor:
         """(m,) rows in each bag."""
         return torch.bincount(self.bag)
+
+    def subset(self, keep: Tensor) -> "Bags":
+        """The rows where the (N,) ``keep`` is true, with their bags numbered anew."""
+        return Bags(self.features, self.source[keep], self.bag[keep].unique(return_inverse=True)[1], self.unit[keep])
 
     def hold_out(self, share: float, seed: int, most: int) -> "Split":
         """Set aside about ``share`` of each bag, and about ``most`` rows at most. Every bag keeps a row."""

@@ -20,12 +20,14 @@ from umauc_lightning.bags import Bags
 from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.data.encoders import as_images
-from umauc_lightning.data.sample import Sample
+from umauc_lightning.data.known_groups import KnownGroups
+from umauc_lightning.data.sample import Groups, Sample
+from umauc_lightning.diagnostics.cautions import of_sizes
 from umauc_lightning.diagnostics.screening import UNIFORM
 from umauc_lightning.errors import InputError, require_integer
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
 from umauc_lightning.model import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
-from umauc_lightning.pipeline.arguments import as_conventions, as_groups, as_list
+from umauc_lightning.pipeline.arguments import as_breakdowns, as_conventions, as_groups, as_labels, as_list, as_numbers
 from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, Prepared, prepare
 from umauc_lightning.readers.table import Conventions, as_table, require_known_codes
 from umauc_lightning.reporting.model_report import render_model_report
@@ -36,13 +38,14 @@ METHODS = ("auto", "umauc", "umauc_plus")
 
 
 class UmAUCRanker(BaseEstimator):
-    """Learns to rank rows from nothing but the order of their groups, and checks the result.
+    """Learns to rank rows from the order of their groups and whatever more is known, and checks the result.
 
     Columns are given by name, or by position from 0.
 
     Args:
         method: ``"auto"``, ``"umauc"`` or ``"umauc_plus"``, which also gives probabilities.
-        epochs: the most epochs to train; by default, set from the number of rows.
+        rates: ``y`` is the share of positives in each row's group, and not only its rank.
+        epochs: the most epochs to train a network for; by default, set from the number of rows.
         screen_columns: leave out, with a warning, columns that are ids or that give the group away.
         exclude: columns to leave out.
         include: columns to use although screening objects.
@@ -70,6 +73,7 @@ class UmAUCRanker(BaseEstimator):
         self,
         method: str = "auto",
         *,
+        rates: bool = False,
         epochs: int | None = None,
         screen_columns: bool = True,
         random_state: Any = None,
@@ -85,6 +89,7 @@ class UmAUCRanker(BaseEstimator):
         backbone_weights: str | os.PathLike[str] | None = None,
     ) -> None:
         self.method = method
+        self.rates = rates
         self.epochs = epochs
         self.screen_columns = screen_columns
         self.random_state = random_state
@@ -99,21 +104,34 @@ class UmAUCRanker(BaseEstimator):
         self.backbone = backbone
         self.backbone_weights = backbone_weights
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> "UmAUCRanker":
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, *, labels: Any = None, breakdowns: Any = None, weights: Any = None
+    ) -> "UmAUCRanker":
         """Choose a model, check it on held-out rows, and train it again on all of them.
 
         Args:
             X: a data frame, a 2-D array, or uint8 images (N×H×W or N×H×W×C).
-            y: (N,) equal within a group, and higher where the group's rate is higher. Only its order counts.
+            y: (N,) equal within a group, and higher where the group's rate is higher.
+                Only its order counts, unless ``rates`` is set.
             groups: (N,) the name of each row's group. By default, each value of ``y`` is a group.
+            labels: (N,) true outcomes: 1, 0, or NaN where unknown.
+            breakdowns: published rates by the levels or ranges of columns: ``{"age": {"18-44": 0.1, "45+": 0.3}}``.
+            weights: (N,) survey weights.
         """
         with naming_arguments():
             sample = self._sample(X, y, groups)
+            rows = len(sample.groups.of_row)
+            sample = replace(
+                sample,
+                labels=as_labels(labels, rows),
+                breakdowns=as_breakdowns(breakdowns),
+                weights=as_numbers("weights", weights, rows),
+            )
             try:
                 prepared = self.prepare(sample)
             except NoUsableColumnError:  # Better a doubtful model, with its warnings, than a failed grid search.
                 prepared = self.prepare(sample, include_all=True)
-            for message in self._column_warnings(prepared):
+            for message in [*self._column_warnings(prepared), *prepared.knowledge_warnings, *of_sizes(prepared.groups)]:
                 warnings.warn(message, stacklevel=2)
             if doubt := self.fit_prepared(prepared):
                 warnings.warn(doubt, stacklevel=2)
@@ -137,25 +155,39 @@ class UmAUCRanker(BaseEstimator):
         # These import Lightning, which takes seconds. Scoring and bad input need not wait for it.
         from umauc_lightning.learners.auto import choose
         from umauc_lightning.learners.base import Settings
+        from umauc_lightning.learners.probabilities import finish
         from umauc_lightning.learners.splits import split_for_verdict
+        from umauc_lightning.pipeline.checking import check
         from umauc_lightning.pipeline.summary import summarize
 
-        seed = self._seed()
-        settings = Settings(seed=seed, epochs=self.epochs, level_shares=prepared.level_shares)
+        seed, knowledge = self._seed(), prepared.knowledge
+        settings = Settings(
+            seed=seed,
+            epochs=self.epochs,
+            level_shares=prepared.level_shares,
+            number_widths=prepared.number_widths,
+            group=prepared.groups.of_row,
+            weights=prepared.weights,
+        )
         bags = Bags.of_rows(prepared.features, torch.from_numpy(prepared.groups.bag_of_row))
         training, held_out = split_for_verdict(bags, seed) or (bags, None)
         if held_out is None and must_check:
             raise InputError(
                 "The groups are too small to hold rows out for checking: at least two need five rows or so."
             )
-        choice = choose(training, self.method, settings)
-        final = choice.trial.fitted
+        choice = choose(training, self.method, settings, knowledge)
+        fitted = choice.trial.fitted
         if held_out is not None:
             log.info("Training %s again, on all the rows.", choice.learner.name)
-            final = choice.learner.refit(bags, choice.trial)
-        scores, rates = final.scorer.score(prepared.features), final.estimated_priors
-        doubt = None if rates is None else doubt_about_priors(scores, rates, called="rates")
-        self.summary_: dict[str, Any] | None = summarize(prepared, choice, final, held_out, seed, doubt)
+            fitted = choice.learner.refit(bags, choice.trial)
+        final, rates, doubt = finish(fitted, bags, settings, knowledge), fitted.estimated_priors, None
+        scores = torch.from_numpy(final.scores).float()
+        if rates is not None and not knowledge.gives_probabilities:
+            doubt = doubt_about_priors(scores, rates, called="rates")
+        log.info("Checking the model.")
+        checked = check(prepared, bags, held_out, choice, fitted, final)
+        summary = summarize(prepared, choice, fitted, final, held_out, checked, doubt)
+        self.summary_: dict[str, Any] | None = summary
         self.method_, self.left_out_ = choice.learner.method_name, prepared.left_out
         self.estimated_priors_ = None if rates is None else np.array(rates)
         self.model_ = Model(
@@ -164,23 +196,36 @@ class UmAUCRanker(BaseEstimator):
             method=self.method_,
             quantiles=score_quantiles(scores),
             estimated_priors=rates,
+            log_odds=knowledge.gives_probabilities,
+            known_groups=None if final.offsets is None else _known_groups(prepared.groups, final.offsets, scores),
+            verdict=summary["verdict"],
+            cautions=summary["cautions"],
         )
         return doubt
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """(N,) scores. Higher means more likely positive."""
+    def decision_function(self, X: Any, groups: Any = None) -> np.ndarray:
+        """(N,) scores. Higher means more likely positive.
+
+        After a fit with ``rates=True``, the names of the rows' ``groups`` let their known rates count too.
+        A row of an unseen group is scored without one.
+        """
         check_is_fitted(self)
-        return self.model_.decision_function(self._validated(X, reset=False))
+        return self.model_.decision_function(self._validated(X, reset=False), groups)
 
     def predict(self, X: Any) -> np.ndarray:
         """The scores again, for tools that call ``predict``. An order of groups gives no threshold."""
         return self.decision_function(X)
 
-    @available_if(lambda self: self.method == "umauc_plus")
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(N, 2) probabilities of negative and positive."""
+    def _gives_probabilities(self) -> bool:
+        if self.rates or self.method == "umauc_plus" or (hasattr(self, "model_") and self.model_.log_odds):
+            return True
+        raise AttributeError("An order only ranks. Fit with rates=True, labels, breakdowns or method='umauc_plus'.")
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any, groups: Any = None) -> np.ndarray:
+        """(N, 2) probabilities of negative and positive. ``groups`` are as for `decision_function`."""
         check_is_fitted(self)
-        return self.model_.predict_proba(self._validated(X, reset=False))
+        return self.model_.predict_proba(self._validated(X, reset=False), groups)
 
     def score(self, X: Any, y: Any) -> float:
         """Group-order AUC: how often a row of a higher group outscores one of a lower group. It is not accuracy."""
@@ -225,6 +270,8 @@ class UmAUCRanker(BaseEstimator):
             raise InputError(
                 f"method must be one of {', '.join(METHODS)}, which need only the order; got {self.method!r}."
             )
+        if not isinstance(self.rates, bool | np.bool_):
+            raise InputError("rates must be True or False. The rates themselves are y.")
         if self.epochs is not None:
             require_integer("epochs", self.epochs, 1)
         if isinstance(self.random_state, Integral):
@@ -238,7 +285,7 @@ class UmAUCRanker(BaseEstimator):
     def _sample(self, X: Any, y: Any, names: Any) -> Sample:
         conventions = as_conventions(self.decimal, self.dates, self.missing)
         X = self._validated(X, reset=True)
-        groups = as_groups(X, y, names)
+        groups = as_groups(X, y, names, are_rates=self.rates)
         if np.ndim(X) == 2:
             table = replace(as_table(X), conventions=conventions)
             require_known_codes(conventions, [table])
@@ -266,3 +313,8 @@ class UmAUCRanker(BaseEstimator):
             if reason not in (UNIFORM, EXCLUDED)
         ]
         return left_out + list(map(in_arguments, prepared.column_warnings))
+
+
+def _known_groups(groups: Groups, offsets: np.ndarray, scores: torch.Tensor) -> KnownGroups:
+    quantiles = score_quantiles(scores + torch.from_numpy(offsets[groups.of_row]).float())
+    return KnownGroups(offsets=dict(zip(groups.names, offsets.tolist(), strict=True)), quantiles=quantiles)

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import torch
 from safetensors import SafetensorError
 
 from umauc_lightning.data.encoders import Encoder, encoder_from_json, example_row
+from umauc_lightning.data.known_groups import KnownGroups
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, read_versioned_json, write_json
 from umauc_lightning.networks.backbone import Architecture
@@ -19,7 +22,8 @@ from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.wording import naming_arguments
 
 MODEL_FORMAT = 2
-SUMMARY_FORMAT = 1
+SUMMARY_FORMAT = 2
+VERDICTS = ("signal", "no_signal")
 DESCRIPTION, WEIGHTS, SUMMARY, REPORT = "model.json", "weights.safetensors", "summary.json", "report.html"
 _OWN_FILES = {DESCRIPTION, WEIGHTS, SUMMARY, REPORT, ".DS_Store", "Thumbs.db"}
 
@@ -31,6 +35,9 @@ class Model:
     Attributes:
         estimated_priors: the estimated rate for each rank of the groups, highest first, where the method learns them.
         quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
+        log_odds: whether known rates or outcomes made the scores log odds.
+        known_groups: what the groups' known rates add to the scores of their rows.
+        verdict, cautions: those of the check that an analyst's model was given.
     """
 
     scorer: Scorer
@@ -38,22 +45,46 @@ class Model:
     method: str
     quantiles: list[float]
     estimated_priors: list[float] | None = None
+    log_odds: bool = False
+    known_groups: KnownGroups | None = None
+    verdict: str | None = None
+    cautions: Sequence[str] = ()
 
-    def decision_function(self, x: Any) -> np.ndarray:
-        """(N,) scores for raw input, as in training. Higher means more likely positive."""
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.log_odds or self.estimated_priors is not None
+
+    def decision_function(self, x: Any, groups: Any = None) -> np.ndarray:
+        """(N,) scores for raw input, as in training. Higher means more likely positive.
+
+        With the (N,) names of the rows' ``groups``, their known rates count too. An unseen group is scored without one.
+        """
+        if groups is not None and self.known_groups is None:
+            raise InputError("This model knows no group's rate, so groups cannot count. Fit it with rates=True.")
         with naming_arguments():
-            return self.scorer.score(self.encoder.encode(x)).numpy()
+            scores = self.scorer.score(self.encoder.encode(x)).numpy()
+        if groups is None or self.known_groups is None:
+            return scores
+        if np.shape(groups) not in ((len(scores),), (len(scores), 1)):
+            raise InputError(f"groups must hold a name for each of the {len(scores):,} rows; got {np.shape(groups)}.")
+        offsets, is_known = self.known_groups.look_up(groups)
+        if not is_known.any():
+            warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=2)
+        return scores + offsets
 
-    def predict_proba(self, x: Any) -> np.ndarray:
+    def predict_proba(self, x: Any, groups: Any = None) -> np.ndarray:
         """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
-        if self.estimated_priors is None:
-            raise InputError(f"The method {self.method} only ranks. For probabilities, fit with method='umauc_plus'.")
-        positive = torch.from_numpy(self.decision_function(x)).double().sigmoid().numpy()
+        if not self.gives_probabilities:
+            raise InputError(
+                f"The method {self.method} only ranks. For probabilities, fit with rates=True, labels or "
+                "method='umauc_plus'."
+            )
+        positive = torch.from_numpy(self.decision_function(x, groups)).double().sigmoid().numpy()
         return np.stack([1 - positive, positive], axis=1)
 
-    def percentile(self, scores: np.ndarray) -> np.ndarray:
-        """Where scores stand among the training rows', from 0 to 100."""
-        return percentile(scores, self.quantiles)
+    def percentile(self, scores: np.ndarray, with_groups: bool = False) -> np.ndarray:
+        """Where scores stand among the training rows', from 0 to 100; ``with_groups`` if they were made with those."""
+        return percentile(scores, self.known_groups.quantiles if with_groups and self.known_groups else self.quantiles)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all."""
@@ -75,6 +106,10 @@ class Model:
             "weights_sha256": hashlib.sha256(weights).hexdigest(),
             "estimated_priors": self.estimated_priors,
             "quantiles": self.quantiles,
+            "log_odds": self.log_odds,
+            "known_groups": None if self.known_groups is None else self.known_groups.to_json(),
+            "verdict": self.verdict,
+            "cautions": list(self.cautions),
         }
         write_json(folder / DESCRIPTION, description)
 
@@ -120,6 +155,8 @@ def load(path: str | os.PathLike[str]) -> Model:
         scorer.load_state_dict(safetensors.torch.load(weights))
         encoder = encoder_from_json(description["input"])
         _require_match(encoder, scorer)
+        if description.get("verdict") not in (None, *VERDICTS):
+            raise ValueError(f"its verdict is {description['verdict']!r}")
         has_rates = description["estimated_priors"] is not None
         return Model(
             scorer=scorer.eval(),
@@ -127,6 +164,10 @@ def load(path: str | os.PathLike[str]) -> Model:
             method=description["method"],
             quantiles=_numbers(description, "quantiles"),
             estimated_priors=_numbers(description, "estimated_priors") if has_rates else None,
+            log_odds=bool(description.get("log_odds")),
+            known_groups=_known_groups(description.get("known_groups")),
+            verdict=description.get("verdict"),
+            cautions=[str(caution) for caution in description.get("cautions", ())],
         )
     except InputError:
         raise
@@ -143,6 +184,13 @@ def load(path: str | os.PathLike[str]) -> Model:
     ) as error:
         cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise InputError(f"The model in {folder} is damaged: {cause}.") from error
+
+
+def _known_groups(content: dict[str, Any] | None) -> KnownGroups | None:
+    if content is None:
+        return None
+    offsets = dict(zip(map(str, content["names"]), _numbers(content, "offsets"), strict=True))
+    return KnownGroups(offsets=offsets, quantiles=_numbers(content, "quantiles"))
 
 
 def _numbers(description: dict[str, Any], key: str) -> list[float]:

@@ -11,6 +11,7 @@ _ARGUMENTS = {
     r"--(dates|decimal) (dmy|mdy|[.,])": r"\1='\2'",
     r"--(exclude|include|categorical|numeric|missing|dates|decimal|backbone)\b": r"\1=",
     r"--weights\b": "backbone_weights=",
+    r"--weight\b": "weights=",
     r"--overwrite\b": "overwrite=True",
 }
 

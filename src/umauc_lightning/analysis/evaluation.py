@@ -12,10 +12,10 @@ import torch
 from umauc_lightning.analysis.scoring import score_chunks
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.diagnostics.verdict import auc_with_interval
-from umauc_lightning.errors import InputError, listing
+from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_json
 from umauc_lightning.model import load
-from umauc_lightning.readers.columns import read_categories
+from umauc_lightning.readers.outcomes import read_outcomes
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.reporting.figures import roc_figure
 from umauc_lightning.reporting.style import save_figure
@@ -35,7 +35,9 @@ def evaluate_file(
     model = load(model_path)
     keys, chunks = zip(*score_chunks(model, data, label, conventions), strict=True)
     outcomes = pd.concat(keys).str.partition("/")[0] if data.is_dir() else pd.concat(keys)
-    known, labels = _binary(outcomes, positive, Table(pd.DataFrame(), str(data), conventions))
+    known, labels = read_outcomes(outcomes, positive, Table(pd.DataFrame(), str(data), conventions))
+    if not known.all():
+        log.warning("%d rows have no outcome, and are left out.", (~known).sum())
     scores = np.concatenate(chunks)[known]
     value, interval = auc_with_interval(torch.from_numpy(scores), torch.from_numpy(~labels).long())
     result = {
@@ -51,27 +53,6 @@ def evaluate_file(
     curve = roc_points(torch.from_numpy(scores), torch.from_numpy(labels), most=500)
     save_figure(roc_figure({f"AUC {value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})": curve}), out / "roc.png")
     return result
-
-
-def _binary(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows have an outcome, and for those, whether it is ``positive``."""
-    with_wanted = pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.replace(
-        r"^(\d+)[.,]0+$", r"\1", regex=True
-    )
-    codes, levels = read_categories(with_wanted.str.lower().replace({"y": "yes", "n": "no"}), table)
-    codes, wanted = codes[:-1], codes[-1]
-    known = np.array([bool(level) for level in levels])[codes]
-    present = [levels[code] for code in np.unique(codes[known])]
-    if not (codes[known] == wanted).any():
-        raise InputError(f"No row of {table.source} has the outcome {positive!r}. It has {listing(present) or 'none'}.")
-    if len(present) < 2:
-        raise InputError(f"Every row of {table.source} is positive; an AUC needs negatives too.")
-    if len(present) > 2:
-        negatives = listing(level for level in present if level != levels[wanted])
-        log.warning("Warning: %s all count as negative. Name any that means unknown with --missing.", negatives)
-    if not known.all():
-        log.warning("%d rows have no outcome, and are left out.", (~known).sum())
-    return known, codes[known] == wanted
 
 
 def _lift(scores: np.ndarray, labels: np.ndarray, share: float) -> dict[str, float]:

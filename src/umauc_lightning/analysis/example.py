@@ -12,7 +12,10 @@ _COUNTIES = "Alder Birch Cedar Elm Fir Hazel Juniper Larch Linden Maple Oak Pine
 
 
 def example_tables(rows: int = 8_000, seed: int = 0) -> dict[str, pd.DataFrame]:
-    """``people`` and ``counties`` to fit on, ``new`` to score, and ``audited`` with true outcomes."""
+    """``people`` and ``counties`` to fit on, ``new`` to score, and ``audited`` with true outcomes to evaluate on.
+
+    A fit may also use ``by_smoker``, a breakdown, and ``tested``, the true outcomes of a few of the people.
+    """
     rng = np.random.default_rng(seed)
     names = np.array(_COUNTIES.split())
     rates = rng.permutation(np.linspace(0.05, 0.55, len(names)))
@@ -38,6 +41,8 @@ def example_tables(rows: int = 8_000, seed: int = 0) -> dict[str, pd.DataFrame]:
         "counties": pd.DataFrame({"county": names, "rate": rates.round(3)}),
         "new": everyone[rows:-400].drop(columns=["county", "outcome"]),
         "audited": everyone[-400:],
+        "by_smoker": pd.Series(ill, name="rate").groupby(everyone["smoker"]).mean().round(3).reset_index(),
+        "tested": everyone[:rows][:200][["person", "outcome"]],
     }
 
 

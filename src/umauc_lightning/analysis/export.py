@@ -75,6 +75,11 @@ def _preprocessing(model: Model) -> tuple[str, dict]:
         for feature, span in zip(content["features"], model.encoder.spans(), strict=True):
             feature["inputs"] = list(range(span.start, span.stop))
     rules = rules.format(*model.scorer.row_shape, width=model.scorer.row_shape[0])
+    if model.log_odds:
+        rules += " The score is the log odds."
+    if model.known_groups is not None:
+        rules += " For a row of a group in 'group_offsets', add that to the score."
+        content["group_offsets"] = model.known_groups.offsets
     return rules, {"format_version": MODEL_FORMAT, "rules": rules, **content}
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from umauc_lightning.analysis.further_files import Further, add_further
 from umauc_lightning.analysis.intake import Request, take_in
 from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.data.sample import Groups
@@ -21,7 +22,9 @@ _MOST_COLUMNS_LISTED = 40
 _GROUPS_SHOWN_AT_EACH_END = 3
 
 
-def fit_files(request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool = False) -> dict[str, Any]:
+def fit_files(
+    request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool = False, further: Further | None = None
+) -> dict[str, Any]:
     """Returns the contents of ``summary.json``."""
     require_replaceable(out, overwrite)
     require_writable(out.resolve().parent)
@@ -31,6 +34,7 @@ def fit_files(request: Request, ranker: UmAUCRanker, out: Path, overwrite: bool 
         request = replace(request, image_size=size, colour=True, crop=wanted.crop, interpolation=wanted.interpolation)
     sample = take_in(request)
     _announce_groups(sample.groups)
+    sample = add_further(sample, further or Further(), request)
     if isinstance(sample.rows, list):
         for setting in ("exclude", "include", "categorical", "numeric"):
             flags = filter(None, getattr(ranker, setting) or ())

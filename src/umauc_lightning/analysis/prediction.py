@@ -1,19 +1,25 @@
 """`umauc predict`: scores for a file, written as they come."""
 
 import logging
-from collections.abc import Iterator
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import expit
 
-from umauc_lightning.analysis.scoring import score_chunks
-from umauc_lightning.errors import InputError
+from umauc_lightning.analysis.scoring import Chunk, read_and_score
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.files import atomic_file, read_versioned_json, require_writable
-from umauc_lightning.model import SUMMARY, SUMMARY_FORMAT, load
+from umauc_lightning.model import SUMMARY, SUMMARY_FORMAT, VERDICTS, Model, load
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.table import Conventions
 from umauc_lightning.readers.table_files import TABLE_SUFFIXES, table_chunks
@@ -26,16 +32,37 @@ _OWN_COLUMNS = ["score", "percentile", "probability"]
 _UNWRITTEN = {*TABLE_SUFFIXES, ".bz2", ".xz", ".zst", ".npz"} - {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet"}
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """The flags of `umauc predict` that say what to write."""
+
+    id_column: str | None = None
+    probability: bool = False
+    group: str | None = None
+    keep: Sequence[str] = ()
+    top: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.id_column in _OWN_COLUMNS:
+            raise InputError(
+                f"The id column cannot be called {self.id_column!r}: the output has a column of that name."
+            )
+        self.rows_to_write(1)
+
+    def rows_to_write(self, count: int) -> int:
+        if self.top is None:
+            return count
+        if (percent := re.fullmatch(r"(\d*\.?\d+) ?%", self.top)) and 0 < Fraction(percent[1]) <= 100:
+            return math.ceil(count * Fraction(percent[1]) / 100)
+        if re.fullmatch(r"[1-9]\d*", self.top):
+            return min(count, int(self.top))
+        raise InputError(f"--top takes a share up to 100%, as in 10%, or a number of rows; got {self.top!r}.")
+
+
 def predict_file(
-    model_path: Path,
-    data: Path,
-    out: Path,
-    id_column: str | None,
-    conventions: Conventions,
-    probability: bool = False,
-    overwrite: bool = False,
-) -> int:
-    """Returns the number of rows. ``out`` appears only once all of them are scored."""
+    model_path: Path, data: Path, out: Path, wanted: Wanted, conventions: Conventions, overwrite: bool = False
+) -> tuple[int, int]:
+    """Returns how many rows were scored, and how many written. ``out`` appears only once all of them are scored."""
     writer = {".parquet": _write_parquet, ".xlsx": _write_excel}.get(out.suffix.lower(), _write_text)
     if out.resolve() == data.resolve() or (
         out.resolve().parent == model_path.resolve() and out.suffix in (".json", ".safetensors")
@@ -45,61 +72,100 @@ def predict_file(
         out.suffix.lower() == ".gz" and Path(out.stem).suffix in (".xlsx", ".parquet")
     ):
         raise InputError(f"--out {out}: scores are written as .csv, .tsv, .csv.gz, .tsv.gz, .xlsx or .parquet.")
-    if id_column in _OWN_COLUMNS:
-        raise InputError(f"The id column cannot be called {id_column!r}: the output has a column of that name.")
     model = load(model_path)
-    if probability and model.estimated_priors is None:
-        raise InputError("This model only ranks. For probabilities, fit with --method umauc_plus.")
-    _warn_of_no_signal(model_path / SUMMARY)
+    if wanted.probability and not model.gives_probabilities:
+        raise InputError("This model only ranks. For probabilities, fit with --of, --label or --method umauc_plus.")
+    if wanted.group and model.known_groups is None:
+        raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
+    _repeat_the_verdict(model, model_path / SUMMARY)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
-        for keys, scores in score_chunks(model, data, id_column, conventions):
-            if not count and not overwrite and out.is_file() and out.stat().st_size and not _holds_scores(out):
+        chunks = read_and_score(model, data, wanted.id_column, conventions, wanted.group, wanted.keep)
+        for chunk in _with_known_rates(chunks, model):
+            frame = _frame(chunk, model, wanted.probability)
+            if not count and not overwrite and out.is_file() and out.stat().st_size and not _holds_scores(out, frame):
                 raise InputError(f"{out} does not hold earlier scores. Name another file, or pass --overwrite.")
-            count += len(scores)
-            frame = pd.DataFrame(
-                {keys.name: keys.array, "score": scores, "percentile": model.percentile(scores).round(2)}
-            )
-            yield frame.assign(probability=expit(scores)) if probability else frame
+            count += len(frame)
+            yield frame
+
+    def highest() -> Iterator[pd.DataFrame]:
+        everyone = pd.concat(frames(), ignore_index=True)
+        yield everyone.sort_values("score", ascending=False, kind="stable")[: wanted.rows_to_write(count)]
 
     require_writable(out.resolve().parent)
     with atomic_file(out) as partial:
-        writer(frames(), partial, out.name.lower())
-    return count
+        writer(frames() if wanted.top is None else highest(), partial, out.name.lower())
+    return count, wanted.rows_to_write(count)
 
 
-def _holds_scores(path: Path) -> bool:
-    """Whether it has the columns that this command writes, and none that the user added."""
+def _with_known_rates(chunks: Iterator[Chunk], model: Model) -> Iterator[Chunk]:
+    unseen: Counter[str] = Counter()
+    for chunk in chunks:
+        if chunk.groups is not None and model.known_groups is not None:
+            offsets, is_known = model.known_groups.look_up(chunk.groups)
+            unseen.update(chunk.groups[~is_known])
+            chunk = chunk._replace(scores=chunk.scores + offsets)
+        yield chunk
+    if unseen:
+        message = "Warning: %d rows are of groups that training lacked, and are scored without a group's rate: %s."
+        log.warning(message, unseen.total(), listing(unseen))
+
+
+def _frame(chunk: Chunk, model: Model, probability: bool) -> pd.DataFrame:
+    percentiles = model.percentile(chunk.scores, with_groups=chunk.groups is not None).round(2)
+    columns = {chunk.keys.name: chunk.keys.array, "score": chunk.scores, "percentile": percentiles}
+    if probability:
+        columns["probability"] = expit(chunk.scores)
+    for column in chunk.kept:
+        if column.name in columns:
+            raise InputError(f"--keep {column.name}: the output already has a column of that name.")
+        columns[column.name] = column.array
+    return pd.DataFrame(columns)
+
+
+def _holds_scores(path: Path, new: pd.DataFrame) -> bool:
+    """Whether it has the columns that this command writes, and none but those of ``new`` besides."""
     try:
         with closing(table_chunks(path, hints=Hints(columns=_OWN_COLUMNS))) as chunks:
-            return list(next(chunks).frame.columns[1:]) in (_OWN_COLUMNS, _OWN_COLUMNS[:2])
+            names = list(next(chunks).frame.columns[1:])
+            return names[:2] == _OWN_COLUMNS[:2] and set(names) <= {*_OWN_COLUMNS, *new.columns}
     except InputError:
         return False
 
 
-def _warn_of_no_signal(summary: Path) -> None:
-    """Scoring needs no summary, so a damaged one only draws a warning."""
-    if not summary.exists():
-        return
-    try:
-        verdict = read_versioned_json(summary, SUMMARY_FORMAT).get("verdict")
-    except InputError as error:
-        log.warning("Warning: the model's verdict is unknown. %s", error)
-        return
-    if verdict == "no_signal":
+def _repeat_the_verdict(model: Model, path: Path) -> None:
+    """A model from release 0.1.0 has its verdict only in the summary."""
+    summary = _intact_summary(path) if path.exists() else {}
+    verdict = model.verdict or summary.get("verdict")
+    if verdict == "signal":
+        log.info("This model's verdict: there is a signal.")
+    elif verdict == "no_signal":
         log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
-    elif verdict != "signal":
-        log.warning("Warning: the model's verdict is unknown. %s is damaged: its verdict is %r.", summary, verdict)
+    cautions = model.cautions if model.verdict else summary.get("cautions")
+    for caution in cautions if isinstance(cautions, list) else ():
+        log.warning("Caution: %s", caution)
+
+
+def _intact_summary(path: Path) -> dict[str, Any]:
+    """Scoring needs no summary, so a damaged one only draws a warning."""
+    try:
+        summary = read_versioned_json(path, SUMMARY_FORMAT)
+        if summary.get("verdict") not in VERDICTS:
+            raise InputError(f"{path} is damaged: its verdict is {summary.get('verdict')!r}.")
+    except InputError as error:
+        log.warning("Warning: the summary's verdict is unknown. %s", error)
+        return {}
+    return summary
 
 
 def _write_text(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with pa.output_stream(path, "gzip" if name.endswith(".gz") else None) as file:
         for index, frame in enumerate(frames):
-            key = frame.columns[0]
-            safe = frame.assign(**{key: frame[key].astype(str).map(as_text)}).rename(columns=as_text)
+            texts = {name: frame[name].astype(str).map(as_text) for name in frame.columns if name not in _OWN_COLUMNS}
+            safe = frame.assign(**texts).rename(columns=as_text)
             file.write(safe.to_csv(sep=delimiter, header=not index, index=False, lineterminator="\n").encode())
 
 

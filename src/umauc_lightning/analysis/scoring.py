@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,19 +19,39 @@ from umauc_lightning.readers.image_files import find_images, read_images
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.table import Conventions, require_known_codes
 from umauc_lightning.readers.table_files import table_chunks
-from umauc_lightning.readers.text import as_text
+from umauc_lightning.readers.text import as_text, joined
 
 log = logging.getLogger(__name__)
 _IMAGES_PER_CHUNK = 256
 _USUAL_SHARE = {UNSEEN: 0.0, OUT_OF_RANGE: 0.01, EMPTY: 0.5}
 
 
+class Chunk(NamedTuple):
+    """Some rows' keys and scores; the names of their groups, and more of their columns as text, where asked for."""
+
+    keys: pd.Series
+    scores: np.ndarray
+    groups: pd.Series | None = None
+    kept: Sequence[pd.Series] = ()
+
+
 def score_chunks(
     model: Model, path: Path, column: str | None, conventions: Conventions
 ) -> Iterator[tuple[pd.Series, np.ndarray]]:
-    """In the file's order, the text of ``column`` and the scores.
+    """In the file's order, the text of ``column`` and the scores."""
+    return ((chunk.keys, chunk.scores) for chunk in read_and_score(model, path, column, conventions))
 
-    With no ``column``, rows are numbered from 1. Images in a folder go by their paths within it.
+
+def read_and_score(
+    model: Model,
+    path: Path,
+    column: str | None,
+    conventions: Conventions,
+    group: str | None = None,
+    keep: Sequence[str] = (),
+) -> Iterator[Chunk]:
+    """With no ``column``, rows are numbered from 1. Images in a folder go by their paths within it.
+
     The model moves to the GPU, where there is one.
     """
     if not path.exists():
@@ -39,25 +60,36 @@ def score_chunks(
     if path.suffix.lower() == ".npz":
         rows, values = read_rows(path, column)
         scores = model.scorer.score(model.encoder.encode(rows)).numpy()
-        yield as_text(pd.Series(values, name=column)) if column else _numbered(0, len(scores)), scores
+        keys = as_text(pd.Series(values, name=column)) if column else _numbered(0, len(scores))
+        yield Chunk(keys, scores, _array(path, group) if group else None, [_array(path, name) for name in keep])
     elif isinstance(model.encoder, ImageEncoder):
         if not path.is_dir():
             raise InputError(f"This model scores images: give a folder of them or an .npz file, not {path}.")
+        if group or keep:
+            raise InputError(
+                "--group and --keep name columns, which a folder of images lacks. An .npz file has arrays."
+            )
         files = find_images(path)
         for start in range(0, len(files), _IMAGES_PER_CHUNK):
             chunk = files[start : start + _IMAGES_PER_CHUNK]
             names = pd.Series([file.relative_to(path).as_posix() for file in chunk], name="file")
-            yield names, model.decision_function(read_images(chunk, model.encoder))
+            yield Chunk(names, model.decision_function(read_images(chunk, model.encoder)))
     else:
         assert isinstance(model.encoder, TableEncoder)
-        yield from _score_table(model, model.encoder, path, column, conventions)
+        yield from _score_table(model, model.encoder, path, column, conventions, group, keep)
 
 
 def _score_table(
-    model: Model, encoder: TableEncoder, path: Path, column: str | None, conventions: Conventions
-) -> Iterator[tuple[pd.Series, np.ndarray]]:
+    model: Model,
+    encoder: TableEncoder,
+    path: Path,
+    column: str | None,
+    conventions: Conventions,
+    group: str | None,
+    keep: Sequence[str],
+) -> Iterator[Chunk]:
     hints = Hints(
-        columns=[*(feature.name for feature in encoder.features), *filter(None, [column])],
+        columns=[*(feature.name for feature in encoder.features), *filter(None, [column, group]), *keep],
         numeric=[feature.name for feature in encoder.features if feature.kind != "category"],
     )
     oddities: Oddities = Counter()
@@ -71,10 +103,16 @@ def _score_table(
         table = table.written(seen_decimal=conventions.seen_decimal, seen_dates=conventions.seen_dates)
         rows, found, conventions = encoder.encode_and_count(table)
         oddities += found
-        yield keys, model.scorer.score(rows).numpy()
+        groups = joined([table.text(name) for name in table.split(group)]) if group else None
+        kept = [table.text(name) for flag in keep for name in table.split(flag)]
+        yield Chunk(keys, model.scorer.score(rows).numpy(), groups, kept)
     for (name, oddity), cells in oddities.items():
         if cells > _USUAL_SHARE[oddity] * count:
             log.warning("Column %r: %s of %s rows %s.", name, cells, count, oddity)
+
+
+def _array(path: Path, name: str) -> pd.Series:
+    return as_text(pd.Series(read_rows(path, name)[1], name=name))
 
 
 def _numbered(done: int, count: int) -> pd.Series:

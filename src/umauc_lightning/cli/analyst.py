@@ -33,6 +33,9 @@ def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("
     people, counties, *others = write_example(out)
     print("Wrote", people, counties, *others)
     print(f"Next: umauc fit {people} --group county --order {counties} --most-positive highest --id person --out model")
+    print("With rates, for probabilities: --of 1 in place of --most-positive highest")
+    print(f"With rates by a column too: --breakdown {out / 'by_smoker.csv'}")
+    print(f"With a few true outcomes too: --labels {out / 'tested.csv'} --label outcome --positive yes")
 
 
 def fit(
@@ -52,6 +55,13 @@ def fit(
     order_group: Annotated[str | None, Option(help="The order's column of groups, where several could be.")] = None,
     where: Annotated[list[str] | None, Option(help="COLUMN=VALUE: the order's rows to use. Repeatable.")] = None,
     as_is: Annotated[bool, Option("--as-is", help="Use order values that look like counts or codes.")] = False,
+    label: Annotated[str | None, Option(help="The column of true outcomes, which may be empty in most rows.")] = None,
+    positive: Annotated[str | None, Option(help="The outcome that counts as positive.")] = None,
+    labels: Annotated[Path | None, Option(help="A table that holds the --label column, joined by --id.")] = None,
+    breakdown: Annotated[
+        list[Path] | None, Option(help="A table of rates by the column that its header names. Repeatable.")
+    ] = None,
+    weight: Annotated[str | None, Option(help="The column of survey weights.")] = None,
     out: Annotated[Path, Option(help="The model folder to write.")] = Path("model"),
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is already there.")] = False,
     id_column: Id = None,
@@ -60,7 +70,9 @@ def fit(
     categorical: Annotated[list[str] | None, Option(help="A column whose numbers are codes. Repeatable.")] = None,
     numeric: Annotated[list[str] | None, Option(help="A column of amounts that look like codes. Repeatable.")] = None,
     drop_unmatched: Annotated[bool, Option("--drop-unmatched", help="Drop groups that are on one side only.")] = False,
-    method: Annotated[MethodName, Option(help="umauc_plus also gives probabilities.")] = MethodName["auto"],
+    method: Annotated[MethodName, Option(help="umauc_plus gives probabilities from an order alone.")] = MethodName[
+        "auto"
+    ],
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
     epochs: Annotated[
         int | None, Option(min=1, help="The most epochs; by default, set from the number of rows.")
@@ -75,8 +87,9 @@ def fit(
     missing: Missing = None,
     sheet: Sheet = None,
 ) -> None:
-    """Learn a score for each row from the order of the groups, and check it."""
+    """Learn a score for each row from the order of the groups and whatever more is known, and check it."""
     from umauc_lightning.analysis.fitting import fit_files
+    from umauc_lightning.analysis.further_files import Further
     from umauc_lightning.analysis.intake import Request
     from umauc_lightning.estimator import UmAUCRanker
     from umauc_lightning.readers.ranking import Order
@@ -105,15 +118,20 @@ def fit(
         backbone=backbone,
         backbone_weights=weights,
     )
-    summary = fit_files(request, ranker, out, overwrite)
+    further = Further(label=label, positive=positive, labels=labels, breakdowns=breakdown or (), weight=weight)
+    summary = fit_files(request, ranker, out, overwrite, further)
     found = summary["verdict"] == "signal"
-    print("\nVerdict:", "there is a signal" if found else "no evidence of signal. Do not use these scores", end=" ")
-    print(f"(permutation test on {summary['held_out_rows']:,} held-out rows, p = {summary['p_value']:.4f}).")
+    print("\nVerdict:", "there is a signal." if found else "no evidence of signal. Do not use these scores.")
+    print(summary["reason"])
+    if checked := summary["with_labels"]:
+        print(f"Cross-validated true AUC: {_with_interval(checked['model']['auc'], checked['model']['interval'])}.")
+        column = checked["best_column"]
+        print(f"The labels alone give {checked['labels_alone']['auc']:.3f}, and the best single column,", end=" ")
+        print(f"{column['column']!r}, {column['auc']:.3f}.")
     auc = _with_interval(summary["bag_order_auc"], summary["interval"])
     print(f"Held-out group-order AUC: {auc}; chance is 0.5.")
     print("That is how well the score follows your order. For how well it ranks individuals: umauc evaluate")
-    if not found:
-        print("A few thousand rows or fewer can hide a real signal. True outcomes for a sample would settle it.")
+    print("What would help most:", summary["advice"][0]["text"])
     for caution in summary["cautions"]:
         print("Caution:", caution)
     print(f"Saved the model to {out}. Read {out / 'report.html'}")
@@ -126,7 +144,10 @@ def predict(
         "scores.csv"
     ),
     id_column: Id = None,
-    probability: Annotated[bool, Option("--probability", help="Add a probability, for umauc_plus models.")] = False,
+    probability: Annotated[bool, Option("--probability", help="Add a probability, where the model gives one.")] = False,
+    group: Annotated[str | None, Option(help="The column of groups, so that their known rates count too.")] = None,
+    keep: Annotated[list[str] | None, Option(help="A column to carry over. Repeatable.")] = None,
+    top: Annotated[str | None, Option(help="Write only the highest, best first: 10% or 500.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that holds no earlier scores.")] = False,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
@@ -136,11 +157,12 @@ def predict(
     sheet: Sheet = None,
 ) -> None:
     """Score new rows. The percentile is among the rows that the model was fitted on."""
-    from umauc_lightning.analysis.prediction import predict_file
+    from umauc_lightning.analysis.prediction import Wanted, predict_file
 
     conventions = _conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    count = predict_file(model, data, out, id_column, conventions, probability, overwrite)
-    print(f"Scored {count:,} rows into {out}")
+    wanted = Wanted(id_column=id_column, probability=probability, group=group, keep=keep or (), top=top)
+    scored, written = predict_file(model, data, out, wanted, conventions, overwrite)
+    print(f"Scored {scored:,} rows", f"and wrote the highest {written:,} to {out}" if top else f"into {out}")
 
 
 def evaluate(

@@ -1,6 +1,6 @@
 """What a user gives to learn from, whether it came in files or in arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +20,7 @@ class Groups:
         bag_of_group: (G,) each group's bag, which is its rank counted from 0.
         rates: (G,) each group's share of positives, where the user gave it.
         totals: (G,) the number that each rate is out of, where the order has a column of them.
+        may_be_counts: whether the order is by whole numbers, and not by rates.
     """
 
     of_row: np.ndarray
@@ -28,6 +29,7 @@ class Groups:
     bag_of_group: np.ndarray
     rates: np.ndarray | None = None
     totals: np.ndarray | None = None
+    may_be_counts: bool = False
 
     @classmethod
     def ordered(
@@ -52,6 +54,7 @@ class Groups:
             bag_of_group=np.unique(-values[in_order], return_inverse=True)[1],
             rates=None if rates is None else rates[in_order],
             totals=None if totals is None else totals[in_order],
+            may_be_counts=rates is None and not (values[in_order] % 1).any(),
         )
 
     @property
@@ -70,7 +73,10 @@ class Sample:
 
     Attributes:
         rows: (N, H, W, C) uint8 images, or the parts of a table, one for each way of writing it.
-        group_columns, id_column: columns of the table that are not to be learnt from.
+        group_columns, id_column, spent_columns: columns of the table that are not to be learnt from.
+        labels: (N,) 1, 0, or NaN where unknown.
+        weights: (N,) survey weights.
+        breakdowns: by a column's name, the rate at each of its levels or ranges.
         warnings: what reading found.
         image_format: how the images were made from files, if they were.
     """
@@ -79,5 +85,9 @@ class Sample:
     groups: Groups
     group_columns: Sequence[str] = ()
     id_column: str | None = None
+    spent_columns: Sequence[str] = ()
+    labels: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    breakdowns: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     image_format: ImageFormat | None = None

@@ -1,25 +1,58 @@
-"""What the groups' means say against the assumption that groups differ only in their rate."""
+"""Specific reasons to doubt a model. One that every real table would get is noise, and is not here."""
+
+from collections.abc import Sequence
+
+from scipy.stats import spearmanr
 
 from umauc_lightning.core.mixture import BagMeans
+from umauc_lightning.data.sample import Groups
+from umauc_lightning.diagnostics.drivers import Driver
+from umauc_lightning.diagnostics.label_check import Measured
 
 ONE_DIRECTION = 0.85  # From this share on, the groups look like mixtures of the same two classes.
-_FEWEST_BAGS_TO_SHUFFLE = 8  # With fewer, a shuffle too often comes close to the given order.
-_SHUFFLE_LEVEL = 0.05
+_FOLLOWS_SIZE, _SIZE_LEVEL, _FEWEST_FOR_SIZE = 0.6, 0.01, 5
+_UNEVEN_SIZES = 1.5  # Largest to smallest. More even sizes could not set the order of counts.
+_LEADING_SHARE, _MARKS_GROUPS = 1 / 3, 0.4
 
 
-def cautions_about_groups(means: BagMeans | None) -> list[str]:
-    """``means`` is None for images, which draw no caution."""
-    if means is None or (share := means.one_direction_share()) is None:
+def of_sizes(groups: Groups) -> list[str]:
+    sizes = groups.sizes
+    if not groups.may_be_counts or len(sizes) < _FEWEST_FOR_SIZE or sizes.max() < _UNEVEN_SIZES * sizes.min():
         return []
-    cautions = []
-    if share < ONE_DIRECTION:
-        cautions.append(
-            f"The groups differ in several ways at once: only {share:.0%} of their differences lie along one line, "
-            "where differing in the outcome alone would give nearly 100%. Part of the score reflects those other ways."
-        )
-    if means.count >= _FEWEST_BAGS_TO_SHUFFLE and (p_value := means.order_p_value()) > _SHUFFLE_LEVEL:
-        cautions.append(
-            f"A shuffled order of the groups often fits their differences as well as yours does (p = {p_value:.2f}). "
-            "The score may only be telling the groups apart, whatever the outcome."
-        )
-    return cautions
+    correlation, p_value = spearmanr(sizes, -groups.bag_of_group, alternative="greater")
+    if correlation < _FOLLOWS_SIZE or p_value > _SIZE_LEVEL:
+        return []
+    return [
+        f"The order follows the groups' sizes (rank correlation {correlation:.2f}). If it is by counts, the score "
+        "finds members of large groups, not positives. Order the groups by their rates."
+    ]
+
+
+def of_untested_groups(means: BagMeans | None) -> list[str]:
+    """For groups too few to shuffle. ``means`` is None for images, which draw no caution."""
+    if means is None or (share := means.one_direction_share()) is None or share >= ONE_DIRECTION:
+        return []
+    return [
+        f"The groups differ in several ways at once: only {share:.0%} of their differences lie along one line, where "
+        "differing in the outcome alone would give nearly 100%. They are too few to test, and any order of such "
+        "groups would pass. The score may only be telling them apart."
+    ]
+
+
+def of_leading_columns(drivers: Sequence[Driver]) -> list[str]:
+    return [
+        f"The score leans on {driver.column!r} ({driver.share:.0%} of it), which tells groups apart more than most "
+        f"traits of individuals do: {driver.between_groups:.0%} of its effect varies between groups. Within a group "
+        "it may matter less, or the other way round."
+        for driver in drivers
+        if driver.share >= _LEADING_SHARE and driver.between_groups >= _MARKS_GROUPS
+    ]
+
+
+def of_labels(groups_alone: Measured) -> list[str]:
+    if groups_alone.interval[1] >= 0.5:
+        return []
+    return [
+        f"What the groups teach is contradicted by the labels (AUC {groups_alone.auc:.2f} before they were used). The "
+        "model follows the labels. Check that neither the order nor the positive outcome is the wrong way round."
+    ]

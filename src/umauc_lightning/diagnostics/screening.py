@@ -58,7 +58,7 @@ def _screen_number(column: Column, group: np.ndarray) -> Finding:
     shifts = between >= DOUBTFUL and shifts_with_the_order(column, group)
     if shifts and between >= SHIFTED:
         return Finding(objection="it shifts as a whole from group to group, as a group's figure with some noise does")
-    if _between_share(np.isnan(column.values), group) >= GROUP_LEVEL:
+    if between_share(np.isnan(column.values), group) >= GROUP_LEVEL:
         return Finding(doubt="is missing for whole groups, which gives those groups away")
     if shifts:
         return Finding(
@@ -72,7 +72,7 @@ def between_groups(column: Column, group: np.ndarray) -> float:
     stride = 1 + len(group) // _MOST_ROWS_TO_JUDGE
     values, group = pd.Series(column.values[::stride]), group[::stride]
     tamed = values.clip(*values.quantile([0.01, 0.99], interpolation="nearest"))  # One row of sums must not decide.
-    return max(_between_share(tamed, group), _between_share(values.rank(), group))
+    return max(between_share(tamed, group), between_share(values.rank(), group))
 
 
 def shifts_with_the_order(column: Column, group: np.ndarray) -> bool:
@@ -106,7 +106,7 @@ def _is_id_like(column: Column) -> bool:
     return distinct == len(values) and np.ptp(values) < _WIDEST_COUNTER * len(values)
 
 
-def _between_share(values: np.ndarray | pd.Series, group: np.ndarray) -> float:
+def between_share(values: np.ndarray | pd.Series, group: np.ndarray) -> float:
     """The share of the variance that lies between groups, corrected for chance."""
     values = np.asarray(values, dtype=float)
     known = np.isfinite(values)

@@ -1,14 +1,15 @@
-"""Is there any signal, and how much? Judged on rows that neither training nor selection saw."""
+"""Is there any signal? Judged on held-out rows, then on whole groups, and where there are labels, on those."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from umauc_lightning.core.auc import bag_order_auc, midranks
 
-LEVEL = 0.01
+# The p-values up to which each test passes. Groups are far fewer than rows, so theirs cannot be as strict.
+LEVEL, GROUP_LEVEL, LABEL_LEVEL = 0.01, 0.04, 0.01
 PERMUTATIONS = 1999
 FEWEST_ROWS_TO_CHECK = 40
 _Z = 1.96
@@ -16,16 +17,31 @@ _Z = 1.96
 
 @dataclass(frozen=True)
 class Verdict:
-    """``verdict`` is ``signal`` or ``no_signal``. The figures are None where no row could be held out."""
+    """``verdict`` is ``signal`` if ``p_value`` is at most ``level``, and otherwise ``no_signal``.
+
+    Attributes:
+        test: what it rests on: ``labels``, ``groups``, ``rows`` or ``none``.
+        reason: that in plain words.
+        row_p_value, group_p_value: of those tests, where they were possible.
+    """
 
     verdict: str
-    p_value: float | None
-    bag_order_auc: float | None
-    interval: list[float] | None
-    held_out_rows: int
+    test: str
+    reason: str
+    p_value: float | None = None
+    level: float = LEVEL
+    row_p_value: float | None = None
+    group_p_value: float | None = None
+    bag_order_auc: float | None = None
+    interval: list[float] | None = None
+    held_out_rows: int = 0
 
 
-UNCHECKED = Verdict(verdict="no_signal", p_value=None, bag_order_auc=None, interval=None, held_out_rows=0)
+UNCHECKED = Verdict(
+    verdict="no_signal",
+    test="none",
+    reason="No rows could be held out of training, so nothing shows whether the scores follow your order.",
+)
 
 
 def judge(scores: Tensor, bag: Tensor, seed: int) -> Verdict:
@@ -37,13 +53,68 @@ def judge(scores: Tensor, bag: Tensor, seed: int) -> Verdict:
     as_good = sum(bool(ranks[shuffle] @ group_ranks >= observed) for shuffle in shuffles)
     p_value = (1 + as_good) / (1 + PERMUTATIONS)
     auc, interval = auc_with_interval(scores, bag)
+    rows = f"Among {len(bag):,} rows held out of training,"
+    if p_value <= LEVEL:
+        reason = (
+            f"{rows} those from higher groups score higher than chance would explain ({_p(p_value)}). That shows "
+            "little: the groups are too few to shuffle, and groups that differ in anything pass in any order."
+        )
+    else:
+        reason = f"{rows} the scores follow the order of the groups no better than chance might ({_p(p_value)})."
     return Verdict(
-        verdict="signal" if p_value <= LEVEL else "no_signal",
+        verdict=_named(p_value <= LEVEL),
+        test="rows",
+        reason=reason,
         p_value=p_value,
+        row_p_value=p_value,
         bag_order_auc=auc,
         interval=list(interval),
         held_out_rows=len(bag),
     )
+
+
+def with_group_test(rows: Verdict, p_value: float, groups: int) -> Verdict:
+    """A signal must pass both tests."""
+    if rows.verdict != "signal":
+        return replace(rows, group_p_value=p_value)
+    if p_value <= GROUP_LEVEL:
+        reason = (
+            f"The order of the {groups:,} groups fits their members better than shuffled orders do ({_p(p_value)}), "
+            "and the scores of held-out rows follow it. That is evidence about groups: only true outcomes can show "
+            "how well individuals are ranked."
+        )
+    else:
+        reason = (
+            f"The {groups:,} groups differ, but a shuffled order of them too often fits as well as yours "
+            f"({_p(p_value)}). The score may only be telling the groups apart, whatever the outcome."
+        )
+    return replace(
+        rows,
+        verdict=_named(p_value <= GROUP_LEVEL),
+        test="groups",
+        reason=reason,
+        p_value=p_value,
+        level=GROUP_LEVEL,
+        group_p_value=p_value,
+    )
+
+
+def with_label_test(earlier: Verdict, auc: float, p_value: float, rows: int) -> Verdict:
+    """True outcomes overrule the other tests."""
+    found = p_value <= LABEL_LEVEL
+    reason = (
+        f"On {rows:,} rows with true outcomes, each scored without its own, the AUC is {auc:.3f}. That is "
+        f"{'better than chance would explain' if found else 'no better than chance might give'} ({_p(p_value)})."
+    )
+    return replace(earlier, verdict=_named(found), test="labels", reason=reason, p_value=p_value, level=LABEL_LEVEL)
+
+
+def _named(found: bool) -> str:
+    return "signal" if found else "no_signal"
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def auc_with_interval(scores: Tensor, bag: Tensor) -> tuple[float, tuple[float, float]]:

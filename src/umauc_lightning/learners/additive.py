@@ -1,9 +1,9 @@
-"""For tables: a sum of one term for each column."""
+"""For tables: a sum of one term for each column, trained as in the paper. It serves ``method="umauc"``."""
 
 from dataclasses import replace
 
 from umauc_lightning.bags import Bags
-from umauc_lightning.learners.base import Learner, Trial
+from umauc_lightning.learners.base import GradientLearner, Trial
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.umauc_adamw import UmAUCAdamW
 from umauc_lightning.networks.backbone import Architecture
@@ -12,8 +12,9 @@ from umauc_lightning.training.fit import Fitted
 from umauc_lightning.training.options import Recipe
 
 
-class AdditiveLearner(Learner):
+class AdditiveLearner(GradientLearner):
     network = "an additive model"
+    is_additive = True
 
     def method(self) -> Method:
         return UmAUCAdamW(lr=0.01, weight_decay=3.0)
@@ -26,4 +27,5 @@ class AdditiveLearner(Learner):
 
     def refit(self, bags: Bags, trial: Trial) -> Fitted:
         """Its weight decay, not its stopping point, keeps it from overfitting, so no row need be held out."""
+        assert trial.recipe is not None
         return self._fit(bags, replace(trial.recipe, epochs=trial.fitted.epoch))

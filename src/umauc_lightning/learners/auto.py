@@ -3,15 +3,27 @@
 import logging
 from dataclasses import dataclass
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from umauc_lightning.bags import Bags
 from umauc_lightning.core.heldout import explained_order, standard_error
 from umauc_lightning.core.mixture import BagMeans
+from umauc_lightning.data.knowledge import Knowledge
 from umauc_lightning.diagnostics.cautions import ONE_DIRECTION
+from umauc_lightning.diagnostics.group_tests import (
+    FEWEST_GROUPS,
+    FEWEST_UNSEEN_GROUPS,
+    can_shuffle,
+    unseen_groups_p_value,
+)
+from umauc_lightning.diagnostics.verdict import GROUP_LEVEL
 from umauc_lightning.learners.additive import AdditiveLearner
 from umauc_lightning.learners.base import Learner, Settings, Trial
+from umauc_lightning.learners.closed_form import ClosedFormLearner
 from umauc_lightning.learners.cnn import CNNLearner
+from umauc_lightning.learners.group_regression import GroupRegressionLearner
 from umauc_lightning.learners.splits import split_for_selection
 from umauc_lightning.learners.two_layer import TwoLayerLearner
 from umauc_lightning.networks.table import TableNetwork
@@ -20,7 +32,8 @@ log = logging.getLogger(__name__)
 _CLEARLY_BETTER = 2.0  # standard errors
 # A flexible network always tells natural groups apart a little better, and ranks their members worse.
 _FAR_BETTER = 1.5
-_ROWS_PER_CHUNK = 4096
+_MOST_TRIAL_ROWS = 100_000  # Enough to show which learner suits a table. The chosen one is then given all the rows.
+_CELLS_PER_CHUNK = 2**21
 
 
 @dataclass(frozen=True)
@@ -28,28 +41,70 @@ class Choice:
     """The chosen learner and its trial.
 
     Attributes:
-        candidates: each learner's held-out R² of the order; empty if too few rows could be held out.
+        candidates: the held-out R² of the rows' order, for each learner that was compared by it.
         means: the bags' mean features; None for images.
+        is_mixture: whether the groups seem to differ in nothing but their rates.
+        unseen_groups_p_value: for a network, the test of it on groups that it was not trained on, if they are enough.
     """
 
     learner: Learner
     trial: Trial
     candidates: dict[str, float]
     means: BagMeans | None
+    is_mixture: bool
+    unseen_groups_p_value: float | None
 
 
-def choose(bags: Bags, method: str, settings: Settings) -> Choice:
-    """Try the learners from the most cautious on, and move to a later one only on strong evidence."""
-    means = _means(bags, settings) if bags.features.kind == "table" else None
+def choose(bags: Bags, method: str, settings: Settings, knowledge: Knowledge | None = None) -> Choice:
+    """An additive model, unless a network fits held-out rows clearly better and carries over to unseen groups.
+
+    The additive model is Um-AUC's for mixtures and for a few groups, and otherwise the regression over groups. Held-out
+    rows cannot decide that: the better a model recognises their groups, the better it fits their order.
+    """
+    is_table = bags.features.kind == "table"
+    compared = _at_most(bags, _MOST_TRIAL_ROWS, settings.seed) if is_table and method == "auto" else bags
+    means = _means(compared, settings) if is_table else None
     is_mixture = means is None or (means.one_direction_share() or 0) >= ONE_DIRECTION
-    learners = _learners(bags, settings)
+    learners = _learners(bags, method, settings, is_mixture)
+    trials, best, candidates = _compare(learners, compared, factor=1.0 if is_mixture else _FAR_BETTER)
+    p_value = None if learners[best].is_additive else _test_on_unseen_groups(learners[best], compared)
+    if method == "auto" and not is_mixture and p_value is not None and p_value > GROUP_LEVEL:
+        best, p_value = 0, None  # The network only recognises the groups.
+    learner, trial = learners[best], trials[best]
+    has_many_groups = len(settings.members(bags).present) >= FEWEST_GROUPS
+    if isinstance(learner, ClosedFormLearner) and has_many_groups and not is_mixture:
+        learner = GroupRegressionLearner("group_regression", settings, knowledge or Knowledge())
+        log.info("Training %s.", learner.name)
+        trial = learner.train(bags, None)
+    return Choice(
+        learner=learner,
+        trial=trial,
+        candidates=candidates,
+        means=means,
+        is_mixture=is_mixture,
+        unseen_groups_p_value=p_value,
+    )
+
+
+def _learners(bags: Bags, method: str, settings: Settings, is_mixture: bool) -> list[Learner]:
+    """The most cautious first."""
+    learners: list[Learner] = [CNNLearner("umauc_plus", settings), CNNLearner("umauc", settings)]
+    if bags.features.kind == "table":
+        additive = ClosedFormLearner("umauc", settings) if method == "auto" else AdditiveLearner("umauc", settings)
+        learners = [additive, TwoLayerLearner("umauc", settings), TwoLayerLearner("umauc_plus", settings)]
     if method != "auto":
-        learners = [learner for learner in learners if learner.method_name == method]
-    elif not is_mixture:  # The likelihood leans on the assumption far harder than Um-AUC does.
-        learners = [learner for learner in learners if learner.method_name != "umauc_plus"]
-    split = split_for_selection(bags, settings.seed)
+        return [learner for learner in learners if learner.method_name == method]
+    if sum(map(len, settings.level_shares)) > len(bags):  # More levels than rows leave none to learn interactions from.
+        return learners[:1]
+    # The likelihood leans on the assumption far harder than Um-AUC does.
+    return [learner for learner in learners if is_mixture or learner.method_name != "umauc_plus"]
+
+
+def _compare(learners: list[Learner], bags: Bags, factor: float) -> tuple[list[Trial], int, dict[str, float]]:
+    """The trials, the index of the best, and their figures. A later learner wins only on strong evidence."""
+    split = split_for_selection(bags, learners[0].settings.seed)
     if split is None:
-        return Choice(learner=learners[0], trial=learners[0].train(bags, None), candidates={}, means=means)
+        return [learners[0].train(bags, None)], 0, {}
     trials, explained = [], []
     for learner in learners:
         log.info("Training %s.", learner.name)
@@ -58,25 +113,33 @@ def choose(bags: Bags, method: str, settings: Settings) -> Choice:
         explained.append(explained_order(scores, split.held_out.bag))
     best = 0
     for challenger in range(1, len(learners)):
-        if _beats(explained[challenger], explained[best], factor=1.0 if is_mixture else _FAR_BETTER):
+        if _beats(explained[challenger], explained[best], factor=factor):
             best = challenger
-    candidates = {learner.name: float(rows.mean()) for learner, rows in zip(learners, explained, strict=True)}
-    return Choice(learner=learners[best], trial=trials[best], candidates=candidates, means=means)
+    return trials, best, {learner.name: float(rows.mean()) for learner, rows in zip(learners, explained, strict=True)}
 
 
-def _learners(bags: Bags, settings: Settings) -> list[Learner]:
-    if bags.features.kind == "images":
-        return [CNNLearner("umauc_plus", settings), CNNLearner("umauc", settings)]
-    return [
-        AdditiveLearner("umauc", settings),
-        TwoLayerLearner("umauc", settings),
-        TwoLayerLearner("umauc_plus", settings),
-    ]
+def _test_on_unseen_groups(learner: Learner, bags: Bags) -> float | None:
+    """Train on every second group, and see whether the scores put the others in their order."""
+    settings = learner.settings
+    members = settings.members(bags)
+    z, is_unseen = members.normal_scores(bags.bag.numpy()), np.arange(len(members.present)) % 2 == 1
+    if not (can_shuffle(z[is_unseen], FEWEST_UNSEEN_GROUPS) and np.ptp(z[~is_unseen])):
+        return None
+    log.info("Training %s on half of the groups, to test it on the others.", learner.name)
+    seen, unseen = (bags.subset(torch.from_numpy(side[members.group])) for side in (~is_unseen, is_unseen))
+    scorer = learner.train(seen, split_for_selection(seen, settings.seed)).fitted.scorer
+    scores = scorer.score(bags.features, unseen.source).numpy()
+    return unseen_groups_p_value(scores, settings.members(unseen), z[is_unseen], settings.seed)
+
+
+def _at_most(bags: Bags, rows: int, seed: int) -> Bags:
+    return bags if len(bags) <= rows else bags.hold_out(1 - rows / len(bags), seed, most=len(bags)).training
 
 
 def _means(bags: Bags, settings: Settings) -> BagMeans:
-    expand = TableNetwork(bags.features.row_shape, settings.level_shares).expand
-    return BagMeans((expand(bags.features.take(rows)) for rows in bags.source.split(_ROWS_PER_CHUNK)), bags.bag)
+    network = TableNetwork(bags.features.row_shape, settings.level_shares)
+    chunks = bags.source.split(1 + _CELLS_PER_CHUNK // network.width)
+    return BagMeans((network.expand(bags.features.take(rows)) for rows in chunks), bags.bag)
 
 
 def _beats(explained: Tensor, incumbent: Tensor, factor: float) -> bool:

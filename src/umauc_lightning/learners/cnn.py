@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from umauc_lightning.data.augmentation import RandomAffine
-from umauc_lightning.learners.base import Learner
+from umauc_lightning.learners.base import GradientLearner
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.umauc_adamw import UmAUCAdamW
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
@@ -12,7 +12,7 @@ from umauc_lightning.networks.small_cnn import SmallCNN
 from umauc_lightning.training.options import Recipe
 
 
-class CNNLearner(Learner):
+class CNNLearner(GradientLearner):
     network = "a small CNN"
 
     def method(self) -> Method:

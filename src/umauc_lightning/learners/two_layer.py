@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from umauc_lightning.learners.base import Learner
+from umauc_lightning.learners.base import GradientLearner
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.umauc_adamw import UmAUCAdamW
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
@@ -11,7 +11,7 @@ from umauc_lightning.networks.table import TableNetwork
 from umauc_lightning.training.options import Recipe
 
 
-class TwoLayerLearner(Learner):
+class TwoLayerLearner(GradientLearner):
     network = "a two-layer network"
 
     def method(self) -> Method:

@@ -10,12 +10,19 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from umauc_lightning.data.sample import Groups
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.table import Conventions
-from umauc_lightning.readers.text import as_text, cell_text, fold_distinct
+from umauc_lightning.readers.text import cell_text, flat_text, fold_distinct
 
 
-def as_groups(X: Any, y: Any, names: Any = None) -> Groups:
+def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Groups:
     """Without ``names``, each value of ``y`` is a group, and is its name."""
     values, written = _order_values(X, y)
+    if are_rates and (isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and y.dtype.ordered):
+        raise InputError("With rates=True, y must be numbers from 0 to 1, not ordered categories.")
+    if are_rates and (values.min() < 0 or values.max() > 1):
+        raise InputError(
+            f"With rates=True, y is the share of positives in each row's group, from 0 to 1; got {values.min():g} to "
+            f"{values.max():g}. Divide counts by their totals, and percentages by 100."
+        )
     if names is None:
         _, first_row, of_row = np.unique(values, return_index=True, return_inverse=True)
         group_names = [cell_text(value) for value in written[first_row]]
@@ -27,7 +34,50 @@ def as_groups(X: Any, y: Any, names: Any = None) -> Groups:
             raise InputError(f"y must be equal within each of the groups, and has several values in {culprits}.")
     label = f"{y.name} " if isinstance(y, pd.Series) and y.name is not None else ""
     entries = [label + cell_text(value) for value in written[first_row]]
-    return Groups.ordered(of_row, group_names, entries, values[first_row])
+    return Groups.ordered(of_row, group_names, entries, values[first_row], values[first_row] if are_rates else None)
+
+
+def as_numbers(name: str, values: Any, rows: int) -> np.ndarray | None:
+    """(N,) floats, with NaN for None and pandas' missing values."""
+    if values is None:
+        return None
+    if np.shape(values) not in ((rows,), (rows, 1)):
+        raise InputError(f"{name} must hold a value for each of the {rows:,} rows; got shape {np.shape(values)}.")
+    cells = np.asarray(values).ravel()
+    try:
+        return np.where(pd.isna(cells), np.nan, cells).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}.") from None
+
+
+def as_labels(labels: Any, rows: int) -> np.ndarray | None:
+    values = as_numbers("labels", labels, rows)
+    if values is not None and len(others := np.setdiff1d(values[~np.isnan(values)], [0, 1])):
+        raise InputError(f"labels must be 1, 0, or NaN where unknown; got {listing(map(cell_text, others))}.")
+    return values
+
+
+def as_breakdowns(breakdowns: Any) -> dict[str, dict[str, float]]:
+    """With columns and levels as a file would write them. A pair of numbers is a range."""
+
+    def text(level: Any) -> str:
+        if isinstance(level, pd.Interval | tuple):
+            ends = (level.left, level.right) if isinstance(level, pd.Interval) else level
+            opening, closing = (str(level)[0], str(level)[-1]) if isinstance(level, pd.Interval) else "[]"
+            return opening + ", ".join(map(cell_text, ends)) + closing
+        return cell_text(level)
+
+    try:
+        return {
+            f"column_{column + 1}" if isinstance(column, int) else str(column): {
+                text(level): float(rate) for level, rate in rates.items()
+            }
+            for column, rates in ({} if breakdowns is None else breakdowns).items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            "breakdowns must give a rate for each level of a column, as in {'sex': {'f': 0.38, 'm': 0.46}}."
+        ) from None
 
 
 def as_list(setting: Any) -> list[Any]:
@@ -71,7 +121,7 @@ def _named_groups(names: Any, rows: int) -> tuple[np.ndarray, list[str]]:
     if shape not in ((rows,), (rows, 1)):
         found = f"shape {shape}" if shape else repr(names)
         raise InputError(f"groups must hold a name for each of the {rows:,} rows; got {found}.")
-    text = as_text(pd.Series(np.asarray(names, dtype=object).ravel(), dtype=object))
+    text = flat_text(names)
     if len(unnamed := np.flatnonzero(text == "")):
         raise InputError(f"groups has no name for {len(unnamed):,} of the rows; the first is at position {unnamed[0]}.")
     of_row, _, spellings = fold_distinct(text)

@@ -13,13 +13,16 @@ from torch import Tensor
 from umauc_lightning.data.embedding import Embedding
 from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.data.features import MOST_LEVELS
+from umauc_lightning.data.knowledge import Knowledge
 from umauc_lightning.data.sample import Groups, Sample
 from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.devices import default_device
+from umauc_lightning.diagnostics.disagreement import disagreements
 from umauc_lightning.diagnostics.screening import SURVEY_WEIGHT, screen
 from umauc_lightning.diagnostics.survey_data import doubt_about_codes
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.networks.pretrained import build_extractor
+from umauc_lightning.pipeline.knowing import checked_weights, gather_knowledge
 from umauc_lightning.readers.columns import read_columns
 from umauc_lightning.readers.limits import require_image_side, require_memory
 from umauc_lightning.readers.table import Table
@@ -51,6 +54,8 @@ class Prepared:
         level_shares: for each category column, each code's share of the rows.
         left_out: the reason for each column that is not used.
         column_warnings: those of the ``warnings`` that concern a column.
+        knowledge_warnings: those that concern the ``knowledge``.
+        weights: (N,) survey weights.
     """
 
     groups: Groups
@@ -61,10 +66,19 @@ class Prepared:
     left_out: dict[str, str] = field(default_factory=dict)
     reading_warnings: list[str] = field(default_factory=list)
     column_warnings: list[str] = field(default_factory=list)
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    knowledge_warnings: list[str] = field(default_factory=list)
+    weights: np.ndarray | None = None
+
+    @property
+    def number_widths(self) -> list[int]:
+        """For each number or date column, how many inputs it has."""
+        features = self.encoder.features if isinstance(self.encoder, TableEncoder) else []
+        return [feature.width for feature in features if feature.kind != "category"]
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.reading_warnings, *_tiny_groups(self.groups), *self.column_warnings]
+        return [*self.reading_warnings, *_tiny_groups(self.groups), *self.column_warnings, *self.knowledge_warnings]
 
 
 class NoUsableColumnError(InputError):
@@ -76,13 +90,22 @@ def prepare(sample: Sample, choices: ColumnChoices, backbone: str | None, weight
         raise InputError("--weights needs --backbone to say whose weights they are.")
     if backbone is not None and not (isinstance(sample.rows, Tensor) and sample.rows.shape[3] == 3):
         raise InputError("--backbone takes colour images, which in an array are N×H×W×3.")
+    kinds = [choices.categorical, choices.numeric]
+    named = [_resolve(sample.rows[0], columns) for columns in kinds] if isinstance(sample.rows, list) else []
+    (knowledge, warnings), survey_weights = gather_knowledge(sample, *named), checked_weights(sample)
     if isinstance(sample.rows, Tensor):
         if choices.exclude or choices.include or choices.categorical or choices.numeric:
             raise InputError("Images have no columns for --exclude or --include or --categorical or --numeric to name.")
         prepared = _prepare_images(sample.rows, sample, backbone, weights)
     else:
         prepared = _prepare_table(sample.rows, sample, choices)
-    return replace(prepared, reading_warnings=sample.warnings)
+    return replace(
+        prepared,
+        reading_warnings=sample.warnings,
+        knowledge=knowledge,
+        knowledge_warnings=warnings + disagreements(sample.groups, knowledge, survey_weights),
+        weights=survey_weights,
+    )
 
 
 def _prepare_images(images: Tensor, sample: Sample, backbone: str | None, weights: Path | None) -> Prepared:
@@ -103,7 +126,9 @@ def _prepare_images(images: Tensor, sample: Sample, backbone: str | None, weight
 
 def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -> Prepared:
     first, group = parts[0], sample.groups.of_row
-    keys = _resolve(first, [name for name in (*sample.group_columns, sample.id_column) if name is not None])
+    keys = _resolve(
+        first, [name for name in (*sample.group_columns, sample.id_column, *sample.spent_columns) if name is not None]
+    )
     excluded = _resolve(first, choices.exclude)
     unused = {*keys, *excluded}
     names = [name for name in first.frame.columns if name not in unused]
@@ -132,9 +157,9 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
                 f"The column {column.name!r} has {len(column.levels):,} categories; all but the {MOST_LEVELS} "
                 "commonest count as one."
             )
-    if SURVEY_WEIGHT in left_out.values():
+    if SURVEY_WEIGHT in left_out.values() and sample.weights is None:
         weights = listing((name for name in left_out if left_out[name] == SURVEY_WEIGHT), 3)
-        warnings.append(f"The survey weights {weights} are no predictors, and rows are not weighted by them.")
+        warnings.append(f"The survey weights {weights} are no predictors, and rows are not weighted without --weight.")
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
         raise NoUsableColumnError(f"No column is left to learn from.{reasons}")

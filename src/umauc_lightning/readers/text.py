@@ -66,6 +66,12 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series(pd.arrays.ArrowStringArray(cells), column.index, name=column.name)
 
 
+def flat_text(values: object) -> pd.Series:
+    """A column, a list or an (N, 1) array as text."""
+    is_column = isinstance(values, pd.Series)
+    return as_text(values if is_column else pd.Series(np.asarray(values, dtype=object).ravel(), dtype=object))
+
+
 def joined(columns: Sequence[pd.Series]) -> pd.Series:
     """A key of several columns, as one name for each row."""
     return reduce(lambda left, right: left + ", " + right, columns).rename(",".join(str(c.name) for c in columns))

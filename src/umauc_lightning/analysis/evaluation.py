@@ -13,10 +13,11 @@ from umauc_lightning.analysis.scoring import score_chunks
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.diagnostics.verdict import auc_with_interval
 from umauc_lightning.errors import InputError
-from umauc_lightning.files import require_writable, write_json
+from umauc_lightning.files import require_writable, write_json, write_text
 from umauc_lightning.model import load
 from umauc_lightning.readers.outcomes import read_outcomes
 from umauc_lightning.readers.table import Conventions, Table
+from umauc_lightning.reporting.evaluation_report import render_evaluation_report
 from umauc_lightning.reporting.figures import roc_figure
 from umauc_lightning.reporting.style import save_figure
 
@@ -29,7 +30,7 @@ _FEWEST_FOR_LIFT = 5
 def evaluate_file(
     model_path: Path, data: Path, label: str | None, positive: str, out: Path, conventions: Conventions
 ) -> dict[str, Any]:
-    """Writes ``evaluation.json`` and ``roc.png`` to ``out``. In a folder of images, each subfolder is a label."""
+    """Writes ``evaluation.json``, ``.html`` and ``roc.png``. In a folder of images, each subfolder is a label."""
     if label is None and not data.is_dir():
         raise InputError("Say which column holds the true outcome, with --label.")
     model = load(model_path)
@@ -52,6 +53,8 @@ def evaluate_file(
     write_json(out / "evaluation.json", result)
     curve = roc_points(torch.from_numpy(scores), torch.from_numpy(labels), most=500)
     save_figure(roc_figure({f"AUC {value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})": curve}), out / "roc.png")
+    page = render_evaluation_report(result, scores, labels, curve, model.gives_probabilities, data.name, positive)
+    write_text(out / "evaluation.html", page)
     return result
 
 

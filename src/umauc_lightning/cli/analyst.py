@@ -170,7 +170,7 @@ def evaluate(
     data: Data,
     positive: Annotated[str, Option(help="The outcome that counts as positive.")],
     label: Annotated[str | None, Option(help="The column of true outcomes. Images go by their subfolder.")] = None,
-    out: Annotated[Path, Option(help="The folder for the figures and the ROC plot.")] = Path("evaluation"),
+    out: Annotated[Path, Option(help="The folder for the page, the figures and the ROC plot.")] = Path("evaluation"),
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -191,7 +191,7 @@ def evaluate(
     for top in result["lift"]:
         place = f"Top {top['top_share']:3.0%} ({top['rows']:,} rows)"
         print(f"{place}: {top['positive_rate']:.0%} positive, lift {top['lift']:.2f}")
-    print(f"Wrote {out / 'evaluation.json'} and {out / 'roc.png'}")
+    print(f"Wrote {out / 'evaluation.json'} and {out / 'roc.png'}. Read {out / 'evaluation.html'}")
 
 
 def export(model: ModelFolder, out: Annotated[Path, Option(help="The file to write.")] = Path("model.onnx")) -> None:

@@ -4,6 +4,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from umauc_lightning.reporting.charts import percent
+
+WEAK_AUC = 0.6  # An interval that reaches below this leaves room for a ranking of little use.
 _ENVIRONMENT = Environment(
     loader=PackageLoader("umauc_lightning.reporting"),
     autoescape=True,
@@ -11,6 +14,7 @@ _ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_ENVIRONMENT.filters.update(percent=percent, thousands="{:,}".format)
 
 
 def render_page(template: str, **values: Any) -> str:

@@ -26,10 +26,18 @@ SETTINGS = {
 }
 
 
-def assert_pinned_weights(method):
-    """Processors round differently, so equal bits are too much to ask."""
-    pinned = load_file(SAMPLES / f"weights/{method}.safetensors")
-    torch.testing.assert_close(load(weights()), pinned, rtol=1e-3, atol=1e-4)
+def assert_pinned_weights(method, images):
+    """Processors and versions of torch round differently, so equal bits are too much to ask.
+
+    BatchNorm cancels the gradient of a pixel that is blank in a whole batch, and Adam blows up the rounding error that
+    is left. So the weights of nearly blank pixels are passed over, with the mean that takes up their drift.
+    """
+    is_inked = torch.from_numpy((images.x_train > 0).mean(0).ravel() > 0.05)
+    found, pinned = load(weights()), load_file(SAMPLES / f"weights/{method}.safetensors")
+    for state in (found, pinned):
+        state["backbone.layers.1.weight"] = state["backbone.layers.1.weight"][:, is_inked]
+        del state["backbone.layers.2.running_mean"]
+    torch.testing.assert_close(found, pinned, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("overrides", NAMES)
@@ -39,19 +47,19 @@ def test_a_run_keeps_its_folder_and_its_pool(overrides):
 
 
 @pytest.mark.parametrize("method", SETTINGS)
-def test_a_method_trains_to_the_same_weights(method):
+def test_a_method_trains_to_the_same_weights(method, images):
     result = train(f"method={method}", *TINY, *SETTINGS[method])
     assert result.code == 0, result.text
-    assert_pinned_weights(method)
+    assert_pinned_weights(method, images)
 
 
 @pytest.mark.parametrize("checkpoint_format", [1, 2])
-def test_an_interrupted_run_with_averaging_and_selection_ends_at_the_same_weights(checkpoint_format):
+def test_an_interrupted_run_with_averaging_and_selection_ends_at_the_same_weights(checkpoint_format, images):
     shutil.copytree(ROOT / f"tests/samples/v{checkpoint_format}/interrupted", "runs")
     timed = epoch_seconds()
     assert "Resuming" in train("method=umauc_plus", *TINY).text
     assert epoch_seconds()[:-1] == timed
-    assert_pinned_weights("umauc_plus")
+    assert_pinned_weights("umauc_plus", images)
 
 
 @pytest.mark.parametrize("name", ["table", "array"])

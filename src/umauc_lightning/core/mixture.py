@@ -56,3 +56,10 @@ class BagMeans:
         if_uncorrelated = gram.diagonal().mean().square() / noise.shape[1]
         measured = gram.triu(1).square().sum() / math.comb(self.count, 2)
         return math.sqrt(self.count * float(torch.maximum(measured, if_uncorrelated)))
+
+    def order_p_value(self, permutations: int = 999) -> float:
+        """How often a shuffled order of whole bags lines up with their means as well as the given one."""
+        means, standing = self.halves.sum(0), torch.linspace(1, -1, self.count, dtype=torch.float64)
+        shuffles = torch.rand(permutations, self.count, generator=torch.Generator().manual_seed(0)).argsort(1)
+        alignment = (torch.cat([standing[None], standing[shuffles]]) @ means).square().sum(1)
+        return float((alignment >= alignment[0] * (1 - 1e-9)).double().mean())

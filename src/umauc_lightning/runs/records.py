@@ -80,9 +80,8 @@ class RunFolder:
             return False
         record = self.read()
         split = record["config"].get("score_on")
-        has_figures = isinstance(record.get(f"{split}_auc"), int | float) and {"oracle", "selected_epoch"} <= set(
-            record
-        )
+        has_auc = isinstance(record.get(f"{split}_auc"), int | float)
+        has_figures = has_auc and {"oracle", "selected_epoch"} <= set(record)
         return has_figures and all((self.model / name).is_file() for name in ("model.json", "weights.safetensors"))
 
     def write(self, record: Mapping[str, Any]) -> None:

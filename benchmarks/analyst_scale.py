@@ -1,12 +1,17 @@
-"""Time and peak memory of the `umauc fit` command, on 100,000 and 1,000,000 rows of 30 columns in 3,000 groups."""
+"""Time and peak memory of the whole `umauc fit` and `umauc predict` commands, against rows, groups and columns.
+
+With ``against=COMMIT``, that commit of this repository takes turns with today's code on the first table.
+"""
 
 import multiprocessing
 import os
+import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,44 +20,100 @@ from pyarrow import csv
 
 from benchmarks import harness
 
-ROWS, GROUPS, NUMBERS, CATEGORIES = (100_000, 1_000_000), 3_000, 24, 6
+ROOT = Path(__file__).parents[1]
+
+
+class Shape(NamedTuple):
+    rows: int = 300_000
+    groups: int = 3_000
+    numbers: int = 24
+    categories: int = 6
+    levels: int = 10
+
+
+BASE = "300,000 rows"
+TABLES = {
+    BASE: Shape(),
+    "1,000,000 rows": Shape(rows=1_000_000),
+    "30,000 groups": Shape(groups=30_000),
+    "500 columns": Shape(rows=3_000, groups=30, numbers=400, categories=100),
+    "2,000 columns": Shape(rows=3_000, groups=30, numbers=1_600, categories=400),
+    "200 category columns": Shape(rows=5_000, groups=30, numbers=0, categories=200, levels=250),
+}
+EARLIER = f"{BASE}, earlier"
+RATIOS = [(EARLIER, BASE), ("1,000,000 rows", BASE), ("30,000 groups", BASE), ("2,000 columns", "500 columns")]
 
 
 def main() -> None:
-    options = harness.arguments(__doc__, rounds=1)
-    gigabytes: dict[int, float] = {}
+    options = harness.arguments(__doc__, rounds=3)
+    commit = harness.setting(options, "against")
+    gigabytes: dict[str, float] = {}
 
-    def fit(folder: Path, rows: int) -> float:
-        command = [str(Path(sys.executable).with_name("umauc")), "fit", f"{folder}/{rows}.csv", "--group=group"]
-        command += [f"--order={folder}/order.csv", "--most-positive=highest", f"--out={folder}/model", "--overwrite"]
-        start = time.perf_counter()
-        child = os.posix_spawn(command[0], command, os.environ | {"OMP_NUM_THREADS": str(options.threads)})
-        _, status, usage = os.wait4(child, 0)
-        if status:
-            raise SystemExit("umauc fit failed.")
-        gigabytes[rows] = usage.ru_maxrss * 1024 / 1e9
-        return time.perf_counter() - start
+    def timed(name: str, arguments: list[str], source: Path) -> float:
+        environment = os.environ | {"OMP_NUM_THREADS": str(options.threads), "PYTHONPATH": str(source / "src")}
+        seconds, gigabytes[name] = _measure(arguments, environment)
+        print(f"{name}: {seconds:.1f} s, {gigabytes[name]:.2f} GB", flush=True)
+        return seconds
 
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         # In a process of their own: a child's peak memory starts from its parent's.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(_write_tables, (Path(name),))
-        samples = harness.interleave({str(rows): partial(fit, Path(name), rows) for rows in ROWS}, options.rounds)
-    ratio = harness.ratio(samples, str(ROWS[1]), str(ROWS[0]))
-    print(f"seconds {samples}, ratio {ratio['median']:.1f}, peak GB {gigabytes}")
-    harness.save("analyst_scale", options, {"seconds": samples, "ratio": ratio, "peak_gigabytes": gigabytes})
+            pool.starmap(_write_table, [(folder / name, shape) for name, shape in TABLES.items()])
+        cases = {name: (folder / name, ROOT) for name in TABLES}
+        if commit:
+            subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder / "earlier"], check=True)
+            subprocess.run(["git", "-C", folder / "earlier", "checkout", "--quiet", commit], check=True)
+            cases = {EARLIER: (folder / BASE, folder / "earlier")} | cases
+        samples: harness.Samples = {}
+        for command in ("fit", "predict"):
+            contenders = {
+                f"{command}, {name}": partial(
+                    timed, f"{command}, {name}", _arguments(command, table, folder / f"model of {name}"), source
+                )
+                for name, (table, source) in cases.items()
+            }
+            samples |= harness.interleave(contenders, options.rounds)
+    ratios = {
+        f"{command}, {top} ÷ {bottom}": harness.ratio(samples, f"{command}, {top}", f"{command}, {bottom}")
+        for command in ("fit", "predict")
+        for top, bottom in RATIOS
+        if top in cases
+    }
+    seconds = {name: harness.spread(values) for name, values in samples.items()}
+    harness.print_spreads(seconds | ratios)
+    figures = {"against": commit, "seconds": seconds, "peak_gigabytes": gigabytes, "ratios": ratios}
+    harness.save("analyst_scale", options, figures)
 
 
-def _write_tables(folder: Path) -> None:
+def _arguments(command: str, table: Path, model: Path) -> list[str]:
+    if command == "predict":
+        return [command, str(model), f"{table}/rows.csv", f"--out={model} scores.csv"]
+    order = [f"--order={table}/order.csv", "--most-positive=highest"]
+    return [command, f"{table}/rows.csv", "--group=group", *order, f"--out={model}", "--overwrite"]
+
+
+def _measure(arguments: list[str], environment: dict[str, str]) -> tuple[float, float]:
+    """The seconds and the peak gigabytes of a `umauc` command."""
+    command = [sys.executable, "-c", "from umauc_lightning.cli.main import main; main()", *arguments]
+    start = time.perf_counter()
+    child = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+    _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        raise SystemExit(f"umauc {' '.join(arguments)} failed.")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def _write_table(folder: Path, shape: Shape) -> None:
     rng = np.random.default_rng(0)
-    rates, count = rng.uniform(0.05, 0.6, GROUPS), max(ROWS)
-    group = rng.integers(GROUPS, size=count)
-    positive = rng.random(count) < rates[group]
-    columns = {"group": group} | {f"x{i}": rng.normal(positive * 0.4, 1).round(6) for i in range(NUMBERS)}
-    levels = np.array([f"level {index}" for index in range(10)])
-    columns |= {f"c{i}": levels[rng.binomial(9, 0.45 + 0.05 * positive)] for i in range(CATEGORIES)}
-    for rows in ROWS:
-        csv.write_csv(pa.table(columns).slice(0, rows), folder / f"{rows}.csv")
+    rates, group = rng.uniform(0.05, 0.6, shape.groups), rng.permutation(shape.rows) % shape.groups
+    positive = rng.random(shape.rows) < rates[group]
+    columns = {"group": group} | {f"x{i}": rng.normal(positive * 0.4, 1).round(6) for i in range(shape.numbers)}
+    levels = np.array([f"level {index}" for index in range(shape.levels)])
+    for index in range(shape.categories):  # Positives lean to the later levels.
+        columns[f"c{index}"] = levels[(shape.levels * rng.beta(1 + 0.2 * positive, 1)).astype(int)]
+    folder.mkdir()
+    csv.write_csv(pa.table(columns), folder / "rows.csv")
     pd.Series(rates, name="rate").rename_axis("group").to_csv(folder / "order.csv")
 
 

@@ -34,6 +34,11 @@ def arguments(description: str | None, rounds: int) -> argparse.Namespace:
     return options
 
 
+def setting(options: argparse.Namespace, name: str) -> str | None:
+    """The value of ``name=…`` on the command line."""
+    return dict(override.split("=", 1) for override in options.overrides).get(name)
+
+
 def our_run(overrides: Sequence[str], callbacks: Sequence[Any] = ()) -> tuple[dict[str, Any], list[dict[str, float]]]:
     """The record and the metrics of a run on the path that the command takes, with its default logging."""
     with tempfile.TemporaryDirectory() as folder:

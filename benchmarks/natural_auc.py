@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def most_epochs(options: argparse.Namespace) -> int | None:
-    epochs = dict(override.split("=", 1) for override in options.overrides).get("epochs")
+    epochs = harness.setting(options, "epochs")
     return None if epochs is None else int(epochs)
 
 

@@ -81,4 +81,8 @@ def test_a_bad_y_is_explained(y, phrase):
 def test_priors_of_bags_that_do_not_differ_come_with_a_warning():
     x = np.random.default_rng(0).normal(size=(600, 3))
     with pytest.warns(UserWarning, match="estimated rates"):
-        UmAUCRanker("umauc_plus", epochs=2, random_state=0).fit(x, np.arange(600) % 3)
+        ranker = UmAUCRanker("umauc_plus", epochs=2, random_state=0).fit(x, np.arange(600) % 3)
+    assert (ranker.summary_["verdict"], ranker.summary_["cautions"]) == (
+        "no_signal",
+        [],
+    )  # None says "use the ranking".

@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import UmAUCRanker, load
@@ -75,6 +76,15 @@ def test_predict_uses_groups_keeps_columns_and_writes_the_top():
     assert umauc(*predict, "--top=10%").code == 0
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), everyone.nlargest(60, "score").reset_index(drop=True))
     assert_refused(umauc(*predict, "--top=0.1"), "--top takes")
+
+
+def test_evaluate_measures_the_scores_that_predict_gives_with_or_without_groups():
+    assert umauc(*FIT, "--exclude=w").code == 0
+    audited = TABLES["audited"]
+    for flags, groups in (([], None), (["--group=county"], audited["county"])):
+        assert umauc("evaluate", "model", "audited.csv", *LABELS[1:], *flags).code == 0
+        expected = roc_auc_score(audited["outcome"] == "yes", load("model").decision_function(audited, groups))
+        assert json.loads(Path("evaluation/evaluation.json").read_text())["auc"] == pytest.approx(expected)
 
 
 def test_the_model_itself_carries_its_verdict_and_cautions(example):

@@ -23,7 +23,7 @@ from umauc_lightning.readers.arrays import read_rows
 from umauc_lightning.readers.dates import read_dates
 from umauc_lightning.readers.image_files import ImageFormat, choose_format, read_images
 from umauc_lightning.readers.table import Conventions
-from umauc_lightning.readers.table_files import read_table, table_chunks
+from umauc_lightning.readers.table_files import read_table
 
 CSV = people().to_csv(index=False)
 
@@ -153,11 +153,23 @@ def test_a_short_file_of_utf8_is_not_taken_for_cp1252(content):
     assert ",".join(read_table(saved(content, "t.csv")).frame) == content.split("\n")[0]
 
 
-def test_a_file_too_large_to_guess_at_is_streamed_once_its_encoding_is_given(monkeypatch):
-    monkeypatch.setattr("umauc_lightning.readers.limits._memory", lambda: 1_000)
+@pytest.mark.parametrize("length", range(28, 38))
+def test_a_long_files_encoding_is_guessed_from_its_start_wherever_that_ends(length, monkeypatch):
+    monkeypatch.setattr(delimited, "_BYTES_TO_GUESS_FROM", length)
+    content = "name,x\nAsh,1\nBirch,2\nCedar,3\nKöln€,4\n"
+    assert read_table(saved(content, "t.csv")).frame.iloc[-1, 0] == "Köln€"
+
+
+def test_a_letter_of_cp1252_past_the_guess_is_not_garbled(monkeypatch):
+    monkeypatch.setattr(delimited, "_BYTES_TO_GUESS_FROM", 100)
+    path = saved((CSV + "Köln,6.1,no\n").encode("cp1252"), "t.csv")
     with pytest.raises(InputError, match="Pass --encoding"):
-        next(table_chunks(saved(CSV, "t.csv")))
-    assert len(next(table_chunks(Path("t.csv"), Conventions(encoding="utf-8"))).frame) == ROWS
+        read_table(path)
+    assert read_table(path, Conventions(encoding="cp1252")).frame.iloc[-1, 0] == "Köln"
+
+
+def test_a_delimiter_that_a_file_lacks_is_said_not_to_hold_there():
+    assert "people.csv has no ';', so it is split at ','" in read("--delimiter", ";").text
 
 
 def test_a_letter_of_cp1252_is_found_late_in_a_file():

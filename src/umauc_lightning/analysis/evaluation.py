@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from umauc_lightning.analysis.scoring import score_chunks
+from umauc_lightning.analysis.scoring import read_and_score
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.diagnostics.verdict import auc_with_interval
 from umauc_lightning.errors import InputError
@@ -28,18 +28,25 @@ _FEWEST_FOR_LIFT = 5
 
 
 def evaluate_file(
-    model_path: Path, data: Path, label: str | None, positive: str, out: Path, conventions: Conventions
+    model_path: Path,
+    data: Path,
+    label: str | None,
+    positive: str,
+    out: Path,
+    conventions: Conventions,
+    group: str | None,
 ) -> dict[str, Any]:
     """Writes ``evaluation.json``, ``.html`` and ``roc.png``. In a folder of images, each subfolder is a label."""
     if label is None and not data.is_dir():
         raise InputError("Say which column holds the true outcome, with --label.")
     model = load(model_path)
-    keys, chunks = zip(*score_chunks(model, data, label, conventions), strict=True)
-    outcomes = pd.concat(keys).str.partition("/")[0] if data.is_dir() else pd.concat(keys)
+    chunks = list(read_and_score(model, data, label, conventions, group))
+    keys = pd.concat([chunk.keys for chunk in chunks])
+    outcomes = keys.str.partition("/")[0] if data.is_dir() else keys
     known, labels = read_outcomes(outcomes, positive, Table(pd.DataFrame(), str(data), conventions))
     if not known.all():
         log.warning("%d rows have no outcome, and are left out.", (~known).sum())
-    scores = np.concatenate(chunks)[known]
+    scores = np.concatenate([chunk.scores for chunk in chunks])[known]
     value, interval = auc_with_interval(torch.from_numpy(scores), torch.from_numpy(~labels).long())
     result = {
         "format_version": EVALUATION_FORMAT,

@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ import pyarrow.parquet as pq
 from scipy.special import expit
 
 from umauc_lightning.analysis.scoring import Chunk, read_and_score
-from umauc_lightning.errors import InputError, listing
+from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, read_versioned_json, require_writable
 from umauc_lightning.model import SUMMARY, SUMMARY_FORMAT, VERDICTS, Model, load
 from umauc_lightning.readers.layout import Hints
@@ -75,15 +74,12 @@ def predict_file(
     model = load(model_path)
     if wanted.probability and not model.gives_probabilities:
         raise InputError("This model only ranks. For probabilities, fit with --of, --label or --method umauc_plus.")
-    if wanted.group and model.known_groups is None:
-        raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
     _repeat_the_verdict(model, model_path / SUMMARY)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
-        chunks = read_and_score(model, data, wanted.id_column, conventions, wanted.group, wanted.keep)
-        for chunk in _with_known_rates(chunks, model):
+        for chunk in read_and_score(model, data, wanted.id_column, conventions, wanted.group, wanted.keep):
             frame = _frame(chunk, model, wanted.probability)
             if not count and not overwrite and out.is_file() and out.stat().st_size and not _holds_scores(out, frame):
                 raise InputError(f"{out} does not hold earlier scores. Name another file, or pass --overwrite.")
@@ -98,19 +94,6 @@ def predict_file(
     with atomic_file(out) as partial:
         writer(frames() if wanted.top is None else highest(), partial, out.name.lower())
     return count, wanted.rows_to_write(count)
-
-
-def _with_known_rates(chunks: Iterator[Chunk], model: Model) -> Iterator[Chunk]:
-    unseen: Counter[str] = Counter()
-    for chunk in chunks:
-        if chunk.groups is not None and model.known_groups is not None:
-            offsets, is_known = model.known_groups.look_up(chunk.groups)
-            unseen.update(chunk.groups[~is_known])
-            chunk = chunk._replace(scores=chunk.scores + offsets)
-        yield chunk
-    if unseen:
-        message = "Warning: %d rows are of groups that training lacked, and are scored without a group's rate: %s."
-        log.warning(message, unseen.total(), listing(unseen))
 
 
 def _frame(chunk: Chunk, model: Model, probability: bool) -> pd.DataFrame:

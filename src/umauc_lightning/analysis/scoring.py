@@ -12,7 +12,7 @@ import pandas as pd
 from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNSEEN, Oddities, TableEncoder
 from umauc_lightning.devices import default_device
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model import Model
 from umauc_lightning.readers.arrays import read_rows
 from umauc_lightning.readers.image_files import find_images, read_images
@@ -35,13 +35,6 @@ class Chunk(NamedTuple):
     kept: Sequence[pd.Series] = ()
 
 
-def score_chunks(
-    model: Model, path: Path, column: str | None, conventions: Conventions
-) -> Iterator[tuple[pd.Series, np.ndarray]]:
-    """In the file's order, the text of ``column`` and the scores."""
-    return ((chunk.keys, chunk.scores) for chunk in read_and_score(model, path, column, conventions))
-
-
 def read_and_score(
     model: Model,
     path: Path,
@@ -50,13 +43,30 @@ def read_and_score(
     group: str | None = None,
     keep: Sequence[str] = (),
 ) -> Iterator[Chunk]:
-    """With no ``column``, rows are numbered from 1. Images in a folder go by their paths within it.
+    """In the file's order. With no ``column``, rows are numbered from 1. Images in a folder go by their paths in it.
 
-    The model moves to the GPU, where there is one.
+    With ``group``, the groups' known rates count. The model moves to the GPU, where there is one.
     """
+    if group and model.known_groups is None:
+        raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     model.scorer.to(default_device())
+    unseen: Counter[str] = Counter()
+    for chunk in _chunks(model, path, column, conventions, group, keep):
+        if chunk.groups is not None and model.known_groups is not None:
+            offsets, is_known = model.known_groups.look_up(chunk.groups)
+            unseen.update(chunk.groups[~is_known])
+            chunk = chunk._replace(scores=chunk.scores + offsets)
+        yield chunk
+    if unseen:
+        message = "Warning: %d rows are of groups that training lacked, and are scored without a group's rate: %s."
+        log.warning(message, unseen.total(), listing(unseen))
+
+
+def _chunks(
+    model: Model, path: Path, column: str | None, conventions: Conventions, group: str | None, keep: Sequence[str]
+) -> Iterator[Chunk]:
     if path.suffix.lower() == ".npz":
         rows, values = read_rows(path, column)
         scores = model.scorer.score(model.encoder.encode(rows)).numpy()

@@ -18,6 +18,7 @@ DateOrder = StrEnum("DateOrder", "dmy mdy")
 ModelFolder = Annotated[Path, Argument(help="The folder that `umauc fit` wrote.")]
 Data = Annotated[Path, Argument(help="A table, an .npz file or a folder of images.")]
 Id = Annotated[str | None, Option("--id", help="The column that identifies each row.")]
+KnownGroup = Annotated[str | None, Option(help="The column of groups, so that their known rates count too.")]
 Encoding = Annotated[str | None, Option(help="Such as utf-8 or cp1250, if the guess is wrong.")]
 Delimiter = Annotated[str | None, Option(help="One character, or `tab`, if the guess is wrong.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, `.` or `,`, where a file leaves it open.")]
@@ -145,7 +146,7 @@ def predict(
     ),
     id_column: Id = None,
     probability: Annotated[bool, Option("--probability", help="Add a probability, where the model gives one.")] = False,
-    group: Annotated[str | None, Option(help="The column of groups, so that their known rates count too.")] = None,
+    group: KnownGroup = None,
     keep: Annotated[list[str] | None, Option(help="A column to carry over. Repeatable.")] = None,
     top: Annotated[str | None, Option(help="Write only the highest, best first: 10% or 500.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that holds no earlier scores.")] = False,
@@ -171,6 +172,7 @@ def evaluate(
     positive: Annotated[str, Option(help="The outcome that counts as positive.")],
     label: Annotated[str | None, Option(help="The column of true outcomes. Images go by their subfolder.")] = None,
     out: Annotated[Path, Option(help="The folder for the page, the figures and the ROC plot.")] = Path("evaluation"),
+    group: KnownGroup = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -181,9 +183,8 @@ def evaluate(
     """Measure the true AUC on a sample whose outcomes are known."""
     from umauc_lightning.analysis.evaluation import evaluate_file
 
-    result = evaluate_file(
-        model, data, label, positive, out, _conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    )
+    conventions = _conventions(encoding, delimiter, decimal, dates, missing, sheet)
+    result = evaluate_file(model, data, label, positive, out, conventions, group)
     print(f"{result['rows']:,} rows, of which {result['positives']:,} are positive.")
     print(f"AUC: {_with_interval(result['auc'], result['interval'])}; chance is 0.5.")
     if result["interval"][1] < 0.5:

@@ -16,14 +16,17 @@ class BagMeans:
     Args:
         chunks: (n, D) standardised features of successive rows.
         bag: (N,) the bag of each of those rows.
+
+    Attributes:
+        block: (N,) each row's block. Neighbouring bags are pooled in one, so that each mean rests on enough rows.
     """
 
     def __init__(self, chunks: Iterable[Tensor], bag: Tensor) -> None:
-        # Neighbouring bags are pooled, so that each mean rests on enough rows.
         bag_count = int(bag.max()) + 1
         self.count = min(bag_count, _MOST_BLOCKS)
+        self.block = bag * self.count // bag_count
         half = torch.randperm(len(bag), generator=torch.Generator().manual_seed(0)) % 2
-        cell, start, sums = half * self.count + bag * self.count // bag_count, 0, None
+        cell, start, sums = half * self.count + self.block, 0, None
         for chunk in chunks:
             sums = chunk.new_zeros(2 * self.count, chunk.shape[1], dtype=torch.float64) if sums is None else sums
             sums.index_add_(0, cell[start : start + len(chunk)], chunk.double())
@@ -48,6 +51,10 @@ class BagMeans:
             direction = torch.linalg.svd(one, full_matrices=False).U[:, 0]
             along += float((direction @ one) @ (direction @ other)) / 2
         return min(1.0, along / float(products.sum()))
+
+    def direction(self) -> Tensor:
+        """(D,) along which the blocks differ most."""
+        return torch.linalg.svd(self.halves.sum(0), full_matrices=False).Vh[0]
 
     def _noise(self) -> float:
         """The deviation of the halves' inner product if the bags were alike: √(bags · tr Σ²)."""

@@ -11,7 +11,7 @@ from umauc_lightning.readers.columns import Column
 from umauc_lightning.readers.text import column_key
 
 # Shares of a column's variance that lie between groups.
-GROUP_LEVEL, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15
+GIVES_AWAY, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15
 UNIFORM = "it has the same value in every row"
 SURVEY_WEIGHT = "by its name it is a survey weight, which describes the sample and not the individual"
 _CONSTANT_WITHIN_GROUPS = "it is constant or nearly constant within groups, so it gives the group away"
@@ -44,21 +44,21 @@ def screen(column: Column, group: np.ndarray) -> Finding:
 
 
 def _screen_category(column: Column, group: np.ndarray) -> Finding:
-    if _predictability(column.values, given=group) >= GROUP_LEVEL:
+    if _predictability(column.values, given=group) >= GIVES_AWAY:
         return Finding(objection=_CONSTANT_WITHIN_GROUPS)
-    if _predictability(group, given=column.values) >= GROUP_LEVEL:
+    if _predictability(group, given=column.values) >= GIVES_AWAY:
         return Finding(objection="each of its values belongs to one group, or nearly, so it gives the group away")
     return Finding()
 
 
 def _screen_number(column: Column, group: np.ndarray) -> Finding:
     between = between_groups(column, group)
-    if between >= GROUP_LEVEL:
+    if between >= GIVES_AWAY:
         return Finding(objection=_CONSTANT_WITHIN_GROUPS)
     shifts = between >= DOUBTFUL and shifts_with_the_order(column, group)
     if shifts and between >= SHIFTED:
         return Finding(objection="it shifts as a whole from group to group, as a group's figure with some noise does")
-    if between_share(np.isnan(column.values), group) >= GROUP_LEVEL:
+    if between_share(np.isnan(column.values), group) >= GIVES_AWAY:
         return Finding(doubt="is missing for whole groups, which gives those groups away")
     if shifts:
         return Finding(

@@ -1,5 +1,6 @@
 """Sharing a machine's cards out among the jobs of ``launcher=parallel``."""
 
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,9 @@ def claim_card(sweep_folder: Path, cards: int) -> int:
     """This worker's card. Workers take the first free place, and places go round the cards."""
     if cards < 2:
         return 0
-    for place in count():
-        if sweep_folder in _places:
-            break
-        try:
+    places = count()
+    while sweep_folder not in _places:
+        place = next(places)
+        with suppress(Timeout):
             _places[sweep_folder] = place, FileLock(sweep_folder / f"worker-{place}.lock").acquire(timeout=0)
-        except Timeout:
-            continue
     return _places[sweep_folder][0] % cards

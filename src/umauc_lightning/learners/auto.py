@@ -1,6 +1,7 @@
 """Choosing a learner for users' data, with no labels."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from umauc_lightning.diagnostics.group_tests import (
     can_shuffle,
     unseen_groups_p_value,
 )
+from umauc_lightning.diagnostics.screening import between_share
 from umauc_lightning.diagnostics.verdict import GROUP_LEVEL
 from umauc_lightning.learners.additive import AdditiveLearner
 from umauc_lightning.learners.base import Learner, Settings, Trial
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 _CLEARLY_BETTER = 2.0  # standard errors
 # A flexible network always tells natural groups apart a little better, and ranks their members worse.
 _FAR_BETTER = 1.5
+_SET_BY_THE_ORDER = 0.6  # The least share of how the groups differ along their line, in a mixture.
 _MOST_TRIAL_ROWS = 100_000  # Enough to show which learner suits a table. The chosen one is then given all the rows.
 _CELLS_PER_CHUNK = 2**21
 
@@ -63,8 +66,8 @@ def choose(bags: Bags, method: str, settings: Settings, knowledge: Knowledge | N
     """
     is_table = bags.features.kind == "table"
     compared = _at_most(bags, _MOST_TRIAL_ROWS, settings.seed) if is_table and method == "auto" else bags
-    means = _means(compared, settings) if is_table else None
-    is_mixture = means is None or (means.one_direction_share() or 0) >= ONE_DIRECTION
+    means = BagMeans(_expanded(compared, settings), compared.bag) if is_table else None
+    is_mixture = means is None or _is_mixture(means, compared, settings)
     learners = _learners(bags, method, settings, is_mixture)
     trials, best, candidates = _compare(learners, compared, factor=1.0 if is_mixture else _FAR_BETTER)
     p_value = None if learners[best].is_additive else _test_on_unseen_groups(learners[best], compared)
@@ -136,10 +139,24 @@ def _at_most(bags: Bags, rows: int, seed: int) -> Bags:
     return bags if len(bags) <= rows else bags.hold_out(1 - rows / len(bags), seed, most=len(bags)).training
 
 
-def _means(bags: Bags, settings: Settings) -> BagMeans:
+def _expanded(bags: Bags, settings: Settings) -> Iterator[Tensor]:
+    """The rows in chunks, with their categories as one-hot columns."""
     network = TableNetwork(bags.features.row_shape, settings.level_shares)
     chunks = bags.source.split(1 + _CELLS_PER_CHUNK // network.width)
-    return BagMeans((network.expand(bags.features.take(rows)) for rows in chunks), bags.bag)
+    return (network.expand(bags.features.take(rows)) for rows in chunks)
+
+
+def _is_mixture(means: BagMeans, bags: Bags, settings: Settings) -> bool:
+    """Whether the groups lie along one line, and in their order.
+
+    Many groups are pooled to find the line, which averages out whatever else sets them apart.
+    """
+    if (means.one_direction_share() or 0) < ONE_DIRECTION:
+        return False
+    direction = means.direction().float()
+    along = torch.cat([chunk @ direction for chunk in _expanded(bags, settings)]).numpy()
+    by_order, by_group = (between_share(along, part) for part in (means.block.numpy(), settings.members(bags).group))
+    return by_order >= _SET_BY_THE_ORDER * by_group
 
 
 def _beats(explained: Tensor, incumbent: Tensor, factor: float) -> bool:

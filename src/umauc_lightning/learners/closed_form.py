@@ -12,7 +12,7 @@ from umauc_lightning.data.membership import Membership
 from umauc_lightning.learners.base import Learner, Trial
 from umauc_lightning.training.fit import Fitted
 
-_RIDGES = 0.1 * 2.0 ** np.arange(10)
+_RIDGE_FACTORS = 2.0 ** np.arange(10)
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,14 @@ class ClosedFormLearner(Learner):
 
     def solve(self, bags: Bags) -> Solved:
         basis, members = self.settings.basis(bags), self.settings.members(bags)
-        coefficients, errors = solve_umauc(basis, members, members.normal_scores(bags.bag.numpy()), size_power=0.5)
+        coefficients, errors = solve_umauc(basis, members, members.normal_scores(bags.bag.numpy()))
         deviation = basis.deviation(coefficients)
         return Solved.of(basis, coefficients / deviation, errors / deviation, in_log_odds=False)
 
 
-def solve_umauc(basis: Basis, members: Membership, z: np.ndarray, size_power: float) -> tuple[np.ndarray, np.ndarray]:
+def solve_umauc(
+    basis: Basis, members: Membership, z: np.ndarray, size_power: float = 0.5, least_ridge: float = 0.1
+) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients w ∝ (Σ + λI)⁻¹ Σ_g n_g^power·z_g·μ_g, and draws of their errors.
 
     For a linear score, Um-AUC's square loss is a ridge regression of the groups' rank scores z on their rows.
@@ -79,5 +81,5 @@ def solve_umauc(basis: Basis, members: Membership, z: np.ndarray, size_power: fl
     rows = members.sizes.sum()
     moment = (higher - lower) * sides[0].sum() * np.sqrt(rows)
     axes = Axes(basis.covariance.energies * rows, basis.covariance.vectors)
-    spread = max((rows * _RIDGES) ** -0.5, key=lambda spread: axes.log_evidence(moment, spread))
+    spread = max((rows * least_ridge * _RIDGE_FACTORS) ** -0.5, key=lambda spread: axes.log_evidence(moment, spread))
     return axes.solve(moment, spread**-2), axes.errors(spread)

@@ -24,7 +24,8 @@ _PSEUDO_ROWS, _PSEUDO_ROWS_FOR_NOISE = 2, 10
 _WIDE_OFFSETS = 1.5
 _STRETCH_RIDGE, _JOINT_SHARE = 2.25, 0.25
 _EQUAL_BLEND_AT, _MOST_UMAUC = 0.25, 3.0
-_DAMPING = 0.8  # Differences between groups overstate those between individuals.
+_GROUPS_FOR_RIDGE_1, _HIGHEST_LEAST_RIDGE = 64, 0.3
+_TYPICAL_DEVIATION = 1.3  # Of the log odds, over the rows of a table.
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,17 @@ class GroupRegressionLearner(ClosedFormLearner):
             found = regress(means, _LOGITS_PER_SCORE * z[used], _NOISE_PER_ROW / members.sizes[used], basis.blocks)
         else:
             found = self._regress_rates(basis, members, used, means)
-        umauc, size = solve_umauc(basis, members, z, size_power=0.25)[0], basis.deviation(found.coefficients)
+        # Many groups give the regression its detail, and Um-AUC need only steady it. With few, the detail is Um-AUC's.
+        least_ridge = min((len(z) / _GROUPS_FOR_RIDGE_1) ** 2, _HIGHEST_LEAST_RIDGE)
+        umauc = solve_umauc(basis, members, z, size_power=0.25, least_ridge=least_ridge)[0]
+        size = basis.deviation(found.coefficients)
         share = min(_MOST_UMAUC, (found.group_effect / _EQUAL_BLEND_AT) ** 2)
         blend = found.coefficients / size + share * umauc / basis.deviation(umauc)
-        coefficients = blend * _DAMPING * size / basis.deviation(blend)
-        return Solved.of(basis, coefficients, found.errors, in_log_odds=True)
+        # Groups put the size of individuals' differences too high or too low by a factor of two or so, and too high
+        # where much else sets them apart. So the estimate counts as much as the typical size does.
+        deviation = np.sqrt(_TYPICAL_DEVIATION * size / (1 + found.group_effect))
+        coefficients = blend * deviation / basis.deviation(blend)
+        return Solved.of(basis, coefficients, found.errors * deviation / size, in_log_odds=True)
 
     def _regress_rates(self, basis: Basis, members: Membership, used: np.ndarray, means: np.ndarray) -> Regression:
         """A rate is a mean of probabilities, so the rows whose outcome is in doubt move it most.

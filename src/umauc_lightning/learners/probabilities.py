@@ -23,6 +23,7 @@ _SLOPES, _SLOPE_SPREAD = (0.02, 10.0), 3.0  # On a standardised score.
 _MOST_ROWS_FOR_A_SLOPE = 50_000
 _WIDE_OFFSETS, _NARROWEST_OFFSETS = 1.5, 0.3  # In logits.
 _STANDS_OUT = 3.0  # Standard errors.
+_VARIANCE_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,14 @@ def _group_offsets(logits: np.ndarray, members: Membership, rates: np.ndarray) -
 
     A group that clearly stands out further is shrunk less.
     """
-    raw = logit_shift(logits, members.group, members.counts, rates, _WIDE_OFFSETS)
-    chances = expit(logits + raw[members.group])
-    noise = 1 / (members.sizes * members.mean(chances * (1 - chances)) + _WIDE_OFFSETS**-2)
-    variance = np.average(raw**2 - noise, weights=1 / (noise + _NARROWEST_OFFSETS**2))
-    spreads = np.sqrt(np.maximum(raw**2 - _STANDS_OUT**2 * noise, max(variance, _NARROWEST_OFFSETS**2)))
+    wide = logit_shift(logits, members.group, members.counts, rates, _WIDE_OFFSETS)
+    chances = expit(logits + wide[members.group])
+    information = members.sizes * members.mean(chances * (1 - chances))
+    noise, variance = 1 / (information + _WIDE_OFFSETS**-2), _WIDE_OFFSETS**2
+    for _ in range(_VARIANCE_STEPS):  # MacKay's fixed point, for the offsets' variance of the highest evidence.
+        offsets, learnt = wide / noise / (information + 1 / variance), information / (information + 1 / variance)
+        variance = max(offsets @ offsets / (learnt.sum() or 1.0), _NARROWEST_OFFSETS**2)
+    spreads = np.sqrt(np.maximum(wide**2 - _STANDS_OUT**2 * noise, variance))
     return logit_shift(logits, members.group, members.counts, rates, spreads)
 
 

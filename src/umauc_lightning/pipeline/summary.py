@@ -65,7 +65,7 @@ def summarize(
         "network": choice.learner.network,
         "epochs": fitted.epoch,
         "candidates": choice.candidates,
-        "cautions": _cautions(prepared, choice, check, drivers) + ([doubt] if doubt else []),
+        "cautions": _cautions(prepared, choice, check, drivers, doubt),
         "warnings": warnings + prepared.warnings,
         "columns": kinds,
         "left_out": dict(prepared.left_out),
@@ -78,7 +78,7 @@ def summarize(
     }
 
 
-def _cautions(prepared: Prepared, choice: Choice, check: Check, drivers: list[Driver]) -> list[str]:
+def _cautions(prepared: Prepared, choice: Choice, check: Check, drivers: list[Driver], doubt: str | None) -> list[str]:
     found = cautions.of_sizes(prepared.groups)
     if check.groups_alone is not None:
         return found + cautions.of_labels(check.groups_alone)
@@ -89,7 +89,7 @@ def _cautions(prepared: Prepared, choice: Choice, check: Check, drivers: list[Dr
     if not choice.is_mixture:  # In a mixture, a column differs between groups only because the outcome does.
         published = {breakdown.column for breakdown in prepared.knowledge.breakdowns}
         found += cautions.of_leading_columns([driver for driver in drivers if driver.column not in published])
-    return found
+    return [*found, doubt] if doubt else found
 
 
 def _percentiles_by_group(scores: Tensor, group: np.ndarray) -> dict[int, Any]:

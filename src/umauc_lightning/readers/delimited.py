@@ -24,7 +24,8 @@ from umauc_lightning.readers.text import TEXT
 log = logging.getLogger(__name__)
 # Given a free choice, a guesser garbles short files. With "ascii" among them, it prefers UTF-8 to cp1252.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_MEMORY_PER_BYTE = 4  # The guesser holds the file and its text.
+_BYTES_TO_GUESS_FROM = 1 << 26
+_NOT_ASCII = bytes(range(128, 256))
 _SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 24
 _END = "\uffff"  # A last line of our own. It comes back alone unless a quotation mark is still open.
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
@@ -43,14 +44,18 @@ def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterat
     stated = [given.delimiter, hint and hint[1], path.suffix.lower() == ".tsv" and "\t"]
     # A flag that is not in this file was meant for the other one.
     delimiter = next((mark for mark in stated if mark and mark in sample), None) or _delimiter(sample)
+    if given.delimiter not in (None, delimiter):
+        log.info("%s has no %r, so it is split at %r despite --delimiter.", source, given.delimiter, delimiter)
     found = replace(given, encoding=encoding, delimiter=delimiter)
     return _blocks(path, source, encoding, delimiter, skipped=1 if hint else 0), found
 
 
 def _encoding(path: Path, source: str) -> str:
-    require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Finding the encoding of {source}", "Pass --encoding.")
-    # A table looks like noise to it, which the threshold must allow. Any encoding that it gives decodes the whole file.
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, steps=1, threshold=100.0).best()
+    with path.open("rb") as file:
+        start = file.read(_BYTES_TO_GUESS_FROM)
+        start = start.rstrip(_NOT_ASCII) if file.read(1) else start  # Half a letter would rule out UTF-8.
+    # A table looks like noise to it, which the threshold must allow.
+    match = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, steps=1, threshold=100.0).best()
     if match is None:
         raise InputError(
             f"{source} is not UTF-8, UTF-16 or cp1252 text, nor a Parquet, Excel, Stata, SPSS or SAS file. "
@@ -58,7 +63,7 @@ def _encoding(path: Path, source: str) -> str:
         )
     if match.encoding == "cp1252":
         log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", source)
-    return match.encoding
+    return "utf_8" if match.encoding == "ascii" else match.encoding
 
 
 def _delimiter(sample: str) -> str:

@@ -171,7 +171,7 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
             break
         end -= 1
     # Lone cells are data, up to the first that is plainly a note.
-    lone = [(index, label) for index, label in reversed(notes)]
+    lone = notes[::-1]
     while lone and lone[0][0] == end:
         label, after_gap = lone[0][1], frame.index[end] > frame.index[max(0, end - 1)] + 1
         if _NOTE_START.match(label) or _PROSE.match(label) or (" " in label and (after_gap or not lone_is_person)):

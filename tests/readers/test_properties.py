@@ -22,7 +22,7 @@ from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import read_table
 
 WORDS = st.sampled_from(["Ash", "Doña Ana", "O'Neil", "Elm, North", 'say "hi"', "a;b", "two\nlines", "€ 5", "NA", ""])
-PIECES = [*',;\t|"\n\r -.%()<0159', "\r\n", "é", "\0", "\uffff", "id", "Total", "1,5", "1.250", "2020-01-02", "sep="]
+PIECES = [*',;\t|"\n\r -.%()<0159', "\r\n", "é", "\0", "\x04", "id", "Total", "1,5", "1.250", "2020-01-02", "sep="]
 PIECES += ["3/4/21", "28May", " kg", "e9", ": ", "٣", "²", "Source: x"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 

@@ -147,7 +147,7 @@ def _write_text(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with pa.output_stream(path, "gzip" if name.endswith(".gz") else None) as file:
         for index, frame in enumerate(frames):
-            texts = {name: frame[name].astype(str).map(as_text) for name in frame.columns if name not in _OWN_COLUMNS}
+            texts = {name: cells.map(as_text) for name, cells in frame.select_dtypes(exclude="number").items()}
             safe = frame.assign(**texts).rename(columns=as_text)
             file.write(safe.to_csv(sep=delimiter, header=not index, index=False, lineterminator="\n").encode())
 

@@ -1,5 +1,7 @@
 """The ``umauc`` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -25,6 +27,9 @@ for command in (
 
 
 def main() -> None:
+    # Torch and its kin make a million objects that never die. Searching those for garbage would cost seconds.
+    gc.set_threshold(*gc.get_threshold()[:2], 1_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("umauc_lightning")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     log.setLevel(logging.INFO)

@@ -19,7 +19,7 @@ _BINS = 6
 _DISTINCT_SHARE_OF_AN_ID = 0.9
 _WIDEST_COUNTER = 3  # Distinct whole numbers that span under this many times their count are a row counter with gaps.
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|key|index|no|nr|number|ssn)|unnamed.*")
-_FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 300_000
+_FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 100_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Finding:
 
 def screen(column: Column, group: np.ndarray) -> Finding:
     """``group`` is each row's group, numbered in their order from 0. Tied groups count apart."""
-    if len(pd.unique(column.values)) < 2:
+    if np.array_equal(column.values[1:], column.values[:-1], equal_nan=True):
         return Finding(objection=UNIFORM)
     if len(group) < _FEWEST_ROWS_TO_JUDGE:
         return Finding()
@@ -98,7 +98,7 @@ def _is_id_like(column: Column) -> bool:
         filled = len(column.values) - empty
         return len(column.levels) > max(_FEWEST_ROWS_TO_JUDGE / 2, _DISTINCT_SHARE_OF_AN_ID * filled)
     values = column.values[np.isfinite(column.values)]
-    if column.kind == "date" or len(values) < _FEWEST_ROWS_TO_JUDGE or (values % 1).any():
+    if column.kind == "date" or len(values) < _FEWEST_ROWS_TO_JUDGE or (values != np.floor(values)).any():
         return False
     distinct = len(pd.unique(values))
     if _ID_NAME.fullmatch(column_key(column.name)):

@@ -50,7 +50,7 @@ def judge(scores: Tensor, bag: Tensor, seed: int) -> Verdict:
     generator = torch.Generator().manual_seed(seed)
     observed = ranks @ group_ranks - 1e-9
     shuffles = (torch.randperm(len(ranks), generator=generator) for _ in range(PERMUTATIONS))
-    as_good = sum(bool(ranks[shuffle] @ group_ranks >= observed) for shuffle in shuffles)
+    as_good = sum(bool(ranks.index_select(0, shuffle) @ group_ranks >= observed) for shuffle in shuffles)
     p_value = (1 + as_good) / (1 + PERMUTATIONS)
     auc, interval = auc_with_interval(scores, bag)
     rows = f"Among {len(bag):,} rows held out of training,"

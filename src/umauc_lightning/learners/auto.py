@@ -108,17 +108,17 @@ def _compare(learners: list[Learner], bags: Bags, factor: float) -> tuple[list[T
     split = split_for_selection(bags, learners[0].settings.seed)
     if split is None:
         return [learners[0].train(bags, None)], 0, {}
-    trials, explained = [], []
-    for learner in learners:
+    trials, explained, best = [], [], 0
+    for index, learner in enumerate(learners):
         log.info("Training %s.", learner.name)
         trials.append(learner.train(bags, split))
         scores = trials[-1].fitted.scorer.score(bags.features, split.held_out.source)
         explained.append(explained_order(scores, split.held_out.bag))
-    best = 0
-    for challenger in range(1, len(learners)):
-        if _beats(explained[challenger], explained[best], factor=factor):
-            best = challenger
-    return trials, best, {learner.name: float(rows.mean()) for learner, rows in zip(learners, explained, strict=True)}
+        if _beats(explained[index], explained[best], factor=factor):
+            best = index
+        elif index:
+            break  # Where one network finds nothing more, the same under another loss is not worth its time.
+    return trials, best, {learner.name: float(rows.mean()) for learner, rows in zip(learners, explained, strict=False)}
 
 
 def _test_on_unseen_groups(learner: Learner, bags: Bags) -> float | None:

@@ -27,7 +27,7 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "c
 _BYTES_TO_GUESS_FROM = 1 << 26
 _NOT_ASCII = bytes(range(128, 256))
 _SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 24
-_END = "\uffff"  # A last line of our own. It comes back alone unless a quotation mark is still open.
+_END = "\x04"  # A last line of our own. It comes back alone unless a quotation mark is still open.
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
 
@@ -135,7 +135,7 @@ def _parse(text: str, delimiter: str, width: int, source: str) -> pa.Table:
         return "skip"
 
     require_columns(width, source)
-    names, content = [str(index) for index in range(width)], f"\ufeff{text.removeprefix(chr(0xFEFF))}".encode()
+    names, content = [str(index) for index in range(width)], text.removeprefix("\ufeff").encode("utf-8-sig")
     usual = csv.read_csv(
         pa.py_buffer(content),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),

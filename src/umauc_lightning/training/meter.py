@@ -24,14 +24,14 @@ class EpochMeter:
 
     Attributes:
         held_out, trained: the scores of the held-out rows and of a sample of the training rows, once measured.
-        is_validated: whether validation gave ``held_out``, and has logged its AUC.
+        validated_auc: of ``held_out``, if validation gave those and has logged it.
         figures: the epoch's row of ``metrics.csv``, once it has ended.
     """
 
     def __init__(self, device: torch.device) -> None:
         self.held_out: Scored | None = None
         self.trained: Scored | None = None
-        self.is_validated = False
+        self.validated_auc: float | None = None
         self.figures: dict[str, float] = {}
         self._loss_sum, self._batches = torch.zeros((), device=device), 0
         self._seconds, self._started = 0.0, time.perf_counter()

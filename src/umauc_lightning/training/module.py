@@ -212,7 +212,7 @@ class UmAUCModule(LightningModule):
             logits, bag = self._gathered_logits(data.batches_of(data.held_out))
             meter.held_out = Scored(logits.mean(1), bag)
         if meter.held_out is not None:
-            meter.figures[HELD_OUT_AUC] = order_auc(meter.held_out)
+            meter.figures[HELD_OUT_AUC] = meter.validated_auc or order_auc(meter.held_out)
         return meter.figures
 
     @torch.no_grad()
@@ -223,7 +223,7 @@ class UmAUCModule(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         for name, value in self.epoch_figures().items():
-            if name != HELD_OUT_AUC or not self.meter.is_validated:
+            if name != HELD_OUT_AUC or self.meter.validated_auc is None:
                 self.log(name, value, prog_bar=name == "pairwise_risk", sync_dist=True)
 
     def on_train_end(self) -> None:
@@ -259,9 +259,10 @@ class UmAUCModule(LightningModule):
         for loader, parts in self._scored.items():
             held_out = Scored(*gather(self.trainer, parts))
             if len(held_out.bag.unique()) > 1:
-                self.log(_for_loader(HELD_OUT_AUC, loader), order_auc(held_out), prog_bar=True, sync_dist=True)
+                value = order_auc(held_out)
+                self.log(_for_loader(HELD_OUT_AUC, loader), value, prog_bar=True, sync_dist=True)
                 if loader == 0 and self._is_within_an_epoch():
-                    self.meter.held_out, self.meter.is_validated = held_out, True
+                    self.meter.held_out, self.meter.validated_auc = held_out, value
             elif not (self.trainer.sanity_checking or self._is_dev_run()):
                 raise InputError("The validation rows are all of one bag, so there is no order to measure.")
         if self._is_within_an_epoch():

@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 import torch
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from umauc_lightning import InputError, UmAUCRanker, load
 from umauc_lightning.data.basis import Basis
+from umauc_lightning.data.membership import Membership
 from umauc_lightning.diagnostics.drivers import Explainer
+from umauc_lightning.learners.probabilities import _group_offsets
 from umauc_lightning.pipeline.breakdowns import match_breakdown
 from umauc_lightning.readers.columns import Column
 from umauc_lightning.readers.table import Table
@@ -70,6 +73,13 @@ def test_real_groups_in_a_random_order_pass_the_row_test_but_are_no_signal():
     assert {summary["verdict"] for summary in summaries} == {"no_signal"}
 
 
+def test_three_well_mixed_groups_are_a_signal_by_their_rows():
+    group = np.arange(len(X)) % 3
+    kept = np.random.default_rng(0).random(len(X)) < np.where(TRUTH, group + 1, 3 - group) / 3
+    summary = fit(X[kept], group[kept], None).summary_
+    assert (summary["verdict"], summary["test"], summary["cautions"]) == ("signal", "rows", [])
+
+
 def test_a_signal_that_only_a_network_finds_is_tested_on_unseen_groups():
     rng = np.random.default_rng(0)
     group = rng.integers(16, size=3_000)
@@ -100,6 +110,21 @@ def test_probabilities_agree_with_the_known_rates_and_an_unseen_group_has_none(r
     np.testing.assert_allclose(scores, [rated.decision_function(X, TOWN)[0], rated.decision_function(X)[1]], atol=1e-6)
     with pytest.warns(UserWarning, match="None of these groups"):
         rated.decision_function(X[:1], groups=["elsewhere"])
+
+
+@pytest.mark.parametrize("spread", [0.4, 1.2])
+def test_the_offsets_of_tiny_groups_are_shrunk_no_further_than_chance_calls_for(spread):
+    rng = np.random.default_rng(0)
+    own, members = rng.normal(0, spread, 4_000), Membership.of(np.arange(24_000) % 4_000)
+    logits = rng.normal(size=24_000)
+    rates = members.mean(rng.random(24_000) < expit(logits + own[members.group]))
+    offsets = _group_offsets(logits, members, rates)
+    assert offsets @ own / (offsets @ offsets) == pytest.approx(1, abs=0.2)
+
+
+def test_log_odds_from_rates_alone_have_about_the_true_scale(rated):
+    slope = LogisticRegression().fit(rated.decision_function(X)[:, None], TRUTH).coef_[0, 0]
+    assert 0.75 < slope < 1.33
 
 
 @pytest.mark.parametrize("method", ["auto", "umauc"])

@@ -118,6 +118,12 @@ def test_a_far_cell_does_not_make_its_whole_rectangle(far, monkeypatch):
     assert read(data=workbook(people(), far=far)).prepared.features.equal(read().prepared.features)
 
 
+def test_the_empty_rows_above_a_far_cell_are_not_turned_into_text():
+    rows = [["a", "b"], *[["", ""]] * 3, ["", 0]]  # As calamine gives any sheet but a sparse one of .xlsx.
+    (block,) = workbooks._blocks(rows, {}, "sheet")
+    assert block.to_dict("index") == {1: {0: "a", 1: "b"}, 5: {0: "", 1: "0"}}
+
+
 def test_parquet_keeps_long_ids_and_far_dates_and_skips_tensors():
     columns = {
         "id": pa.array([2**63 + 1, 2**63 + 2, None], pa.uint64()),

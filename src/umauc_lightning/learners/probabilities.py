@@ -23,7 +23,7 @@ _SLOPES, _SLOPE_SPREAD = (0.02, 10.0), 3.0  # On a standardised score.
 _MOST_ROWS_FOR_A_SLOPE = 50_000
 _WIDE_OFFSETS, _NARROWEST_OFFSETS = 1.5, 0.3  # In logits.
 _STANDS_OUT = 3.0  # Standard errors.
-_VARIANCE_STEPS = 20
+_VARIANCE_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,21 @@ def _group_offsets(logits: np.ndarray, members: Membership, rates: np.ndarray) -
 
     A group that clearly stands out further is shrunk less.
     """
-    wide = logit_shift(logits, members.group, members.counts, rates, _WIDE_OFFSETS)
-    chances = expit(logits + wide[members.group])
-    information = members.sizes * members.mean(chances * (1 - chances))
-    noise, variance = 1 / (information + _WIDE_OFFSETS**-2), _WIDE_OFFSETS**2
-    for _ in range(_VARIANCE_STEPS):  # MacKay's fixed point, for the offsets' variance of the highest evidence.
-        offsets, learnt = wide / noise / (information + 1 / variance), information / (information + 1 / variance)
-        variance = max(offsets @ offsets / (learnt.sum() or 1.0), _NARROWEST_OFFSETS**2)
-    spreads = np.sqrt(np.maximum(wide**2 - _STANDS_OUT**2 * noise, variance))
+
+    def fitted(variance: float) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets under a prior of this variance, and the precision that each group's own rate gives."""
+        offsets = logit_shift(logits, members.group, members.counts, rates, np.sqrt(variance))
+        chances = expit(logits + offsets[members.group])
+        return offsets, members.sizes * members.mean(chances * (1 - chances))
+
+    variance = _WIDE_OFFSETS**2
+    offsets, precision = fitted(variance)
+    beyond_chance = offsets**2 - _STANDS_OUT**2 / (precision + 1 / variance)
+    for _ in range(_VARIANCE_STEPS):  # MacKay's fixed point, for the variance of the highest evidence.
+        freedom = np.sum(precision / (precision + 1 / variance))
+        variance = max(offsets @ offsets / (freedom or 1.0), _NARROWEST_OFFSETS**2)
+        offsets, precision = fitted(variance)
+    spreads = np.sqrt(np.maximum(beyond_chance, variance))
     return logit_shift(logits, members.group, members.counts, rates, spreads)
 
 

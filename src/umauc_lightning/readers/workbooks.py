@@ -72,7 +72,7 @@ def sheet_cells(
 
 def _blocks(rows: Iterable[Sequence[object]], digits: dict[int, int], source: str) -> Iterator[pd.DataFrame]:
     """``digits`` holds the width of each column that shows its whole numbers with leading zeros."""
-    numbered = ((number, row) for number, row in enumerate(rows, 1) if row)
+    numbered = ((number, row) for number, row in enumerate(rows, 1) if row.count("") < len(row))
     while block := dict(islice(numbered, _ROWS_PER_BLOCK)):
         require_columns(max(map(len, block.values())), source)
         columns = {}

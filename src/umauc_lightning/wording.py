@@ -1,4 +1,4 @@
-"""Messages advise in the flags of the `umauc` command. Callers in Python get the same advice in arguments."""
+"""How messages and pages put things: rates as percentages, and advice in flags or, for Python, in arguments."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,13 @@ _ARGUMENTS = {
     r"--weight\b": "weights=",
     r"--overwrite\b": "overwrite=True",
 }
+
+
+def percent(share: float) -> str:
+    """A rare outcome keeps two digits, and only certainty reads 100%."""
+    if share < 0.095:
+        return f"{float(f'{100 * share:.2g}'):g}%" if share == 0 or share >= 1e-5 else "<0.001%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def in_arguments(message: str) -> str:

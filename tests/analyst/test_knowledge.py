@@ -135,6 +135,24 @@ def test_a_breakdown_teaches_what_the_groups_cannot(rated, method):
         assert level["predicted_rate"] == pytest.approx(level["rate"], abs=0.02)
 
 
+def test_a_breakdown_against_the_groups_draws_a_caution_and_a_true_one_does_not():
+    x = X.assign(rich=X["income"] > 0)
+    rates = TRUTH.groupby(x["rich"]).mean()
+    assert fit(x, breakdowns={"rich": rates.to_dict()}).summary_["cautions"] == []
+    (caution,) = fit(x, breakdowns={"rich": rates.rename(lambda rich: not rich).to_dict()}).summary_["cautions"]
+    assert "rates by 'rich' run against" in caution
+
+
+@pytest.mark.parametrize("columns", [["income"], ["income", "altitude", "sex"]], ids=["on a line", "not on one"])
+def test_a_populations_rare_rates_are_not_taken_for_noise(columns):
+    risk = expit(X["income"] + 1.5 * (X["sex"] == "f") * ("sex" in columns) - 9)
+    rate, published = risk.groupby(TOWN).transform("mean"), {"sex": risk.groupby(X["sex"]).mean().to_dict()}
+    ranker = fit(X[columns], rate, rates=True, breakdowns=published if "sex" in columns else None)
+    assert 0.7 < np.polyfit(np.log(risk), ranker.decision_function(X), 1)[0] < 1.4
+    told = pd.Series(ranker.predict_proba(X, TOWN)[:, 1]).groupby(TOWN).transform("mean")
+    assert np.abs(np.log(told / rate)).mean() < 0.05
+
+
 def test_a_breakdown_that_no_smooth_curve_meets_does_not_wreck_the_score(rated):
     band = X["altitude"].rank(pct=True).mul(12).astype(int)
     zigzag = {level: TRUTH.mean() + 0.25 * (-1) ** level for level in range(12)}

@@ -9,9 +9,9 @@ import pytest
 from scipy.special import expit
 
 from helpers import umauc
-from umauc_lightning.reporting.charts import percent
 from umauc_lightning.reporting.evaluation_report import render_evaluation_report, score_bands
 from umauc_lightning.reporting.model_report import render_model_report
+from umauc_lightning.wording import percent
 
 KNOWS = {"rates": False, "labels": 0, "breakdowns": [], "weights": False}
 UNCHECKED = {"verdict": "no_signal", "test": "none", "held_out_rows": 0, "bag_order_auc": None, "interval": None}

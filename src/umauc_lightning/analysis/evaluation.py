@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import expit
 
 from umauc_lightning.analysis.scoring import read_and_score
 from umauc_lightning.core.roc import roc_points
@@ -20,6 +21,7 @@ from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.reporting.evaluation_report import render_evaluation_report
 from umauc_lightning.reporting.figures import roc_figure
 from umauc_lightning.reporting.style import save_figure
+from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)
 EVALUATION_FORMAT = 1
@@ -47,6 +49,10 @@ def evaluate_file(
     if not known.all():
         log.warning("%d rows have no outcome, and are left out.", (~known).sum())
     scores = np.concatenate([chunk.scores for chunk in chunks])[known]
+    if model.gives_probabilities:
+        log.info(
+            "The model predicts %s positives, and there are %s.", percent(expit(scores).mean()), percent(labels.mean())
+        )
     value, interval = auc_with_interval(torch.from_numpy(scores), torch.from_numpy(~labels).long())
     result = {
         "format_version": EVALUATION_FORMAT,

@@ -16,6 +16,7 @@ from umauc_lightning.files import require_writable
 from umauc_lightning.model import require_replaceable
 from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.pipeline.preparation import Prepared
+from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)
 _MOST_COLUMNS_LISTED = 40
@@ -57,6 +58,8 @@ def _announce_groups(groups: Groups) -> None:
         tied = f", tied with {ties} more" if ties else ""
         following = inwards[1 : min(_GROUPS_SHOWN_AT_EACH_END, len(shown) // 2)]
         log.info("%s rate: %s%s", label, inwards[0] + tied, f"; then {', '.join(following)}" if following else "")
+    if groups.rates is not None:
+        log.info("Over all the rows, the rates come to %s.", percent(groups.rates[groups.of_row].mean()))
 
 
 def _announce_columns(prepared: Prepared) -> None:

@@ -18,6 +18,7 @@ from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.outcomes import read_outcomes
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import read_table
+from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def add_further(sample: Sample, further: Further, request: Request) -> Sample:
         if name in breakdowns:
             raise InputError(f"{path} is a second breakdown by {name!r}. Give one for each column.")
         breakdowns[name] = rates
-        log.info("Rates by %r: %s", name, listing(f"{level} {rate:.1%}" for level, rate in rates.items()))
+        log.info("Rates by %r: %s", name, listing(f"{level} {percent(rate)}" for level, rate in rates.items()))
     return replace(sample, labels=labels, weights=weights, breakdowns=breakdowns, spent_columns=spent)
 
 

@@ -130,7 +130,8 @@ def fit(
         print(f"The labels alone give {checked['labels_alone']['auc']:.3f}, and the best single column,", end=" ")
         print(f"{column['column']!r}, {column['auc']:.3f}.")
     auc = _with_interval(summary["bag_order_auc"], summary["interval"])
-    print(f"Held-out group-order AUC: {auc}; chance is 0.5.")
+    is_corrected = summary["knows"]["labels"] or summary["knows"]["breakdowns"]
+    print(f"Held-out group-order AUC{', from the groups alone' if is_corrected else ''}: {auc}; chance is 0.5.")
     print("That is how well the score follows your order. For how well it ranks individuals: umauc evaluate")
     print("What would help most:", summary["advice"][0]["text"])
     for caution in summary["cautions"]:

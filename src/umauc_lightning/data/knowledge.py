@@ -1,8 +1,22 @@
 """What the analyst knows beyond the order of the groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+_FAR_FROM_WHOLE = 0.15  # On average, any number is 0.25 from a whole one.
+
+
+def row_worth(rates: np.ndarray, sizes: np.ndarray) -> float:
+    """How many individuals a row counts as, in the binomial noise of (K,) ``rates`` of so many rows.
+
+    Rates that make no whole numbers of cases are of a wider population. Their noise is then only in who was sampled,
+    which is no larger for a rare outcome than for an even one.
+    """
+    cases, overall = rates * sizes, np.average(rates, weights=sizes)
+    are_own = np.abs(cases - cases.round()).mean() < _FAR_FROM_WHOLE * min(1, cases.mean())
+    return 1.0 if are_own or not 0 < overall < 1 else float(0.25 / (overall * (1 - overall)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +32,10 @@ class Breakdown:
     rates: np.ndarray
     of_row: np.ndarray
 
+    @cached_property
+    def row_worth(self) -> float:
+        return row_worth(self.rates, np.bincount(self.of_row[self.of_row >= 0]))
+
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
@@ -27,12 +45,14 @@ class Knowledge:
         rates: (G,) each group's share of positives.
         totals: (G,) the number that each rate is out of.
         labels: (N,) 1, 0, or NaN where unknown.
+        row_worth: the `row_worth` for the ``rates``.
     """
 
     rates: np.ndarray | None = None
     totals: np.ndarray | None = None
     labels: np.ndarray | None = None
     breakdowns: tuple[Breakdown, ...] = ()
+    row_worth: float = 1.0
 
     @property
     def concerns_individuals(self) -> bool:

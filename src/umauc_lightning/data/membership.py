@@ -16,11 +16,13 @@ class Membership:
         group: (N,) each row's group, from 0.
         weights: (N,) positive survey weights.
         present: (G,) each group's number among the user's.
+        worth: how many individuals each row counts as.
     """
 
     group: np.ndarray
     weights: np.ndarray
     present: np.ndarray
+    worth: float = 1.0
 
     @classmethod
     def of(cls, group: np.ndarray, weights: np.ndarray | None = None) -> "Membership":
@@ -35,7 +37,7 @@ class Membership:
     @cached_property
     def sizes(self) -> np.ndarray:
         """(G,) the number of equally weighted rows that each group is worth (Kish's effective size)."""
-        return self.masses**2 / np.bincount(self.group, self.weights**2)
+        return self.worth * self.masses**2 / np.bincount(self.group, self.weights**2)
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from scipy.stats import spearmanr
 
 from umauc_lightning.core.mixture import BagMeans
+from umauc_lightning.data.knowledge import Breakdown
 from umauc_lightning.data.sample import Groups
 from umauc_lightning.diagnostics.drivers import Driver
 from umauc_lightning.diagnostics.label_check import Measured
@@ -13,6 +15,7 @@ ONE_DIRECTION = 0.85  # From this share on, the groups look like mixtures of the
 _FOLLOWS_SIZE, _SIZE_LEVEL, _FEWEST_FOR_SIZE = 0.6, 0.01, 5
 _UNEVEN_SIZES = 1.5  # Largest to smallest. More even sizes could not set the order of counts.
 _LEADING_SHARE, _MARKS_GROUPS = 1 / 3, 0.4
+_TELLING_RATES, _OPPOSED = 0.15, -0.2  # The levels' coefficient of variation, and a correlation over the rows.
 
 
 def of_sizes(groups: Groups) -> list[str]:
@@ -46,6 +49,18 @@ def of_leading_columns(drivers: Sequence[Driver]) -> list[str]:
         "it may matter less, or the other way round."
         for driver in drivers
         if driver.share >= _LEADING_SHARE and driver.between_groups >= _MARKS_GROUPS
+    ]
+
+
+def of_breakdown(breakdown: Breakdown, groups_alone: np.ndarray) -> list[str]:
+    """``groups_alone`` are the (N,) scores before the breakdown was used."""
+    covered = breakdown.of_row >= 0
+    rates, scores = breakdown.rates[breakdown.of_row[covered]], groups_alone[covered]
+    if rates.std() < _TELLING_RATES * rates.mean() or not np.ptp(scores) or np.corrcoef(rates, scores)[0, 1] > _OPPOSED:
+        return []
+    return [
+        f"The rates by {breakdown.column!r} run against what the groups teach. The model follows those rates, which "
+        "the verdict does not test. Check that their levels are not swapped, and that they are of the same outcome."
     ]
 
 

@@ -5,6 +5,7 @@ from scipy.stats import rankdata
 
 from umauc_lightning.data.knowledge import Knowledge
 from umauc_lightning.data.sample import Groups
+from umauc_lightning.wording import percent
 
 _CLEAR = 3.0  # Standard errors.
 _GAP, _RELATIVE_GAP = 0.05, 0.25  # Sources differ a little as a rule; either of these is more than that.
@@ -21,7 +22,7 @@ def disagreements(groups: Groups, knowledge: Knowledge, weights: np.ndarray | No
     for name, rate in whole[1:]:
         if _differ(rate, whole[0][1]):
             found.append(
-                f"Over all the rows, {name} come to {rate:.1%}, but {whole[0][0]} to {whole[0][1]:.1%}. "
+                f"Over all the rows, {name} come to {percent(rate)}, but {whole[0][0]} to {percent(whole[0][1])}. "
                 "Are they of the same outcome and the same population?"
             )
     if knowledge.labels is not None:
@@ -40,8 +41,8 @@ def _against_labels(name: str, rates: np.ndarray, labels: np.ndarray, weights: n
     if abs(seen - expected) <= _CLEAR * np.sqrt(shares**2 @ (rates * (1 - rates))) or not _differ(seen, expected):
         return []
     return [
-        f"The labels disagree with {name}: {seen:.1%} of the labelled rows are positive, where those give "
-        f"{expected:.1%}. Are the labels a random sample, and of the same outcome? Probabilities follow the rates."
+        f"The labels disagree with {name}: {percent(seen)} of the labelled rows are positive, where those give "
+        f"{percent(expected)}. Are the labels a random sample, and of the same outcome? Probabilities follow the rates."
     ]
 
 

@@ -35,6 +35,7 @@ _CLEARLY_BETTER = 2.0  # standard errors
 # A flexible network always tells natural groups apart a little better, and ranks their members worse.
 _FAR_BETTER = 1.5
 _SET_BY_THE_ORDER = 0.6  # The least share of how the groups differ along their line, in a mixture.
+_FAR_BEYOND_THE_RATES = 2.0
 _MOST_TRIAL_ROWS = 100_000  # Enough to show which learner suits a table. The chosen one is then given all the rows.
 _CELLS_PER_CHUNK = 2**21
 
@@ -64,10 +65,10 @@ def choose(bags: Bags, method: str, settings: Settings, knowledge: Knowledge | N
     The additive model is Um-AUC's for mixtures and for a few groups, and otherwise the regression over groups. Held-out
     rows cannot decide that: the better a model recognises their groups, the better it fits their order.
     """
-    is_table = bags.features.kind == "table"
+    is_table, knowledge = bags.features.kind == "table", knowledge or Knowledge()
     compared = _at_most(bags, _MOST_TRIAL_ROWS, settings.seed) if is_table and method == "auto" else bags
     means = BagMeans(_expanded(compared, settings), compared.bag) if is_table else None
-    is_mixture = means is None or _is_mixture(means, compared, settings)
+    is_mixture = means is None or _is_mixture(means, compared, settings, knowledge.rates)
     learners = _learners(bags, method, settings, is_mixture)
     trials, best, candidates = _compare(learners, compared, factor=1.0 if is_mixture else _FAR_BETTER)
     p_value = None if learners[best].is_additive else _test_on_unseen_groups(learners[best], compared)
@@ -76,7 +77,7 @@ def choose(bags: Bags, method: str, settings: Settings, knowledge: Knowledge | N
     learner, trial = learners[best], trials[best]
     has_many_groups = len(settings.members(bags).present) >= FEWEST_GROUPS
     if isinstance(learner, ClosedFormLearner) and has_many_groups and not is_mixture:
-        learner = GroupRegressionLearner("group_regression", settings, knowledge or Knowledge())
+        learner = GroupRegressionLearner("group_regression", settings, knowledge)
         log.info("Training %s.", learner.name)
         trial = learner.train(bags, None)
     return Choice(
@@ -146,8 +147,8 @@ def _expanded(bags: Bags, settings: Settings) -> Iterator[Tensor]:
     return (network.expand(bags.features.take(rows)) for rows in chunks)
 
 
-def _is_mixture(means: BagMeans, bags: Bags, settings: Settings) -> bool:
-    """Whether the groups lie along one line, and in their order.
+def _is_mixture(means: BagMeans, bags: Bags, settings: Settings, rates: np.ndarray | None) -> bool:
+    """Whether the groups lie along one line, in their order, and no further apart than their ``rates`` could put them.
 
     Many groups are pooled to find the line, which averages out whatever else sets them apart.
     """
@@ -155,7 +156,12 @@ def _is_mixture(means: BagMeans, bags: Bags, settings: Settings) -> bool:
         return False
     direction = means.direction().float()
     along = torch.cat([chunk @ direction for chunk in _expanded(bags, settings)]).numpy()
-    by_order, by_group = (between_share(along, part) for part in (means.block.numpy(), settings.members(bags).group))
+    members = settings.members(bags)
+    by_order, by_group = between_share(along, means.block.numpy()), between_share(along, members.group)
+    if rates is not None:  # In a mixture, nothing differs between groups more than the outcome itself does.
+        rate = rates[members.present][members.group]
+        if by_group * rate.mean() * (1 - rate.mean()) > _FAR_BEYOND_THE_RATES * rate.var():
+            return False
     return by_order >= _SET_BY_THE_ORDER * by_group
 
 

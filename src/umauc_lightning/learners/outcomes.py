@@ -208,7 +208,7 @@ def _levels(
 ) -> tuple[sparse.csc_matrix, np.ndarray, np.ndarray, np.ndarray]:
     """For each level: how its logit follows the rows' (a mean, times a gain), how far it is off, and its precision."""
     covered = breakdown.of_row >= 0
-    members = Membership.of(breakdown.of_row[covered], weights[covered])
+    members = replace(Membership.of(breakdown.of_row[covered], weights[covered]), worth=breakdown.row_worth)
     overall = members.overall(breakdown.rates)
     rates = (breakdown.rates * members.sizes + overall) / (members.sizes + 1)
     chances = expit(logits[covered] + intercept(logits[covered], members.weights, overall)).clip(1e-6, 1 - 1e-6)

@@ -1,7 +1,7 @@
 """From a learner's score to the final model: log odds, where rates, labels or breakdowns give them a scale."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ _SLOPES, _SLOPE_SPREAD = (0.02, 10.0), 3.0  # On a standardised score.
 _MOST_ROWS_FOR_A_SLOPE = 50_000
 _WIDE_OFFSETS, _NARROWEST_OFFSETS = 1.5, 0.3  # In logits.
 _STANDS_OUT = 3.0  # Standard errors.
-_VARIANCE_STEPS = 6
+_MOST_VARIANCE_STEPS, _SETTLED = 30, 0.02
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ def finish(fitted: Fitted, bags: Bags, settings: Settings, knowledge: Knowledge)
         errors = None if errors is None else slope * errors
     scorer = _rescaled(scorer, 1.0, _shift_to_the_overall_rate(scores, members, knowledge))
     scores = scorer.score(bags.features).double().numpy()  # To the last digit, since ties matter to percentiles.
+    members = replace(members, worth=knowledge.row_worth)
     return Final(
         scorer=scorer,
         scores=scores,
@@ -123,9 +124,11 @@ def _group_offsets(logits: np.ndarray, members: Membership, rates: np.ndarray) -
     variance = _WIDE_OFFSETS**2
     offsets, precision = fitted(variance)
     beyond_chance = offsets**2 - _STANDS_OUT**2 / (precision + 1 / variance)
-    for _ in range(_VARIANCE_STEPS):  # MacKay's fixed point, for the variance of the highest evidence.
+    for _ in range(_MOST_VARIANCE_STEPS):  # MacKay's fixed point, for the variance of the highest evidence.
         freedom = np.sum(precision / (precision + 1 / variance))
-        variance = max(offsets @ offsets / (freedom or 1.0), _NARROWEST_OFFSETS**2)
+        before, variance = variance, max(offsets @ offsets / (freedom or 1.0), _NARROWEST_OFFSETS**2)
+        if abs(variance - before) < _SETTLED * before:
+            break
         offsets, precision = fitted(variance)
     spreads = np.sqrt(np.maximum(beyond_chance, variance))
     return logit_shift(logits, members.group, members.counts, rates, spreads)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from umauc_lightning.data.knowledge import Knowledge
+from umauc_lightning.data.knowledge import Knowledge, row_worth
 from umauc_lightning.data.sample import Sample
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.pipeline.breakdowns import match_breakdown
@@ -28,7 +28,13 @@ def gather_knowledge(
         breakdowns.append(breakdown)
         warnings += found
     groups = sample.groups
-    knowledge = Knowledge(rates=groups.rates, totals=groups.totals, labels=sample.labels, breakdowns=tuple(breakdowns))
+    knowledge = Knowledge(
+        rates=groups.rates,
+        totals=groups.totals,
+        labels=sample.labels,
+        breakdowns=tuple(breakdowns),
+        row_worth=1.0 if groups.rates is None else row_worth(groups.rates, groups.sizes),
+    )
     return knowledge, warnings
 
 

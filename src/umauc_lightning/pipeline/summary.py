@@ -65,7 +65,7 @@ def summarize(
         "network": choice.learner.network,
         "epochs": fitted.epoch,
         "candidates": choice.candidates,
-        "cautions": _cautions(prepared, choice, check, drivers, doubt),
+        "cautions": _cautions(prepared, choice, fitted, check, drivers, doubt),
         "warnings": warnings + prepared.warnings,
         "columns": kinds,
         "left_out": dict(prepared.left_out),
@@ -78,7 +78,9 @@ def summarize(
     }
 
 
-def _cautions(prepared: Prepared, choice: Choice, check: Check, drivers: list[Driver], doubt: str | None) -> list[str]:
+def _cautions(
+    prepared: Prepared, choice: Choice, fitted: Fitted, check: Check, drivers: list[Driver], doubt: str | None
+) -> list[str]:
     found = cautions.of_sizes(prepared.groups)
     if check.groups_alone is not None:
         return found + cautions.of_labels(check.groups_alone)
@@ -89,6 +91,9 @@ def _cautions(prepared: Prepared, choice: Choice, check: Check, drivers: list[Dr
     if not choice.is_mixture:  # In a mixture, a column differs between groups only because the outcome does.
         published = {breakdown.column for breakdown in prepared.knowledge.breakdowns}
         found += cautions.of_leading_columns([driver for driver in drivers if driver.column not in published])
+    if breakdowns := prepared.knowledge.breakdowns:
+        groups_alone = fitted.scorer.score(prepared.features).numpy()
+        found += [caution for one in breakdowns for caution in cautions.of_breakdown(one, groups_alone)]
     return [*found, doubt] if doubt else found
 
 

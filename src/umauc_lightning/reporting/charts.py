@@ -85,13 +85,6 @@ def around(value: float, standard_error: float | None) -> tuple[float, float] | 
     return None if standard_error is None else (value - _Z * standard_error, value + _Z * standard_error)
 
 
-def percent(share: float) -> str:
-    """A rare outcome keeps two digits, and only certainty reads 100%."""
-    if share < 0.095:
-        return f"{float(f'{100 * share:.2g}'):g}%" if share == 0 or share >= 1e-5 else "<0.001%"
-    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
 def rate_axis(rates: Iterable[float], title: str = "") -> Axis:
     return Axis.covering([0, min(1, 1.05 * max(rates))], lambda rate: f"{100 * rate:g}%", title)
 

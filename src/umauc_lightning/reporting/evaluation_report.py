@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import binomtest, rankdata
 
-from umauc_lightning.reporting.charts import Mark, Plot, Rows, agreement_plot, percent, rate_axis
+from umauc_lightning.reporting.charts import Mark, Plot, Rows, agreement_plot, rate_axis
 from umauc_lightning.reporting.pages import WEAK_AUC, render_page
+from umauc_lightning.wording import percent
 
 _FEWEST_ROWS_FOR_TENTHS, _FEWEST_ROWS_FOR_FIFTHS = 100, 25
 _LEVEL = 0.01  # For all the bands together.

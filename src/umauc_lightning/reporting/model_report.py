@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from umauc_lightning.reporting.charts import Axis, Mark, Plot, Rows, agreement_plot, around, percent, rate_axis
+from umauc_lightning.reporting.charts import Axis, Mark, Plot, Rows, agreement_plot, around, rate_axis
 from umauc_lightning.reporting.effect_charts import effect_charts
 from umauc_lightning.reporting.pages import WEAK_AUC, render_page
+from umauc_lightning.wording import percent
 
 Group = Mapping[str, Any]
 _MOST_GROUPS_LISTED, _MOST_GROUPS_PLOTTED = 40, 400

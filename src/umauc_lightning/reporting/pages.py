@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from umauc_lightning.reporting.charts import percent
+from umauc_lightning.wording import percent
 
 WEAK_AUC = 0.6  # An interval that reaches below this leaves room for a ranking of little use.
 _ENVIRONMENT = Environment(

@@ -124,7 +124,7 @@ class UmAUCRanker(BaseEstimator):
             sample = replace(
                 sample,
                 labels=as_labels(labels, rows),
-                breakdowns=as_breakdowns(breakdowns),
+                breakdowns=as_breakdowns(breakdowns, sample.rows[0].frame if isinstance(sample.rows, list) else ()),
                 weights=as_numbers("weights", weights, rows),
             )
             try:
@@ -180,12 +180,12 @@ class UmAUCRanker(BaseEstimator):
         if held_out is not None:
             log.info("Training %s again, on all the rows.", choice.learner.name)
             fitted = choice.learner.refit(bags, choice.trial)
-        final, rates, doubt = finish(fitted, bags, settings, knowledge), fitted.estimated_priors, None
+        final, rates, doubt = finish(fitted, bags, choice.learner, knowledge), fitted.estimated_priors, None
         scores = torch.from_numpy(final.scores).float()
         if rates is not None and not knowledge.gives_probabilities:
             doubt = doubt_about_priors(scores, rates, called="rates")
         log.info("Checking the model.")
-        checked = check(prepared, bags, held_out, choice, fitted, final)
+        checked = check(prepared, bags, held_out, choice, final)
         summary = summarize(prepared, choice, fitted, final, held_out, checked, doubt)
         self.summary_: dict[str, Any] | None = summary
         self.method_, self.left_out_ = choice.learner.method_name, prepared.left_out

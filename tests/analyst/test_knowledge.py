@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.special import expit
+from scipy.stats import mannwhitneyu, norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -12,6 +13,8 @@ from umauc_lightning import InputError, UmAUCRanker, load
 from umauc_lightning.data.basis import Basis
 from umauc_lightning.data.membership import Membership
 from umauc_lightning.diagnostics.drivers import Explainer
+from umauc_lightning.diagnostics.label_check import measure
+from umauc_lightning.diagnostics.verdict import auc_with_interval
 from umauc_lightning.learners.probabilities import _group_offsets
 from umauc_lightning.pipeline.breakdowns import match_breakdown
 from umauc_lightning.readers.columns import Column
@@ -80,10 +83,11 @@ def test_three_well_mixed_groups_are_a_signal_by_their_rows():
     assert (summary["verdict"], summary["test"], summary["cautions"]) == ("signal", "rows", [])
 
 
-def test_a_signal_that_only_a_network_finds_is_tested_on_unseen_groups():
+@pytest.mark.parametrize("count", [8, 16])
+def test_a_signal_that_only_a_network_finds_is_tested_on_unseen_groups(count):
     rng = np.random.default_rng(0)
-    group = rng.integers(16, size=3_000)
-    positive, x = rng.random(3_000) < (group + 0.5) / 16, rng.normal(size=(3_000, 2))
+    group = rng.integers(count, size=3_000)
+    positive, x = rng.random(3_000) < (group + 0.5) / count, rng.normal(size=(3_000, 2))
     x[:, 1] = np.abs(x[:, 1]) * np.sign(x[:, 0]) * np.where(positive, 1, -1)
     ranker = UmAUCRanker(epochs=10, random_state=0).fit(x, group, labels=np.where(group % 4, np.nan, positive))
     assert ranker.summary_["network"] == "a two-layer network"
@@ -153,6 +157,12 @@ def test_a_populations_rare_rates_are_not_taken_for_noise(columns):
     assert np.abs(np.log(told / rate)).mean() < 0.05
 
 
+def test_a_breakdown_may_name_its_column_by_position_and_have_a_level_for_missing_numbers():
+    x = X.assign(income=X["income"].mask(X.index % 4 == 0))
+    levels = fit(x, breakdowns={0: {np.nan: 0.4, "<0": 0.2, "0+": 0.6}}).summary_["breakdowns"]["income"]
+    assert {level["level"]: round(level["predicted_rate"], 1) for level in levels} == {"<0": 0.2, "0+": 0.6, "": 0.4}
+
+
 def test_a_breakdown_that_no_smooth_curve_meets_does_not_wreck_the_score(rated):
     band = X["altitude"].rank(pct=True).mul(12).astype(int)
     zigzag = {level: TRUTH.mean() + 0.25 * (-1) ** level for level in range(12)}
@@ -183,6 +193,36 @@ def test_labels_that_the_columns_cannot_explain_are_no_signal_though_they_can_be
     wide = X.join(pd.DataFrame(rng.normal(size=(len(X), 20))).add_prefix("noise"))
     summary = fit(wide, labels=np.where(X.index < 60, rng.integers(2, size=len(X)), np.nan)).summary_
     assert (summary["verdict"], summary["test"], summary["group_p_value"] < 0.04) == ("no_signal", "labels", True)
+
+
+def noise(rows, columns, rng):
+    return pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("noise"), rng.integers(2, size=rows)
+
+
+def test_copies_of_a_labelled_row_are_no_evidence():
+    x, coin = noise(100, 10, np.random.default_rng(0))
+    rows = np.arange(400) % 100
+    summary = fit(x.iloc[rows], rows % 5, None, labels=coin[rows]).summary_
+    assert (summary["verdict"], summary["with_labels"]["rows"]) == ("no_signal", 100)
+
+
+def test_a_label_does_not_reach_its_own_check_through_its_groups_rate():
+    x, coin = noise(600, 150, np.random.default_rng(0))
+    group = np.arange(600) // 2
+    summary = fit(x, pd.Series(coin).groupby(group).transform("mean"), group, True, labels=coin).summary_
+    assert summary["with_labels"]["groups_alone"]["auc"] == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_labels_auc_is_weighted_and_unweighted_has_the_usual_interval_and_test():
+    scores, labels = X["income"][:300].round().to_numpy(), TRUTH[:300].to_numpy(float)
+    plain, weights = measure(scores, labels, np.ones(300)), np.where(X["altitude"][:300] > 1, 20, 1)
+    value, interval = auc_with_interval(torch.tensor(scores), torch.tensor(1 - labels).long())
+    assert [plain.auc, *plain.interval] == pytest.approx([value, *interval])
+    usual = mannwhitneyu(scores[labels == 1], scores[labels == 0], alternative="greater").pvalue
+    assert 1.25 * norm.isf(plain.p_value) == pytest.approx(norm.isf(usual), rel=0.01)
+    weighted = measure(scores, labels, weights)
+    assert weighted.auc == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))
+    assert np.ptp(weighted.interval) > 1.5 * np.ptp(plain.interval)
 
 
 def test_weights_undo_a_biased_sample(rated):

@@ -61,6 +61,13 @@ def test_a_label_column_is_not_learnt_from_and_counts_are_read_as_the_orders_are
     assert summary["groups"][0]["rate"] == 0.55
 
 
+def test_a_rate_out_of_a_few_is_mostly_chance_and_a_percentage_has_no_total():
+    TABLES["counties"].assign(cases=lambda table: (5 * table["rate"]).round(), n=3).to_csv("counties.csv", index=False)
+    Path("by_smoker.csv").write_text("smoker,percent,n\nyes,65,600\nno,45,600\n")
+    assert "'yes 65%', 'no 45%'" in umauc(*FIT, "--by=cases", "--of=n", "--breakdown=by_smoker.csv").text
+    assert max(map(abs, load("model").known_groups.offsets.values())) < 1
+
+
 def test_predict_uses_groups_keeps_columns_and_writes_the_top():
     assert umauc(*FIT).code == 0
     people = PEOPLE.assign(county=PEOPLE["county"].replace("Oak", "Ash"), note="=1+1")

@@ -1,9 +1,11 @@
 """What the analyst knows beyond the order of the groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
+from umauc_lightning.data.membership import Membership
 
 _FAR_FROM_WHOLE = 0.15  # On average, any number is 0.25 from a whole one.
 
@@ -53,6 +55,11 @@ class Knowledge:
     labels: np.ndarray | None = None
     breakdowns: tuple[Breakdown, ...] = ()
     row_worth: float = 1.0
+
+    def behind_the_rates(self, members: Membership) -> Membership:
+        """``members``, with each group as large as the evidence of its rate."""
+        totals = np.inf if self.totals is None else self.totals[members.present]
+        return replace(members, worth=np.minimum(self.row_worth, totals / members.sizes))
 
     @property
     def concerns_individuals(self) -> bool:

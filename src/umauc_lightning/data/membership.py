@@ -16,13 +16,13 @@ class Membership:
         group: (N,) each row's group, from 0.
         weights: (N,) positive survey weights.
         present: (G,) each group's number among the user's.
-        worth: how many individuals each row counts as.
+        worth: how many individuals each row counts as, in all the groups or in each.
     """
 
     group: np.ndarray
     weights: np.ndarray
     present: np.ndarray
-    worth: float = 1.0
+    worth: float | np.ndarray = 1.0
 
     @classmethod
     def of(cls, group: np.ndarray, weights: np.ndarray | None = None) -> "Membership":

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.stats import mannwhitneyu
+from scipy.stats import norm
 
 from umauc_lightning.core.auc import auc
 from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.diagnostics.verdict import auc_with_interval
+from umauc_lightning.diagnostics.verdict import interval_of
 
 Folds = list[tuple[np.ndarray, np.ndarray]]
 _PSEUDO_ROWS = 5
+_FOLDS_OVERLAP = 1.25  # Folds learn from each other's labels, so on noise their AUC strays this much further.
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,22 @@ class Measured:
     p_value: float
 
 
-def measure(scores: np.ndarray, labels: np.ndarray) -> Measured:
-    value, interval = auc_with_interval(torch.from_numpy(scores), torch.from_numpy(1 - labels).long())
-    test = mannwhitneyu(scores[labels == 1], scores[labels == 0], alternative="greater", method="asymptotic")
-    return Measured(auc=value, interval=list(interval), p_value=float(np.nan_to_num(test.pvalue, nan=1.0)))
+def measure(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Measured:
+    """DeLong's interval and the Mann-Whitney test, for cross-validated scores of rows with (N,) survey ``weights``."""
+    level = np.unique(scores, return_inverse=True)[1]
+
+    def below(shares: np.ndarray) -> np.ndarray:
+        """For each row, the ``shares`` of those that it outscores, with half of its ties."""
+        at_level = np.bincount(level, shares)
+        return (at_level.cumsum() - at_level / 2)[level]
+
+    positive, negative, everyone = (part / part.sum() for part in (weights * labels, weights * (1 - labels), weights))
+    value = float(np.round(positive @ below(negative), 12))
+    error = np.sqrt(positive**2 @ (below(negative) - value) ** 2 + negative**2 @ (1 - below(positive) - value) ** 2)
+    by_chance = np.sqrt(everyone @ (below(everyone) - 0.5) ** 2 * (positive @ positive + negative @ negative))
+    pairs = 1 / max(positive @ positive, negative @ negative)
+    p_value = float(norm.sf((value - 0.5) / (_FOLDS_OVERLAP * by_chance))) if level.any() else 1.0
+    return Measured(auc=value, interval=list(interval_of(value, float(error), float(pairs))), p_value=p_value)
 
 
 def best_column(encoder: TableEncoder, rows: np.ndarray, labels: np.ndarray, folds: Folds) -> tuple[str, np.ndarray]:

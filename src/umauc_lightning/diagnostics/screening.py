@@ -69,8 +69,8 @@ def _screen_number(column: Column, group: np.ndarray) -> Finding:
 
 def between_groups(column: Column, group: np.ndarray) -> float:
     """For a number or a date, the share of its variance that lies between groups."""
-    stride = 1 + len(group) // _MOST_ROWS_TO_JUDGE
-    values, group = pd.Series(column.values[::stride]), group[::stride]
+    sampled = np.random.default_rng(0).random(len(group), np.float32) < _MOST_ROWS_TO_JUDGE / len(group)
+    values, group = pd.Series(column.values[sampled]), group[sampled]
     tamed = values.clip(*values.quantile([0.01, 0.99], interpolation="nearest"))  # One row of sums must not decide.
     return max(between_share(tamed, group), between_share(values.rank(), group))
 

@@ -118,13 +118,17 @@ def _p(value: float) -> str:
 
 
 def auc_with_interval(scores: Tensor, bag: Tensor) -> tuple[float, tuple[float, float]]:
-    """Bag-order AUC and its 95% interval, formed on the logit scale so that it stays within [0, 1]."""
+    """Bag-order AUC and its 95% interval."""
     value, error = bag_order_auc(scores, bag)
-    if value in (0.0, 1.0):
+    return value, interval_of(value, error, pairs=min(len(bag) // 2, len(bag) - int(torch.bincount(bag).max())))
+
+
+def interval_of(auc: float, error: float, pairs: float) -> tuple[float, float]:
+    """The 95% interval, formed on the logit scale so that it stays within [0, 1]."""
+    if auc in (0.0, 1.0):
         # No error was seen, so none can be measured. Bound it by the number of independent pairs.
-        pairs = min(len(bag) // 2, len(bag) - int(torch.bincount(bag).max()))
         bound = 0.025 ** (1 / pairs)
-        return value, (bound, 1.0) if value else (0.0, 1 - bound)
-    reach = _Z * error / (value * (1 - value))
-    centre = math.log(value / (1 - value))
-    return value, (1 / (1 + math.exp(reach - centre)), 1 / (1 + math.exp(-reach - centre)))
+        return (bound, 1.0) if auc else (0.0, 1 - bound)
+    reach = _Z * error / (auc * (1 - auc))
+    centre = math.log(auc / (1 - auc))
+    return 1 / (1 + math.exp(reach - centre)), 1 / (1 + math.exp(-reach - centre))

@@ -123,13 +123,17 @@ def _compare(learners: list[Learner], bags: Bags, factor: float) -> tuple[list[T
 
 
 def _test_on_unseen_groups(learner: Learner, bags: Bags) -> float | None:
-    """Train on every second group, and see whether the scores put the others in their order."""
+    """Train on half of the groups at most, and see whether the scores put the others in their order."""
     settings = learner.settings
     members = settings.members(bags)
-    z, is_unseen = members.normal_scores(bags.bag.numpy()), np.arange(len(members.present)) % 2 == 1
+    z, count = members.normal_scores(bags.bag.numpy()), len(members.present)
+    if count < FEWEST_GROUPS:
+        return None
+    is_unseen = np.ones(count, dtype=bool)
+    is_unseen[np.linspace(0, count - 1, min(count // 2, count - FEWEST_UNSEEN_GROUPS)).round().astype(int)] = False
     if not (can_shuffle(z[is_unseen], FEWEST_UNSEEN_GROUPS) and np.ptp(z[~is_unseen])):
         return None
-    log.info("Training %s on half of the groups, to test it on the others.", learner.name)
+    log.info("Training %s on some of the groups, to test it on the others.", learner.name)
     seen, unseen = (bags.subset(torch.from_numpy(side[members.group])) for side in (~is_unseen, is_unseen))
     scorer = learner.train(seen, split_for_selection(seen, settings.seed)).fitted.scorer
     scores = scorer.score(bags.features, unseen.source).numpy()

@@ -1,6 +1,6 @@
 """For tables in natural groups: an additive model that takes the group as the unit of evidence."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -50,7 +50,7 @@ class GroupRegressionLearner(ClosedFormLearner):
         if self.knowledge.rates is None:
             found = regress(means, _LOGITS_PER_SCORE * z[used], _NOISE_PER_ROW / members.sizes[used], basis.blocks)
         else:
-            found = self._regress_rates(basis, replace(members, worth=self.knowledge.row_worth), used, means)
+            found = self._regress_rates(basis, self.knowledge.behind_the_rates(members), used, means)
         # Many groups give the regression its detail, and Um-AUC need only steady it. With few, the detail is Um-AUC's.
         least_ridge = min((len(z) / _GROUPS_FOR_RIDGE_1) ** 2, _HIGHEST_LEAST_RIDGE)
         umauc = solve_umauc(basis, members, z, size_power=0.25, least_ridge=least_ridge)[0]
@@ -70,8 +70,6 @@ class GroupRegressionLearner(ClosedFormLearner):
         """
         assert self.knowledge.rates is not None
         rates, sizes = self.knowledge.rates[members.present], members.sizes
-        if self.knowledge.totals is not None:
-            sizes = np.minimum(sizes, self.knowledge.totals[members.present])
         overall = members.overall(rates)
         smoothed, steady = ((rates * sizes + n * overall) / (sizes + n) for n in (_PSEUDO_ROWS, _PSEUDO_ROWS_FOR_NOISE))
         noise = (_BINOMIAL_SHARE / (sizes * steady * (1 - steady)))[used]

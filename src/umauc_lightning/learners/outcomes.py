@@ -37,12 +37,16 @@ _MOST_LABELS = 40_000
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """Scores of the labelled ``rows``, each from a model that was not shown the labels of its fold."""
+    """Scores of the labelled ``rows``, each from a model that was not shown the labels of its fold.
+
+    ``groups_alone`` are the scores that the labels correct.
+    """
 
     rows: np.ndarray
     folds: list[tuple[np.ndarray, np.ndarray]]
     model: np.ndarray
     labels_alone: np.ndarray | None
+    groups_alone: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -62,20 +66,20 @@ def correct(
     basis: Basis | None,
     knowledge: Knowledge,
     weights: np.ndarray,
-    seed: int,
+    rows: np.ndarray,
 ) -> Correction:
     """Images have no ``basis``.
 
     Args:
         scores: (N,) centred, and on about the scale of log odds.
         learnt: (D,) the coefficients that gave them, or 0 for a network.
+        rows: the `labelled_rows`.
     """
     published = np.zeros((0, 3 + (0 if basis is None else len(basis.column))))
     if knowledge.breakdowns:
         assert basis is not None
         published = _linearised_breakdowns(scores, basis, knowledge.breakdowns, weights)
     labels = np.full(len(scores), np.nan) if knowledge.labels is None else knowledge.labels
-    rows = _labelled_rows(labels, seed)
     span, reduced, axes = np.zeros((0, 0)), np.zeros((len(rows), 0)), None
     if basis is not None:
         sample = rows[: basis.most_rows]
@@ -151,12 +155,17 @@ def _cross_validate(regression: _Regression, rows: np.ndarray) -> CrossValidatio
         folds=folds,
         model=regression.cross_validated(folds),
         labels_alone=alone.cross_validated(folds) if len(regression.column) else None,
+        groups_alone=x[:, 0],
     )
 
 
-def _labelled_rows(labels: np.ndarray, seed: int) -> np.ndarray:
-    """In a random order. Of very many, a sample is enough."""
-    return np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(labels)))[:_MOST_LABELS]
+def labelled_rows(labels: np.ndarray | None, unit: np.ndarray, seed: int) -> np.ndarray:
+    """In a random order, and without copies, which would leak from fold to fold. Of very many, a sample is enough."""
+    if labels is None:
+        return np.zeros(0, dtype=int)
+    rows = np.flatnonzero(~np.isnan(labels))
+    first = np.unique(2 * unit[rows] + labels[rows], return_index=True)[1]
+    return np.random.default_rng(seed).permutation(rows[np.sort(first)])[:_MOST_LABELS]
 
 
 def _linearised_breakdowns(

@@ -1,7 +1,7 @@
 """From a learner's score to the final model: log odds, where rates, labels or breakdowns give them a scale."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,14 +13,15 @@ from umauc_lightning.core.logit_shift import intercept, logit_shift
 from umauc_lightning.data.basis import Basis
 from umauc_lightning.data.knowledge import Knowledge
 from umauc_lightning.data.membership import Membership
-from umauc_lightning.learners.base import Settings
-from umauc_lightning.learners.closed_form import Solved
-from umauc_lightning.learners.outcomes import CrossValidation, correct
+from umauc_lightning.learners.base import Learner
+from umauc_lightning.learners.closed_form import ClosedFormLearner, Solved
+from umauc_lightning.learners.outcomes import FOLDS, CrossValidation, correct, labelled_rows
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.fit import Fitted
 
 _SLOPES, _SLOPE_SPREAD = (0.02, 10.0), 3.0  # On a standardised score.
 _MOST_ROWS_FOR_A_SLOPE = 50_000
+_MOST_ROWS_TO_CROSS_FIT = 10_000  # Among more, one row hardly moves the model.
 _WIDE_OFFSETS, _NARROWEST_OFFSETS = 1.5, 0.3  # In logits.
 _STANDS_OUT = 3.0  # Standard errors.
 _MOST_VARIANCE_STEPS, _SETTLED = 30, 0.02
@@ -44,8 +45,9 @@ class Final:
     cross_validation: CrossValidation | None = None
 
 
-def finish(fitted: Fitted, bags: Bags, settings: Settings, knowledge: Knowledge) -> Final:
-    """``bags`` are all the rows, in their own order."""
+def finish(fitted: Fitted, bags: Bags, learner: Learner, knowledge: Knowledge) -> Final:
+    """``learner`` gave ``fitted`` from ``bags``, which are all the rows, in their own order."""
+    settings = learner.settings
     solved = fitted if isinstance(fitted, Solved) else None
     scorer, basis, errors = fitted.scorer, solved.basis if solved else None, solved.errors if solved else None
     scores = scorer.score(bags.features).double().numpy()
@@ -59,7 +61,9 @@ def finish(fitted: Fitted, bags: Bags, settings: Settings, knowledge: Knowledge)
     if knowledge.concerns_individuals:
         basis = basis or (settings.basis(bags) if bags.features.kind == "table" else None)
         learnt = slope * solved.coefficients if solved else 0.0
-        found = correct(slope * (scores - scores.mean()), learnt, basis, knowledge, members.weights, settings.seed)
+        rows = labelled_rows(knowledge.labels, bags.unit.numpy(), settings.seed)
+        centred = slope * (_cross_fitted(scores, rows, bags, learner) - scores.mean())
+        found = correct(centred, learnt, basis, knowledge, members.weights, rows)
         slope, checked, errors = slope * found.slope, found.cross_validation, found.errors if solved else None
         scorer = _rescaled(scorer, slope, found.intercept - slope * scores.mean())
         scorer = scorer if basis is None else basis.scorer(found.coefficients, plus=scorer)
@@ -69,7 +73,7 @@ def finish(fitted: Fitted, bags: Bags, settings: Settings, knowledge: Knowledge)
         errors = None if errors is None else slope * errors
     scorer = _rescaled(scorer, 1.0, _shift_to_the_overall_rate(scores, members, knowledge))
     scores = scorer.score(bags.features).double().numpy()  # To the last digit, since ties matter to percentiles.
-    members = replace(members, worth=knowledge.row_worth)
+    members = knowledge.behind_the_rates(members)
     return Final(
         scorer=scorer,
         scores=scores,
@@ -78,6 +82,21 @@ def finish(fitted: Fitted, bags: Bags, settings: Settings, knowledge: Knowledge)
         offsets=None if knowledge.rates is None else _group_offsets(scores, members, knowledge.rates),
         cross_validation=checked,
     )
+
+
+def _cross_fitted(scores: np.ndarray, rows: np.ndarray, bags: Bags, learner: Learner) -> np.ndarray:
+    """The (N,) ``scores``, with each of the labelled ``rows`` scored by a model that never saw it.
+
+    A row's outcome is part of its group's rate, so a model of a small table has half learnt it already.
+    """
+    if not isinstance(learner, ClosedFormLearner) or len(bags) > _MOST_ROWS_TO_CROSS_FIT:
+        return scores
+    scores = scores.copy()
+    for fold in map(torch.from_numpy, np.array_split(rows, FOLDS)):
+        others = ~torch.isin(bags.unit, bags.unit[fold])
+        if len(fold) and len(bags.bag[others].unique()) > 1:
+            scores[fold.numpy()] = learner.solve(bags.subset(others)).scorer.score(bags.features, fold).numpy()
+    return scores
 
 
 def _mixture_slope(scores: np.ndarray, members: Membership, rates: np.ndarray) -> float:

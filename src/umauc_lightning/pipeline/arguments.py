@@ -57,7 +57,7 @@ def as_labels(labels: Any, rows: int) -> np.ndarray | None:
     return values
 
 
-def as_breakdowns(breakdowns: Any) -> dict[str, dict[str, float]]:
+def as_breakdowns(breakdowns: Any, columns: Iterable[str]) -> dict[str, dict[str, float]]:
     """With columns and levels as a file would write them. A pair of numbers is a range."""
 
     def text(level: Any) -> str:
@@ -67,11 +67,10 @@ def as_breakdowns(breakdowns: Any) -> dict[str, dict[str, float]]:
             return opening + ", ".join(map(cell_text, ends)) + closing
         return cell_text(level)
 
+    at_position = dict(enumerate(columns))
     try:
         return {
-            f"column_{column + 1}" if isinstance(column, int) else str(column): {
-                text(level): float(rate) for level, rate in rates.items()
-            }
+            at_position.get(column, str(column)): {text(level): float(rate) for level, rate in rates.items()}
             for column, rates in ({} if breakdowns is None else breakdowns).items()
         }
     except (AttributeError, TypeError, ValueError):

@@ -10,7 +10,7 @@ from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import Column, read_categories
 from umauc_lightning.readers.ranges import read_range
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import fold
+from umauc_lightning.readers.text import NO_NUMBER, fold
 
 _TOTALS = {"total", "all", "overall"}
 _USUALLY_UNCOVERED = 0.05
@@ -30,7 +30,10 @@ def match_breakdown(column: Column, rates: Mapping[str, float], table: Table) ->
         of_row, held = _by_level(column, levels, table, about), listing(level for level in column.levels if level)
     else:
         known = column.values[np.isfinite(column.values)]
-        of_row = _by_range(column.values, levels, about)
+        levels.sort(key=lambda level: fold(level) in NO_NUMBER)  # A level for the missing values goes last.
+        ranges = [level for level in levels if fold(level) not in NO_NUMBER] or levels
+        of_row = _by_range(column.values, ranges, about)
+        of_row[np.isnan(column.values)] = len(ranges) if len(ranges) < len(levels) else -1
         held = f"numbers from {known.min():g} to {known.max():g}" if len(known) else "no value"
     matched = np.unique(of_row[of_row >= 0])
     if len(matched) < 2:

@@ -14,7 +14,6 @@ from umauc_lightning.diagnostics.verdict import UNCHECKED, Verdict, judge, with_
 from umauc_lightning.learners.auto import Choice
 from umauc_lightning.learners.probabilities import Final
 from umauc_lightning.pipeline.preparation import Prepared
-from umauc_lightning.training.fit import Fitted
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Check:
     with_labels: dict[str, Any] | None = None
 
 
-def check(prepared: Prepared, bags: Bags, held_out: Rows | None, choice: Choice, fitted: Fitted, final: Final) -> Check:
-    """``choice`` was made without the rows ``held_out``. ``fitted`` learnt from the groups of all the ``bags``."""
+def check(prepared: Prepared, bags: Bags, held_out: Rows | None, choice: Choice, final: Final) -> Check:
+    """``choice`` was made without the rows ``held_out``. ``final`` learnt from all the ``bags``."""
     settings, verdict, scores = choice.learner.settings, UNCHECKED, None
     if held_out is not None:
         scores = choice.trial.fitted.scorer.score(prepared.features, held_out.source)
@@ -50,16 +49,19 @@ def check(prepared: Prepared, bags: Bags, held_out: Rows | None, choice: Choice,
         return Check(verdict=verdict, held_out_scores=scores)
     assert prepared.knowledge.labels is not None
     labels, rows = prepared.knowledge.labels[crossed.rows], prepared.features[crossed.rows]
-    model, groups_alone = measure(crossed.model, labels), measure(fitted.scorer.score(rows).numpy(), labels)
+    weights = np.ones(len(labels)) if prepared.weights is None else prepared.weights[crossed.rows]
+    model, groups_alone = measure(crossed.model, labels, weights), measure(crossed.groups_alone, labels, weights)
     column = None
     if isinstance(prepared.encoder, TableEncoder):
         name, column_scores = best_column(prepared.encoder, rows.numpy(), labels, crossed.folds)
-        column = {"column": name, **asdict(measure(column_scores, labels))}
+        column = {"column": name, **asdict(measure(column_scores, labels, weights))}
     with_labels = {
         "rows": len(labels),
         "positives": int(np.sum(labels)),
         "model": asdict(model),
-        "labels_alone": None if crossed.labels_alone is None else asdict(measure(crossed.labels_alone, labels)),
+        "labels_alone": None
+        if crossed.labels_alone is None
+        else asdict(measure(crossed.labels_alone, labels, weights)),
         "groups_alone": asdict(groups_alone),
         "best_column": column,
     }

@@ -49,10 +49,10 @@ def _rates(table: Table, others: list[str], order: Order, group_rates: np.ndarra
     values, out_of = read_rates(table, name, everything), np.ones(len(table.frame))
     if name in table.percent or as_text(table.column(name)).str.contains("%").any():
         pass  # 12% was read as 0.12.
-    elif totals:
-        out_of = read_rates(table, totals[0], everything)
     elif _PERCENT_WORDS & words(name):
         out_of *= 100
+    elif totals and (chosen or not order.by):
+        out_of = read_rates(table, totals[0], everything)
     elif order.of and order.of.isdigit() and group_rates is not None:
         # 0.4 may be a share, or 0.4 per 100. The groups' own rates tell which.
         mean = np.nanmean(values) if np.isfinite(values).any() else 0.0

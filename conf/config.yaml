@@ -16,6 +16,8 @@ defaults:
   - override hydra/job_logging: umauc
 
 m: 10
+n: null # rows over all the bags; by default, as many as there are training images
+bag_size: null # rows in each bag, which sets m
 swaps: 0 # pairs of bags put in the wrong order, by swapping neighbours
 score_on: test # or `validation`, for tuning: a tenth of the training images, kept out of the bags
 

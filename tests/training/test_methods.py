@@ -42,7 +42,7 @@ def test_hidden_truth_reaches_only_the_methods_that_declare_it(method):
     other_priors = trained(method, lambda simulation: replace(simulation, true_priors=simulation.true_priors / 2))
     other_labels = trained(method, lambda simulation: replace(simulation, labels=simulation.labels.roll(1)))
     assert torch.equal(untouched, other_priors) == (method not in ("um_ssc", "llp_vat"))
-    assert torch.equal(untouched, other_labels) == (method != "supervised")
+    assert torch.equal(untouched, other_labels) == (method not in ("supervised", "dllp", "easy_llp"))
 
 
 @pytest.mark.parametrize("method", sorted(set(METHODS) - set(ORDER_ONLY)))

@@ -33,6 +33,8 @@ def to_plain(config: DictConfig) -> dict[str, Any]:
     overrides = HydraConfig.get().overrides.task
     if any(override.startswith("logger=[") for override in overrides):  # Hydra would merge their keys.
         raise InputError("Choose one logger. Every run writes metrics.csv besides.")
+    if plain["bag_size"] is not None and "m" in map(override_key, overrides):
+        raise InputError("bag_size sets m. Give one of them, and n for the rows over all the bags.")
     _apply_synonyms(plain, overrides)
     return plain
 

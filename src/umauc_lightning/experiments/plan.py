@@ -73,13 +73,12 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     architecture = Architecture(*target_and_options(_choice(config, "backbone"), "backbone", input_shape=()))
     draws = _build(config, "prior"), _build(config, "imbalance")
     images = load_images(config)
-    simulation = simulate(
-        images, config["dataset"]["positives"], config["m"], *draws, config["seed"], config["swaps"], config["score_on"]
-    )
+    settings = {key: config[key] for key in ("seed", "swaps", "score_on", "n", "bag_size")}
+    simulation = simulate(images, config["dataset"]["positives"], config["m"], *draws, **settings)
     with torch.random.fork_rng(devices=[]):
         Scorer(architecture, simulation.bags().features.row_shape)  # A backbone checks itself as it is built.
     return Plan(
-        config=config,
+        config=config | {"m": len(simulation.true_priors)},  # bag_size may have set it.
         simulation=simulation,
         data_digest=images.digest,
         method=method,

@@ -17,12 +17,15 @@ def lacking(preset: str, narrowing: Sequence[str], finished: Iterable[Row]) -> t
     choice = f"experiment={preset}"
     cells = grid_cells(compose_config([choice]), narrowing)
     done = {row.key for row in finished}
+    done_at_any_m = {key._replace(m=0) for key in done}  # With bag_size, the data sets m.
     composed = cache(lambda overrides: plain_config([choice, *overrides]))  # Composing is the slow part.
     missing = []
     for cell in cells:
         pairs = [override.partition("=") for override in cell]
         axes: dict[str, Any] = {key: text if key == "prior" else int(text) for key, _, text in pairs if key in _AXES}
         config = composed(tuple("".join(pair) for pair in pairs if pair[0] not in _AXES))
-        if row_key(config, settings_hash(config))._replace(**axes) not in done:
+        key = row_key(config, settings_hash(config))._replace(**axes)
+        is_done = key in done if config["bag_size"] is None else key._replace(m=0) in done_at_any_m
+        if not is_done:
             missing.append(" ".join(cell))
     return missing, len(cells)

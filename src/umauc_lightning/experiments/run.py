@@ -201,7 +201,8 @@ def _describe(plan: Plan) -> dict[str, Any]:
     }
     if plan.config["swaps"]:
         bags["given_order"] = np.argsort(by_prior).tolist()
-    return {"oracle": plan.method.needs == "labels", "data_digest": plan.data_digest, "bags": bags, "test_auc": None}
+    is_oracle = plan.method.needs == "labels"
+    return {"config": plan.config, "oracle": is_oracle, "data_digest": plan.data_digest, "bags": bags, "test_auc": None}
 
 
 def _failure(error: Exception) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from umauc_lightning.bags import Bags, Batch
 from umauc_lightning.core import head_cuts
 from umauc_lightning.networks.scorer import HeadedNetwork
 
-Needs = Literal["order", "priors", "labels"]
+Needs = Literal["order", "priors", "proportions", "labels"]
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,21 @@ class Task:
     Attributes:
         sizes: (m,) rows in each bag, in the given order.
         cuts: (K,) surrogate label k is 1 for the first ``cuts[k]`` bags.
-        priors: (m,) the true priors, only where the method's ``needs`` is ``"priors"``.
+        priors: (m,) the true priors or the realised proportions, only where the method ``needs`` them.
         bags: the training rows themselves, on the CPU, without those that are held out. None with a
             plain DataLoader.
+        batch_size: rows in a step, over all devices. None with a plain DataLoader.
     """
 
     sizes: Tensor
     cuts: Tensor
     priors: Tensor | None = None
     bags: Bags | None = None
+    batch_size: int | None = None
 
     @classmethod
-    def of_sizes(cls, sizes: Tensor, max_heads: int, priors: Tensor | None = None, bags: Bags | None = None) -> "Task":
-        return cls(sizes=sizes, cuts=head_cuts(sizes, max_heads), priors=priors, bags=bags)
+    def of_sizes(cls, sizes: Tensor, max_heads: int, priors: Tensor | None = None) -> "Task":
+        return cls(sizes=sizes, cuts=head_cuts(sizes, max_heads), priors=priors)
 
     def priors_or_even(self) -> Tensor:
         """(m,) the true priors if they were handed over, else the paper's stand-in: even steps from 1 to 0."""
@@ -63,10 +65,12 @@ class Method(nn.Module):
     Parameters and buffers of a method are checkpointed, and kept in step across devices.
 
     Attributes:
-        needs: ``"order"``; ``"priors"``, to get ``task.priors``; or ``"labels"``, which makes the
-            method an oracle: its rows come regrouped, positives as bag 0 and negatives as bag 1.
+        needs: ``"order"``; ``"priors"`` or ``"proportions"``, to get the nominal or the realised shares of
+            positives as ``task.priors``; or ``"labels"``, which makes the method an oracle: its rows
+            come regrouped, positives as bag 0 and negatives as bag 1.
         max_heads: the most surrogate labels that a batch carries.
-        bags_per_step: draw each batch in equal parts from this many bags, not from all rows.
+        bags_per_step: draw each batch in equal parts from this many bags, not from all rows. `prepare` may
+            change the number. Where a part holds the largest bag, every bag comes whole.
         needs_float32: refuse mixed precision, and turn TF32 off.
     """
 

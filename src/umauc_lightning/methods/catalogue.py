@@ -8,6 +8,8 @@ import numpy as np
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method
+from umauc_lightning.methods.dllp import DLLP
+from umauc_lightning.methods.easy_llp import EasyLLP
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
 from umauc_lightning.methods.supervised import Supervised
 from umauc_lightning.methods.um_ssc import UmSSC, UmSSCStar
@@ -25,6 +27,8 @@ BUILT_IN: dict[str, type[Method]] = {
     "um_ssc_star": UmSSCStar,
     "llp_vat": LLPVAT,
     "llp_vat_star": LLPVATStar,
+    "dllp": DLLP,
+    "easy_llp": EasyLLP,
     "supervised": Supervised,
 }
 

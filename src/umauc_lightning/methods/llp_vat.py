@@ -13,14 +13,9 @@ from torch.optim import Optimizer
 from umauc_lightning.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adam
-from umauc_lightning.methods.base import Method, Needs, Step, Task
+from umauc_lightning.methods.base import Needs, Step, Task
+from umauc_lightning.methods.proportions import ProportionMethod
 from umauc_lightning.networks.scorer import HeadedNetwork
-
-
-def proportion_loss(logits: Tensor, priors: Tensor) -> Tensor:
-    """Cross-entropy between each bag's prior and its mean prediction: (B, n) logits, (B,) priors → a scalar."""
-    positive, negative = (functional.logsigmoid(z).logsumexp(1) - math.log(z.shape[1]) for z in (logits, -logits))
-    return -(priors * positive + (1 - priors) * negative).mean()
 
 
 def bernoulli_kl(target_logits: Tensor, logits: Tensor) -> Tensor:
@@ -30,8 +25,8 @@ def bernoulli_kl(target_logits: Tensor, logits: Tensor) -> Tensor:
     return cross_entropy(logits, target) - cross_entropy(target_logits, target)
 
 
-class LLPVAT(Method):
-    """Tsai and Lin (2020): the proportion loss on two bags a step, plus w(t)·KL(f(x) ‖ f(x + r)).
+class LLPVAT(ProportionMethod):
+    """Tsai and Lin (2020): the proportion loss, plus w(t)·KL(f(x) ‖ f(x + r)).
 
     r has length ε and points where the prediction changes fastest, by one power iteration.
 
@@ -44,9 +39,6 @@ class LLPVAT(Method):
 
     needs: ClassVar[Needs] = "priors"
     needs_float32 = True
-    max_heads = 8  # The surrogate labels serve only the logged risk.
-    bags_per_step: int = 2
-    priors: Tensor
     ramped_weight: Tensor
 
     def __init__(
@@ -59,17 +51,15 @@ class LLPVAT(Method):
         self.lr, self.xi, self.epsilon, self.weight, self.ramp = lr, xi, epsilon, weight, ramp
 
     def prepare(self, task: Task) -> int:
-        self.register_buffer("priors", task.priors_or_even())
         self.register_buffer("ramped_weight", torch.zeros(()))
-        return 1
+        return super().prepare(task)
 
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         logits = scorer.logits(batch.features)
-        priors = self.priors[batch.bag.view(self.bags_per_step, -1)[:, 0]]
         with _frozen_statistics(scorer):
             perturbed = scorer.logits(batch.features + self.adversarial_step(scorer, batch.features, logits.detach()))
         consistency = bernoulli_kl(logits.detach(), perturbed)
-        return proportion_loss(logits.view(self.bags_per_step, -1), priors) + self.ramped_weight * consistency
+        return self.proportion_loss(logits, batch.bag) + self.ramped_weight * consistency
 
     def adversarial_step(self, scorer: HeadedNetwork, x: Tensor, logits: Tensor) -> Tensor:
         """r, with the shape of ``x``."""

@@ -19,7 +19,7 @@ PAPER_EPOCHS = 150
 _ORDER = [
     *("uniform", "biased", "concentrated", "biased_concentrated"),
     *("llp_vat_star", "llp_vat", "um_ssc_star", "um_ssc", "umauc", "umauc_pairwise", "umauc_adamw", "umauc_plus"),
-    *PAPER_BACKBONES,
+    *("dllp", "easy_llp", *PAPER_BACKBONES),
 ]
 
 

@@ -34,6 +34,8 @@ _PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "b
 def flat_settings(config: Mapping[str, Any], unused: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
     """Dotted keys → values. Nulls are left out, so a new key that defaults to null renames no old run."""
     flat: dict[str, Any] = {}
+    if not prefix and config.get("bag_size") is not None:
+        unused = [*unused, "m"]  # It follows from the data, and is known only once that is loaded.
     for key, value in config.items():
         name = f"{prefix}{key}"
         if name in _INCIDENTAL or name in unused or value is None:
@@ -56,7 +58,8 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     if any(_is_under(name, _ONCE_IGNORED) for name in settings):
         hashed.append("applied")  # Or a run that ignored them would pass for this one.
     imbalance = f"tau{settings['imbalance.tau']}" if "imbalance.tau" in settings else settings["imbalance.name"]
-    parts = [settings["dataset.name"], settings["prior.name"], f"m{config['m']}"]
+    bags = f"m{config['m']}" if config.get("bag_size") is None else f"size{config['bag_size']}"
+    parts = [settings["dataset.name"], settings["prior.name"], bags]
     if imbalance != "none":
         parts.append(imbalance)
     parts += [settings["method.name"], f"seed{config['seed']}", _hash(hashed)]

@@ -26,3 +26,11 @@ class BetaPriors:
         for value in self.values:
             require_number("Each of prior.values", value, "[0, 1]")
         return np.array(self.values, dtype=float)
+
+
+@dataclass(frozen=True)
+class NoPriors:
+    """Rows go into bags whatever their label."""
+
+    def __call__(self, m: int, rng: np.random.Generator) -> None:
+        return None

@@ -37,6 +37,10 @@ class Simulation:
     def priors(self) -> Tensor:
         return torch.tensor(self.true_priors, dtype=torch.float32)
 
+    def proportions(self) -> Tensor:
+        """(m,) the share of positives that each bag has, which is its prior only on average."""
+        return torch.bincount(self.drawn.bag, self.labels[self.drawn.source].float()) / self.drawn.sizes
+
     def pure_bags(self) -> Bags:
         """The same rows, with the positives as bag 0 and the negatives as bag 1."""
         return replace(self.drawn, bag=(~self.labels[self.drawn.source]).long())
@@ -46,11 +50,13 @@ def simulate(
     images: ImageSet,
     positives: str | Sequence[int],
     m: int,
-    draw_priors: Callable[[int, np.random.Generator], np.ndarray],
+    draw_priors: Callable[[int, np.random.Generator], np.ndarray | None],
     draw_sizes: Callable[[int, int, np.random.Generator], np.ndarray],
     seed: int,
     swaps: int = 0,
     score_on: str = "test",
+    n: int | None = None,
+    bag_size: int | None = None,
 ) -> Simulation:
     """Draw m bags. The result depends on these arguments alone.
 
@@ -58,22 +64,26 @@ def simulate(
         swaps: how many pairs of bags end up in the wrong order, by swapping neighbours.
         score_on: ``"validation"`` keeps a fixed tenth of the training images out of the bags, and
             scores on them in place of the test images.
+        n: rows over all the bags; by default, as many as there are images.
+        bag_size: rows in each bag, in place of ``m``.
     """
-    require_integer("m", m, 2)
     require_integer("seed", seed, 0)
     require_integer("swaps", swaps, 0)
     labels = binary_labels(images.y_train, positives, "training")
     pool, test_images, test_labels = _split(images, labels, positives, score_on)
-    if m > len(pool):
-        raise InputError(f"m = {m} is more bags than the {len(pool)} training rows.")
+    n, m = _rows_and_bags(len(pool) if n is None else n, m, bag_size)
     # A stream for each choice, so that changing one setting leaves the other draws as they were.
     prior_rng, size_rng, row_rng, swap_rng = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
-    priors = np.sort(draw_priors(m, prior_rng))[::-1]
+    priors, sizes = draw_priors(m, prior_rng), draw_sizes(n, m, size_rng)
+    if priors is None:
+        members = np.split(row_rng.permutation(_draw_rows(pool, sizes.sum(), row_rng)), sizes.cumsum()[:-1])
+        members.sort(key=lambda rows: -labels[rows].mean())
+        priors, sizes = np.array([labels[rows].mean() for rows in members]), np.array(list(map(len, members)))
+    else:
+        priors, classes = np.sort(priors)[::-1], (pool[labels[pool]], pool[~labels[pool]])
+        members = [_draw_bag(classes, size, prior, row_rng) for size, prior in zip(sizes, priors, strict=True)]
     if priors[0] == priors[-1]:
         raise InputError(f"All {m} priors are equal ({priors[0]:g}), so the order of the bags says nothing.")
-    sizes = draw_sizes(len(pool), m, size_rng)
-    classes = pool[labels[pool]], pool[~labels[pool]]
-    members = [_draw_bag(classes, size, prior, row_rng) for size, prior in zip(sizes, priors, strict=True)]
     order = _swap_neighbours(m, swaps, swap_rng)
     source = np.concatenate([members[index] for index in order])
     bag = np.repeat(np.arange(m), sizes[order])
@@ -85,6 +95,19 @@ def simulate(
         test_labels=torch.from_numpy(test_labels),
         digest=digest(np.frombuffer(images.train_digest.encode(), np.uint8), source, bag),
     )
+
+
+def _rows_and_bags(n: int, m: int, bag_size: int | None) -> tuple[int, int]:
+    require_integer("n", n, 2)
+    if bag_size is not None:
+        require_integer("bag_size", bag_size, 1)
+        if 2 * bag_size > n:
+            raise InputError(f"bag_size = {bag_size} leaves fewer than two bags in the {n} training rows.")
+        return n - n % bag_size, n // bag_size
+    require_integer("m", m, 2)
+    if m > n:
+        raise InputError(f"m = {m} is more bags than the {n} training rows.")
+    return n, m
 
 
 def _split(
@@ -100,12 +123,14 @@ def _split(
 
 def _draw_bag(classes: tuple[np.ndarray, np.ndarray], size: int, prior: float, rng: np.random.Generator) -> np.ndarray:
     positive_count = rng.binomial(size, prior)
-    parts = []
-    for pool, count in zip(classes, (positive_count, size - positive_count), strict=True):
-        # No image repeats within a bag until the whole class is used up.
-        whole_pools, rest = divmod(count, len(pool))
-        parts += [np.tile(pool, whole_pools), rng.choice(pool, rest, replace=False)]
+    parts = [_draw_rows(classes[0], positive_count, rng), _draw_rows(classes[1], size - positive_count, rng)]
     return rng.permutation(np.concatenate(parts))
+
+
+def _draw_rows(pool: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """No image repeats until the whole pool is used up."""
+    whole_pools, rest = divmod(count, len(pool))
+    return np.concatenate([np.tile(pool, whole_pools), rng.choice(pool, rest, replace=False)])
 
 
 def _swap_neighbours(m: int, swaps: int, rng: np.random.Generator) -> np.ndarray:

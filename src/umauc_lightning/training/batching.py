@@ -43,7 +43,8 @@ class EpochSampler:
     batch that one process would have had.
 
     Args:
-        bags_per_step: draw each batch in equal parts from this many bags, chosen by their size.
+        bags_per_step: draw each batch in equal parts from this many bags, chosen by their size. Where a part holds
+            the largest bag, an epoch has each bag once, whole.
     """
 
     def __init__(
@@ -60,6 +61,9 @@ class EpochSampler:
         parts = world_size * (bags_per_step or 1)
         self.batch_size = max(parts, min(batch_size, len(bags)) // parts * parts)
         self.steps = max(1, len(bags) // self.batch_size)
+        self.whole_bags = False
+        if bags_per_step and bags_per_step <= len(bags.sizes) and bags.sizes.max() <= self.batch_size // bags_per_step:
+            self.whole_bags, self.steps = True, len(bags.sizes) // bags_per_step
         self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -78,9 +82,13 @@ class EpochSampler:
     def _runs_of_one_bag(self, shuffled: Tensor, runs_per_step: int, generator: torch.Generator) -> Tensor:
         """Each run starts at a random row, and goes on through that bag's shuffled rows; small bags wrap around."""
         by_bag = shuffled[self.bags.bag[shuffled].argsort(stable=True)]
-        first = torch.randint(len(self.bags), (self.steps * runs_per_step, 1), generator=generator)
+        starts, runs = self.bags.sizes.cumsum(0) - self.bags.sizes, self.steps * runs_per_step
+        if self.whole_bags:
+            first = starts[torch.randperm(len(starts), generator=generator)[:runs, None]]
+        else:
+            first = torch.randint(len(self.bags), (runs, 1), generator=generator)
         bag = self.bags.bag[by_bag[first]]
-        start, size = (self.bags.sizes.cumsum(0) - self.bags.sizes)[bag], self.bags.sizes[bag]
+        start, size = starts[bag], self.bags.sizes[bag]
         return by_bag[start + (first - start + torch.arange(self.batch_size // runs_per_step)) % size]
 
 

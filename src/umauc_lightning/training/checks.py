@@ -20,13 +20,13 @@ def bag_sizes(sizes: Any) -> list[int] | None:
 
 
 def priors(given: Any, method: Method) -> list[float] | None:
-    name = type(method).__name__
+    name, is_needed = type(method).__name__, method.needs in ("priors", "proportions")
     if given is None:
-        if method.needs == "priors":
-            raise InputError(f"{name} needs each bag's share of positives. Pass priors, or choose its starred form.")
+        if is_needed:
+            raise InputError(f"{name} needs each bag's share of positives. Pass priors, or choose another method.")
         return None
-    if method.needs != "priors":
-        raise InputError(f"{name} does not use priors. Leave them out, or choose um_ssc or llp_vat.")
+    if not is_needed:
+        raise InputError(f"{name} does not use priors. Leave them out, or choose a method such as dllp.")
     values = _as_list("priors", given)
     for value in values:
         require_number("Each of priors", value, "[0, 1]")

@@ -1,5 +1,6 @@
 """The LightningDataModule: the bags, their surrogate labels, the held-out rows and the batches."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,8 @@ class BagDataModule(LightningDataModule):
 
     def task(self, method: Method, priors: Tensor | None = None) -> Task:
         """The training bags, with the cuts of their order that give ``method`` its surrogate labels."""
-        return Task.of_sizes(self.bags.sizes, method.max_heads, priors, self.bags)
+        task = Task.of_sizes(self.bags.sizes, method.max_heads, priors)
+        return replace(task, bags=self.bags, batch_size=self.batch_size)
 
     def train_dataloader(self) -> Batches | Bursts:
         device, bags_per_step = torch.device("cpu"), None

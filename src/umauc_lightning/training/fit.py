@@ -41,7 +41,7 @@ _SMALLEST_SPREAD = 1e-6
 
 
 class BagSource(Protocol):
-    """Where bags come from. A source that knows the truth may add ``priors()`` and ``pure_bags()``."""
+    """Where bags come from. One that knows the truth may add ``priors()``, ``proportions()`` and ``pure_bags()``."""
 
     def bags(self) -> Bags: ...
 
@@ -147,8 +147,8 @@ def _ask(source: Any, method: Method) -> tuple[Bags | Split, Tensor | None]:
     if method.needs == "labels" and hasattr(source, "pure_bags"):
         return source.pure_bags(), None
     bags = source if isinstance(source, Bags | Split) else source.bags()
-    if method.needs == "priors" and hasattr(source, "priors"):
-        return bags, source.priors()
+    if method.needs in ("priors", "proportions") and hasattr(source, method.needs):
+        return bags, getattr(source, method.needs)()
     if method.needs != "order":
         raise InputError(f"{type(method).__name__} needs true {method.needs}, and only the order is known.")
     return bags, None

@@ -1,0 +1,2 @@
+_target_: umauc_lightning.methods.easy_llp.EasyLLP
+lr: 1e-3

@@ -56,6 +56,7 @@ data_dir: ${oc.env:UMAUC_DATA_DIR,${umauc.cache_dir:}}
 mirror: ${oc.env:UMAUC_MIRROR,null}
 download_timeout: 30
 output_dir: runs
+skip_runs_in: null # a runs.csv, whose runs a sweep need not repeat
 
 # Each choice is named after its YAML file, so a user's own needs no more than a `_target_`.
 dataset:

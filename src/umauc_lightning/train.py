@@ -38,6 +38,8 @@ def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
     from umauc_lightning.experiments.run import Invocation, run  # Keeps torch out of --help.
 
     job, config = HydraConfig.get(), to_plain(cfg)
+    if config["skip_runs_in"] is not None and sweep is None:
+        raise InputError("skip_runs_in is for sweeps. Add --multirun.")
     unused_keys = find_unused_keys(cfg, job, job.overrides.task)
     for key in unused_keys:
         print(warning_about(key), file=sys.stderr)

@@ -6,7 +6,7 @@ import pytest
 from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
 
-from helpers import ROOT, SMALL, TRAIN, process, records, run_folders, train, umauc
+from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
 from umauc_lightning.experiments.configs import compose_config
 from umauc_lightning.experiments.grid import grid_cells
 from umauc_lightning.runs import records as record_module
@@ -90,3 +90,15 @@ def test_a_sweep_larger_than_slurms_arrays_goes_in_parts(monkeypatch, tmp_path):
     monkeypatch.setattr(launcher, "launch", lambda self, cells, initial_job_idx: parts.append(len(cells)) or [])
     assert train("launcher=slurm", "seed=0,1,2,3,4").code == 0
     assert parts == [2, 2, 1]
+
+
+@pytest.mark.parametrize("bags", ["m=3", "bag_size=400"])
+def test_a_sweep_skips_what_a_table_has_of_the_same_settings_and_data(bags, npz, images):
+    sweep = ["-m", "epochs=1", "backbone=linear", bags]
+    train(*sweep, "output_dir=earlier")
+    umauc("report", "earlier", "--csv", "kept.csv")
+    sweep.append("skip_runs_in=kept.csv")
+    assert "1 finished, 0 running elsewhere, 3 to launch" in train(*sweep, "seed=0,1", "method.lr=0.1,0.2").text
+    assert "1 to launch" in train(*sweep, f"dataset.file={npz(x_train=images.x_train[::-1])}").text
+    assert_refused(train(*sweep[1:]), "Add --multirun")
+    assert_refused(train("-m", "skip_runs_in=absent.csv"), "absent.csv is no file")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from subprocess import CalledProcessError
 from typing import Any
@@ -18,6 +19,8 @@ from umauc_lightning.experiments.grid import grid_cells
 from umauc_lightning.experiments.launchers import largest_batch, require_launchable, share_out_cards
 from umauc_lightning.experiments.plan import DigestCache, is_done, run_folder
 from umauc_lightning.files import require_writable
+from umauc_lightning.runs.ledger import read_ledger
+from umauc_lightning.runs.rows import Row, is_among
 
 
 def sweep(
@@ -60,20 +63,33 @@ def _cluster_failure(error: UncompletedJobError) -> SystemExit:
     return SystemExit(1)
 
 
+def _recorded_runs(table: str | None) -> list[Row]:
+    if table is None:
+        return []
+    if not (path := Path(str(table)).expanduser()).is_file():
+        raise InputError(f"skip_runs_in must name a runs.csv; {path} is no file.")
+    notes: list[str] = []
+    rows = read_ledger(path, notes)
+    for note in notes:
+        print(note, file=sys.stderr)
+    return rows
+
+
 def _missing_cells(
     config: DictConfig, cells: list[list[str]], loader: ConfigLoader
 ) -> list[tuple[list[str], dict[str, Any]]]:
     """Each with its config. Deciding here spares a cluster the jobs that would only start, look and stop."""
     digest_of, seen, missing = DigestCache(), set(), []
-    finished = running = 0
+    finished, running, recorded = 0, 0, cache(_recorded_runs)
     for cell in cells:
         job = resolve_outside_job(loader.load_sweep_config(config, cell))
         require_launchable(config, job)
-        folder = run_folder(job, digest_of(job))
+        digest = digest_of(job)
+        folder = run_folder(job, digest)
         if folder in seen:
             continue
         seen.add(folder)
-        if is_done(folder, job):
+        if is_done(folder, job) or is_among(job, recorded(job["skip_runs_in"]), digest):
             finished += 1
         elif folder.state() == "running":
             running += 1

@@ -9,6 +9,7 @@ from typing import Any
 # Where and how fast a run goes, not what it computes. The data's digest stands in for where it came from.
 _INCIDENTAL = {
     *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "parallel", "experiment"),
+    "skip_runs_in",
     *("data_dir", "mirror", "download_timeout", "output_dir", "dataset.file", "dataset.url", "dataset.md5"),
 }
 _CELL_AXES = {"m", "seed", "prior.name", "imbalance.name", "imbalance.tau"}

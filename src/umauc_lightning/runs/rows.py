@@ -3,12 +3,12 @@
 import math
 import statistics
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.runs.identity import pool_and_caption
+from umauc_lightning.runs.identity import pool_and_caption, settings_hash
 from umauc_lightning.runs.records import RECORD, RunFolder
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -73,6 +73,18 @@ def row_key(config: Mapping[str, Any], settings: str) -> Key:
         seed=int(config["seed"]),
         settings=settings,
     )
+
+
+def is_among(config: Mapping[str, Any], rows: Iterable[Row], data: str | None = None, **axes: Any) -> bool:
+    """Whether one of ``rows`` is the run of this config, on the data of this digest if that is known.
+
+    Args:
+        axes: values of `Key` that take the place of the config's.
+    """
+    key = row_key(config, settings_hash(config))._replace(**axes)
+    keys = (row.key for row in rows if data is None or row.data == data)
+    # With bag_size, the data sets m.
+    return key in (keys if config["bag_size"] is None else (other._replace(m=key.m) for other in keys))
 
 
 def checked_record(folder: RunFolder) -> dict[str, Any]:

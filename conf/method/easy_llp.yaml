@@ -1,2 +1,2 @@
 _target_: umauc_lightning.methods.easy_llp.EasyLLP
-lr: 1e-3
+lr: 3e-5 # Its loss has no lower bound, so faster rates overfit.

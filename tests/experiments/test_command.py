@@ -32,7 +32,7 @@ def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
 
 def test_every_method_learns_from_the_same_bags():
     for method in options("method"):
-        faster = ["method.lr=3e-3"] * ("ssc" in method or "vat" in method)
+        faster = ["method.lr=3e-3"] * ("ssc" in method or "vat" in method or "easy" in method)
         assert train(method, "epochs=12", "backbone.width=64", *faster).code == 0
     assert len({record["bags"]["digest"] for record in records()}) == 1
     assert {record["config"]["method"]["name"] for record in records() if record["test_auc"] < 0.9} == set()

@@ -86,7 +86,8 @@ def test_with_no_prior_each_image_is_in_one_bag_and_the_bags_go_by_their_proport
 
 @pytest.mark.parametrize("method", ["dllp", "easy_llp", "llp_vat"])
 def test_small_random_bags_are_learnt_from(method):
-    result = train(f"method={method}", "prior=none", "bag_size=4", "epochs=8", "batch_size=64", "backbone.width=64")
+    quickly = ["method.lr=1e-3", "epochs=8", "batch_size=64", "backbone.width=64"]
+    result = train(f"method={method}", "prior=none", "bag_size=4", *quickly)
     assert result.code == 0, result.text
     assert records()[0]["test_auc"] > 0.9
 

@@ -23,7 +23,7 @@ class EasyLLP(Method):
     max_heads = 8  # The surrogate labels serve only the logged risk.
     targets: Tensor
 
-    def __init__(self, lr: float = 1e-3) -> None:
+    def __init__(self, lr: float = 3e-5) -> None:
         super().__init__()
         require_number("method.lr", lr, "(0, inf)")
         self.lr = lr

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from umauc_lightning.analysis.further_files import Further, add_further
 from umauc_lightning.analysis.intake import Request, take_in
 from umauc_lightning.data.encoders import ImageEncoder
@@ -41,7 +43,8 @@ def fit_files(
             flags = filter(None, getattr(ranker, setting) or ())
             ranker.set_params(**{setting: [name for flag in flags for name in sample.rows[0].split(flag)]})
     prepared = ranker.prepare(sample)
-    del sample  # The cells as text take more memory than training does.
+    del sample  # The cells as text take more memory than training does,
+    pa.default_memory_pool().release_unused()  # and pyarrow would keep it.
     _announce_columns(prepared)
     ranker.fit_prepared(prepared, must_check=True)
     assert ranker.summary_ is not None

@@ -6,9 +6,7 @@ With ``against=COMMIT``, that commit of this repository takes turns with today's
 import multiprocessing
 import os
 import subprocess
-import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +49,7 @@ def main() -> None:
 
     def timed(name: str, arguments: list[str], source: Path) -> float:
         environment = os.environ | {"OMP_NUM_THREADS": str(options.threads), "PYTHONPATH": str(source / "src")}
-        seconds, gigabytes[name] = _measure(arguments, environment)
+        seconds, gigabytes[name] = harness.measure_python([*harness.UMAUC, *arguments], environment)
         print(f"{name}: {seconds:.1f} s, {gigabytes[name]:.2f} GB", flush=True)
         return seconds
 
@@ -91,17 +89,6 @@ def _arguments(command: str, table: Path, model: Path) -> list[str]:
         return [command, str(model), f"{table}/rows.csv", f"--out={model} scores.csv"]
     order = [f"--order={table}/order.csv", "--most-positive=highest"]
     return [command, f"{table}/rows.csv", "--group=group", *order, f"--out={model}", "--overwrite"]
-
-
-def _measure(arguments: list[str], environment: dict[str, str]) -> tuple[float, float]:
-    """The seconds and the peak gigabytes of a `umauc` command."""
-    command = [sys.executable, "-c", "from umauc_lightning.cli.main import main; main()", *arguments]
-    start = time.perf_counter()
-    child = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        raise SystemExit(f"umauc {' '.join(arguments)} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def _write_table(folder: Path, shape: Shape) -> None:

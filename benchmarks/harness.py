@@ -3,6 +3,8 @@
 import argparse
 import os
 import platform
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +20,7 @@ from umauc_lightning.files import write_json
 from umauc_lightning.runs.records import find_runs, versions
 
 BATCH_SIZE = 256
+UMAUC = ("-c", "from umauc_lightning.cli.main import main; main()")
 Samples = dict[str, list[float]]
 
 
@@ -50,6 +53,16 @@ def our_epoch_seconds(overrides: Sequence[str]) -> float:
     # Compiling, and cuDNN's search for kernels, happen in the first epoch.
     warm_up = "compile=true" in overrides or "accelerator=cuda" in overrides
     return our_run([*overrides, f"epochs={1 + warm_up}"])[1][-1]["train_seconds"]
+
+
+def measure_python(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[float, float]:
+    """The seconds and the peak gigabytes of a whole Python process."""
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *arguments], env=environment, stdout=subprocess.DEVNULL)
+    _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        raise SystemExit(f"python {' '.join(arguments)} failed.")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def seconds_each(step: Callable[[], object], count: int) -> float:

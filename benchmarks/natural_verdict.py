@@ -1,7 +1,7 @@
 """The verdict on real groups in their true order and on a control; and how often random orders pass the group test.
 
 A signal needs that test and the row test, so the count is an upper bound on the additive model's false alarms.
-Needs what benchmarks/natural_tables.py does, and takes ``epochs=1`` as benchmarks/natural_auc.py does.
+Needs what benchmarks/natural_auc.py does, and takes ``epochs=1`` likewise.
 """
 
 import warnings
@@ -11,13 +11,13 @@ import pandas as pd
 import torch
 
 from benchmarks import harness
-from benchmarks.natural_auc import most_epochs
-from benchmarks.natural_tables import SUITE, bad_loan_by_state, split
+from benchmarks.natural_auc import data_folder, most_epochs, split
 from umauc_lightning import UmAUCRanker
 from umauc_lightning.data.basis import Basis
 from umauc_lightning.data.membership import Membership
 from umauc_lightning.diagnostics.group_tests import additive_p_value
 from umauc_lightning.diagnostics.verdict import GROUP_LEVEL
+from umauc_lightning.simulation.natural_tables import SUITE, bad_loan_by_state
 from umauc_lightning.stores import as_store
 
 
@@ -26,7 +26,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     results = {}
     for table in [*SUITE, bad_loan_by_state]:
-        train = split(table(), seed=0)[0]
+        train = split(table(data_folder()), seed=0)[0]
         x, rate = train.drop(columns=["group", "label"]), train.groupby("group").label.transform("mean")
         ranker = UmAUCRanker(epochs=most_epochs(options), random_state=0).fit(x, rate, groups=train.group)
         found = {name: ranker.summary_[name] for name in ("verdict", "test", "p_value", "method", "cautions")}
@@ -40,7 +40,7 @@ def main() -> None:
 def _random_orders_passed(ranker: UmAUCRanker, x: pd.DataFrame, group: pd.Series, count: int) -> int:
     encoder = ranker.model_.encoder
     rows, members = encoder.encode(x), Membership.of(pd.factorize(group)[0])
-    widths = [feature.width for feature in encoder.features if feature.kind != "category"]
+    widths = encoder.widths("number", "date")
     basis = Basis(as_store(rows), torch.arange(len(rows)), widths, encoder.level_shares(rows))
     passed = 0
     for seed in range(count):

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import harness
 from benchmarks.contenders import full_pairwise_epoch
 from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import load_images, plan_run
+from umauc_lightning.experiments.plan import load_data, plan_run
 from umauc_lightning.reporting.style import new_figure, save_figure
 
 ROWS = (6_000, 15_000, 30_000, 60_000)
@@ -61,7 +61,7 @@ def _seconds_once(work: Callable[[], None]) -> float:
 
 
 def _subsets(folder: Path) -> dict[int, Path]:
-    images = load_images(plain_config(["dataset=kmnist"]))
+    images = load_data(plain_config(["dataset=kmnist"]))
     test = {"x_test": images.x_test[:500], "y_test": images.y_test[:500]}
     for rows in ROWS:
         np.savez(folder / f"{rows}.npz", x_train=images.x_train[:rows], y_train=images.y_train[:rows], **test)

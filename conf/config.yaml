@@ -16,10 +16,10 @@ defaults:
   - override hydra/job_logging: umauc
 
 m: 10
-n: null # rows over all the bags; by default, as many as there are training images
+n: null # rows over all the bags; by default, as many as there are training samples
 bag_size: null # rows in each bag, which sets m
 swaps: 0 # pairs of bags put in the wrong order, by swapping neighbours
-score_on: test # or `validation`, for tuning: a tenth of the training images, kept out of the bags
+score_on: test # or `validation`, for tuning: a tenth of the training samples, kept out of the bags
 
 seed: 0
 epochs: 150
@@ -31,6 +31,7 @@ devices: 1
 precision: float32 # or bf16
 compile: false
 threads: null
+workers: null # processes that read image files or a Dataset
 progress: true
 
 ckpt_path: null # another run's last.ckpt, to go on from
@@ -61,7 +62,7 @@ skip_runs_in: null # a runs.csv, whose runs a sweep need not repeat
 # Each choice is named after its YAML file, so a user's own needs no more than a `_target_`.
 dataset:
   name: ${hydra:runtime.choices.dataset}
-  file: null # an .npz with x_train, y_train, x_test and y_test, in place of the download
+  file: null # an .npz with x_train, y_train, x_test and y_test, in place of the download; or the table
   positives: odd # or a list of class ids
 prior:
   name: ${hydra:runtime.choices.prior}

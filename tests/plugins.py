@@ -12,7 +12,7 @@ from torch.nn import functional
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.umauc import UmAUC
 from umauc_lightning.networks.backbone import Backbone
-from umauc_lightning.simulation.datasets import ImageSet
+from umauc_lightning.simulation.datasets import ImageSet, digits, from_datasets
 
 
 class RankRegression(Method):
@@ -85,3 +85,24 @@ class Counter(Callback):
 class Diagnosed(UmAUC):
     def diagnostics(self):
         return {"largest_alpha": self.minmax.alpha.max()}
+
+
+class Digits(torch.utils.data.Dataset):
+    """As torchvision's are: (C, H, W) floats and a class id. It leaves a mark of each process that reads it."""
+
+    shift = 0
+
+    def __init__(self, split):
+        whole = digits(None)
+        self.pixels, self.targets = getattr(whole, f"x_{split}")[:600], getattr(whole, f"y_{split}")[:600]
+
+    def __len__(self):
+        return len(self.pixels)
+
+    def __getitem__(self, index):
+        Path(f"read_by_{os.getpid()}").touch()
+        return torch.from_numpy(self.pixels[index]).permute(2, 0, 1) / 16, self.targets[index] + self.shift
+
+
+def digits_as_datasets(store):
+    return from_datasets(store, Digits("train"), Digits("test"))

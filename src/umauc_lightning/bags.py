@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.stores import Store, as_store
+from umauc_lightning.stores import Kind, Store, TensorStore, as_store
 
 # Equal rows are copies of one individual only where chance seldom makes them. With few distinct rows,
 # or with many that recur across bags, as a few categorical columns give, they are different individuals.
@@ -49,14 +49,14 @@ class Bags:
         return cls(features, source, bag, unit=source)
 
     @classmethod
-    def of_rows(cls, rows: Tensor, bag: Tensor) -> "Bags":
+    def of_rows(cls, rows: Tensor, bag: Tensor, kind: Kind | None = None) -> "Bags":
         """A row for each of ``rows``. Copies within a bag make one unit, so none is held out from its twin."""
         source = torch.arange(len(rows))
         contents = np.fromiter((hash(row.tobytes()) for row in rows.numpy()), np.int64, len(rows))
         _, first, which = np.unique(contents ^ bag.numpy(), return_index=True, return_inverse=True)
         unit, distinct = torch.from_numpy(first[which]), len(np.unique(contents))
         are_copies = distinct >= _FEWEST_DISTINCT_ROWS and 1 - distinct / len(first) < _MOST_RECURRING_SHARE
-        return cls(as_store(rows), source, bag, unit if are_copies else source)
+        return cls(TensorStore(rows, kind), source, bag, unit if are_copies else source)
 
     def __len__(self) -> int:
         return len(self.bag)

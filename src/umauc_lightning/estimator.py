@@ -3,6 +3,7 @@
 import logging
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -16,7 +17,6 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umauc_lightning.bags import Bags
 from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.data.encoders import as_images
@@ -26,9 +26,21 @@ from umauc_lightning.diagnostics.cautions import of_sizes
 from umauc_lightning.diagnostics.screening import UNIFORM
 from umauc_lightning.errors import InputError, require_integer
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
+from umauc_lightning.methods.base import Method
 from umauc_lightning.model import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
-from umauc_lightning.pipeline.arguments import as_breakdowns, as_conventions, as_groups, as_labels, as_list, as_numbers
-from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, Prepared, prepare
+from umauc_lightning.pipeline.arguments import (
+    as_breakdowns,
+    as_conventions,
+    as_groups,
+    as_labels,
+    as_list,
+    as_numbers,
+)
+from umauc_lightning.pipeline.images import ImageChoices
+from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, prepare
+from umauc_lightning.pipeline.prepared import Prepared
+from umauc_lightning.readers.image_files import ImagePaths
+from umauc_lightning.readers.prose import is_list_of_texts
 from umauc_lightning.readers.table import Conventions, as_table, require_known_codes
 from umauc_lightning.reporting.model_report import render_model_report
 from umauc_lightning.wording import in_arguments, naming_arguments
@@ -43,7 +55,7 @@ class UmAUCRanker(BaseEstimator):
     Columns are given by name, or by position from 0.
 
     Args:
-        method: ``"auto"``, ``"umauc"`` or ``"umauc_plus"``, which also gives probabilities.
+        method: ``"auto"``; ``"umauc"``; ``"umauc_plus"``, which also gives probabilities; or any `Method` object.
         rates: ``y`` is the share of positives in each row's group, and not only its rank.
         epochs: the most epochs to train a network for; by default, set from the number of rows.
         screen_columns: leave out, with a warning, columns that are ids or that give the group away.
@@ -55,8 +67,11 @@ class UmAUCRanker(BaseEstimator):
         missing: more values that mean missing; ``"age=999"`` holds in one column. The model remembers them.
         decimal: ``"."`` or ``","``, for numbers that are given as text.
         dates: ``"dmy"`` or ``"mdy"``, for dates that are given as text.
-        backbone: a frozen pretrained network for N×H×W×3 images: ``"timm:NAME"`` or ``"torchvision:NAME"``.
+        backbone: a frozen pretrained network for images: ``"timm:NAME"`` or ``"torchvision:NAME"``.
         backbone_weights: a file with that network's weights, in place of a download.
+        image_size: the side that images are cropped and resized to; by default, the backbone's own.
+        text: columns of free text, where they are not recognised.
+        text_model: a sentence-transformers model for the text, by its name on the hub or its folder.
 
     Attributes:
         model_: the trained model, as `umauc_lightning.load` returns it.
@@ -71,7 +86,7 @@ class UmAUCRanker(BaseEstimator):
 
     def __init__(
         self,
-        method: str = "auto",
+        method: str | Method = "auto",
         *,
         rates: bool = False,
         epochs: int | None = None,
@@ -87,6 +102,9 @@ class UmAUCRanker(BaseEstimator):
         dates: str | None = None,
         backbone: str | None = None,
         backbone_weights: str | os.PathLike[str] | None = None,
+        image_size: int | None = None,
+        text: Any = None,
+        text_model: str | os.PathLike[str] | None = None,
     ) -> None:
         self.method = method
         self.rates = rates
@@ -103,6 +121,9 @@ class UmAUCRanker(BaseEstimator):
         self.dates = dates
         self.backbone = backbone
         self.backbone_weights = backbone_weights
+        self.image_size = image_size
+        self.text = text
+        self.text_model = text_model
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, *, labels: Any = None, breakdowns: Any = None, weights: Any = None
@@ -110,7 +131,7 @@ class UmAUCRanker(BaseEstimator):
         """Choose a model, check it on held-out rows, and train it again on all of them.
 
         Args:
-            X: a data frame, a 2-D array, or uint8 images (N×H×W or N×H×W×C).
+            X: a data frame, a 2-D array, a list of texts, uint8 images (N×H×W or N×H×W×C) or a list of image files.
             y: (N,) equal within a group, and higher where the group's rate is higher.
                 Only its order counts, unless ``rates`` is set.
             groups: (N,) the name of each row's group. By default, each value of ``y`` is a group.
@@ -120,6 +141,7 @@ class UmAUCRanker(BaseEstimator):
         """
         with naming_arguments():
             sample = self._sample(X, y, groups)
+            text_columns = [0] if is_list_of_texts(X) else []
             rows = len(sample.groups.of_row)
             sample = replace(
                 sample,
@@ -128,16 +150,16 @@ class UmAUCRanker(BaseEstimator):
                 weights=as_numbers("weights", weights, rows),
             )
             try:
-                prepared = self.prepare(sample)
+                prepared = self.prepare(sample, text_columns)
             except NoUsableColumnError:  # Better a doubtful model, with its warnings, than a failed grid search.
-                prepared = self.prepare(sample, include_all=True)
+                prepared = self.prepare(sample, text_columns, include_all=True)
             for message in [*self._column_warnings(prepared), *prepared.knowledge_warnings, *of_sizes(prepared.groups)]:
                 warnings.warn(message, stacklevel=2)
             if doubt := self.fit_prepared(prepared):
                 warnings.warn(doubt, stacklevel=2)
         return self
 
-    def prepare(self, sample: Sample, include_all: bool = False) -> Prepared:
+    def prepare(self, sample: Sample, text_columns: Sequence[int] = (), include_all: bool = False) -> Prepared:
         """The first half of `fit`, for `umauc fit` too. Internal."""
         self._check_settings()
         choices = ColumnChoices(
@@ -145,10 +167,12 @@ class UmAUCRanker(BaseEstimator):
             include=as_list(self.include),
             categorical=as_list(self.categorical),
             numeric=as_list(self.numeric),
+            text=[*as_list(self.text), *text_columns],
+            text_model=None if self.text_model is None else os.fspath(self.text_model),
             include_all=include_all or not self.screen_columns,
         )
         weights = None if self.backbone_weights is None else Path(self.backbone_weights)
-        return prepare(sample, choices, self.backbone, weights)
+        return prepare(sample, choices, ImageChoices(self.backbone, weights, self.image_size))
 
     def fit_prepared(self, prepared: Prepared, must_check: bool = False) -> str | None:
         """The second half of `fit`, for `umauc fit` too. Internal. Returns any doubt about the estimated rates."""
@@ -166,10 +190,11 @@ class UmAUCRanker(BaseEstimator):
             epochs=self.epochs,
             level_shares=prepared.level_shares,
             number_widths=prepared.number_widths,
+            vector_widths=prepared.vector_widths,
             group=prepared.groups.of_row,
             weights=prepared.weights,
         )
-        bags = Bags.of_rows(prepared.features, torch.from_numpy(prepared.groups.bag_of_row))
+        bags = prepared.bags()
         training, held_out = split_for_verdict(bags, seed) or (bags, None)
         if held_out is None and must_check:
             raise InputError(
@@ -217,7 +242,7 @@ class UmAUCRanker(BaseEstimator):
         return self.decision_function(X)
 
     def _gives_probabilities(self) -> bool:
-        if self.rates or self.method == "umauc_plus" or (hasattr(self, "model_") and self.model_.log_odds):
+        if self.rates or self.method == "umauc_plus" or (hasattr(self, "model_") and self.model_.gives_probabilities):
             return True
         raise AttributeError("An order only ranks. Fit with rates=True, labels, breakdowns or method='umauc_plus'.")
 
@@ -266,9 +291,16 @@ class UmAUCRanker(BaseEstimator):
         return tags
 
     def _check_settings(self) -> None:
-        if self.method not in METHODS:
+        if isinstance(self.method, Method):
+            name, needs = type(self.method).__name__, self.method.needs
+            if needs == "labels":
+                raise InputError(f"{name} needs every row's true label. Pass the few that you have as labels.")
+            if needs != "order" and not self.rates:
+                raise InputError(f"{name} needs the groups' rates. Pass them as y, with rates=True.")
+        elif self.method not in METHODS:
             raise InputError(
-                f"method must be one of {', '.join(METHODS)}, which need only the order; got {self.method!r}."
+                f"method must be one of {', '.join(METHODS)}, which need only the order, or a Method object; "
+                f"got {self.method!r}."
             )
         if not isinstance(self.rates, bool | np.bool_):
             raise InputError("rates must be True or False. The rates themselves are y.")
@@ -292,10 +324,15 @@ class UmAUCRanker(BaseEstimator):
             return Sample(rows=[table], groups=groups, id_column=self.id_column)
         if self.id_column is not None or conventions != Conventions():
             raise InputError("id_column, missing, decimal and dates are for tables, and X holds images.")
-        return Sample(rows=as_images(X), groups=groups)
+        return Sample(rows=ImagePaths.among(X) or as_images(X), groups=groups)
 
     def _validated(self, X: Any, reset: bool) -> Any:
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
+        if ImagePaths.among(X):
+            return X
+        if is_list_of_texts(X):
+            trained_on = None if reset else getattr(self, "feature_names_in_", [None])[0]
+            X = pd.DataFrame({trained_on or getattr(X, "name", None) or "text": list(X)})
         if isinstance(X, pd.DataFrame) and reset:
             return validate_data(self, X, skip_check_array=True)
         names = None if reset else getattr(self, "feature_names_in_", None)
@@ -308,7 +345,8 @@ class UmAUCRanker(BaseEstimator):
         if not self.screen_columns:
             return []
         left_out = [
-            f"The column {name!r} is left out: {reason}. To keep it, pass include=[{name!r}] or screen_columns=False."
+            f"The column {name!r} is left out: {in_arguments(reason)}. "
+            f"To keep it, pass include=[{name!r}] or screen_columns=False."
             for name, reason in prepared.left_out.items()
             if reason not in (UNIFORM, EXCLUDED)
         ]

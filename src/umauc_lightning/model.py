@@ -13,11 +13,13 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from umauc_lightning.data.encoders import Encoder, encoder_from_json, example_row
+from umauc_lightning.data.encoders import TEXT_ENCODERS, Encoder, ImageEncoder, encoder_from_json, example_row
 from umauc_lightning.data.known_groups import KnownGroups
+from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, read_versioned_json, write_json
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.pretrained import Pretrained
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.wording import naming_arguments
 
@@ -25,7 +27,7 @@ MODEL_FORMAT = 2
 SUMMARY_FORMAT = 2
 VERDICTS = ("signal", "no_signal")
 DESCRIPTION, WEIGHTS, SUMMARY, REPORT = "model.json", "weights.safetensors", "summary.json", "report.html"
-_OWN_FILES = {DESCRIPTION, WEIGHTS, SUMMARY, REPORT, ".DS_Store", "Thumbs.db"}
+_OWN_FILES = {DESCRIPTION, WEIGHTS, SUMMARY, REPORT, TEXT_ENCODERS, ".DS_Store", "Thumbs.db"}
 
 
 @dataclass(eq=False)
@@ -62,7 +64,7 @@ class Model:
         if groups is not None and self.known_groups is None:
             raise InputError("This model knows no group's rate, so groups cannot count. Fit it with rates=True.")
         with naming_arguments():
-            scores = self.scorer.score(self.encoder.encode(x)).numpy()
+            scores = self.score_rows(x)
         if groups is None or self.known_groups is None:
             return scores
         if np.shape(groups) not in ((len(scores),), (len(scores), 1)):
@@ -71,6 +73,17 @@ class Model:
         if not is_known.any():
             warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=2)
         return scores + offsets
+
+    def score_rows(self, x: Any) -> np.ndarray:
+        """Internal. A pretrained network visits the card, where there is one."""
+        rows = self.encoder.store(x) if isinstance(self.encoder, ImageEncoder) else self.encoder.encode(x)
+        home = self.scorer.heads.weight.device
+        try:
+            if isinstance(self.scorer.backbone, Pretrained):
+                self.scorer.to(default_device())
+            return self.scorer.score(rows).numpy()
+        finally:
+            self.scorer.to(home)
 
     def predict_proba(self, x: Any, groups: Any = None) -> np.ndarray:
         """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
@@ -96,6 +109,7 @@ class Model:
     def write_files(self, folder: Path) -> None:
         weights = safetensors.torch.save({name: value.contiguous() for name, value in self.scorer.state_dict().items()})
         (folder / WEIGHTS).write_bytes(weights)
+        self.encoder.write_files(folder)
         description = {
             "format_version": MODEL_FORMAT,
             "method": self.method,
@@ -153,7 +167,7 @@ def load(path: str | os.PathLike[str]) -> Model:
             architecture = Architecture.from_json(description["backbone"])
             scorer = Scorer(architecture, tuple(description["row_shape"]), description["heads"])
         scorer.load_state_dict(safetensors.torch.load(weights))
-        encoder = encoder_from_json(description["input"])
+        encoder = encoder_from_json(description["input"], folder)
         _require_match(encoder, scorer)
         if description.get("verdict") not in (None, *VERDICTS):
             raise ValueError(f"its verdict is {description['verdict']!r}")

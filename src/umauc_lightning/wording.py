@@ -1,15 +1,16 @@
-"""How messages and pages put things: rates as percentages, and advice in flags or, for Python, in arguments."""
+"""How messages and pages put things: rates as percentages, and advice in flags, arguments or config keys."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from umauc_lightning.errors import InputError
 
 _ARGUMENTS = {
-    r"--(exclude|include|categorical|numeric|missing) (VALUE|COLUMN|'[^']*'|\"[^\"]*\")": r"\1=[\2]",
+    r"--(exclude|include|categorical|numeric|text|missing) (VALUE|COLUMN|'[^']*'|\"[^\"]*\")": r"\1=[\2]",
     r"--(dates|decimal) (dmy|mdy|[.,])": r"\1='\2'",
-    r"--(exclude|include|categorical|numeric|missing|dates|decimal|backbone)\b": r"\1=",
+    r"--(text|image)-(model|size)\b": r"\1_\2=",
+    r"--(exclude|include|categorical|numeric|text|missing|dates|decimal|backbone)\b": r"\1=",
     r"--weights\b": "backbone_weights=",
     r"--weight\b": "weights=",
     r"--overwrite\b": "overwrite=True",
@@ -30,11 +31,25 @@ def in_arguments(message: str) -> str:
     return message.replace("] missing=[", ", ")
 
 
+def in_keys(message: str) -> str:
+    """``--exclude 'age'`` becomes ``dataset.exclude=['age']``."""
+    keys = "exclude|include|categorical|numeric|text|text_model"
+    return re.sub(rf"\b({keys})=", r"dataset.\1=", in_arguments(message)).replace("--positive", "dataset.positive")
+
+
+def naming_arguments() -> AbstractContextManager[None]:
+    return _rewording(in_arguments)
+
+
+def naming_keys() -> AbstractContextManager[None]:
+    return _rewording(in_keys)
+
+
 @contextmanager
-def naming_arguments() -> Iterator[None]:
-    """Reword an `InputError` that leaves the block."""
+def _rewording(reword: Callable[[str], str]) -> Iterator[None]:
+    """For an `InputError` that leaves the block."""
     try:
         yield
     except InputError as error:
-        error.args = (in_arguments(str(error)),)
+        error.args = (reword(str(error)),)
         raise

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
@@ -11,6 +12,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from umauc_lightning import InputError, UmAUCRanker, load
 from umauc_lightning.analysis.example import example_tables
+from umauc_lightning.methods.dllp import DLLP
+from umauc_lightning.methods.llp_vat import LLPVATStar
+from umauc_lightning.methods.supervised import Supervised
 
 
 @parametrize_with_checks([UmAUCRanker(epochs=1)])
@@ -86,3 +90,24 @@ def test_priors_of_bags_that_do_not_differ_come_with_a_warning():
         "no_signal",
         [],
     )  # None says "use the ranking".
+
+
+def test_a_method_of_ones_own_is_trained_and_gets_rates_only_if_they_are_given(mixture):
+    x, rate, hidden = mixture
+    method = DLLP(lr=0.01)
+    ranker = clone(UmAUCRanker(method, rates=True, epochs=3, random_state=0)).fit(x, rate)
+    assert (ranker.method_, ranker.summary_["verdict"]) == ("DLLP", "signal")
+    assert roc_auc_score(hidden, ranker.predict_proba(x)[:, 1]) > 0.95
+    ranker.save("model")
+    assert load("model").method == "DLLP"
+    with pytest.raises(InputError, match="DLLP needs the groups' rates"):
+        UmAUCRanker(method).fit(x, rate)
+    with pytest.raises(InputError, match="every row's true label"):
+        UmAUCRanker(Supervised(), rates=True).fit(x, rate)
+
+
+def test_a_method_that_perturbs_its_input_meets_one_hot_columns_and_not_codes(mixture):
+    x, rate, hidden = mixture
+    table = pd.DataFrame({"level": np.where(x[:, 0] > 0.75, "high", "low"), "other": x[:, 1]})
+    ranker = UmAUCRanker(LLPVATStar(lr=0.01), epochs=3, random_state=0).fit(table, rate)
+    assert roc_auc_score(hidden, ranker.decision_function(table)) > 0.8

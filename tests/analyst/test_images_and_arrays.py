@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 from pathlib import Path
 
@@ -11,7 +13,8 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
-from umauc_lightning import load
+from umauc_lightning import UmAUCRanker, load
+from umauc_lightning.data import image_stores
 from umauc_lightning.readers.image_files import ImageFormat, read_images
 
 ORDER = ["--order=order.txt", "--most-positive=first"]
@@ -98,3 +101,30 @@ def test_bad_images_and_arrays_are_named(bags, monkeypatch):
     assert_refused(umauc("fit", "objects.npz", *ORDER), "plain arrays")
     monkeypatch.setattr("umauc_lightning.readers.image_files.MOST_IMAGE_PIXELS", 63)
     assert_refused(umauc("fit", "photos", *ORDER), "limit of 63 pixels")
+
+
+def test_photographs_pass_in_a_stream_and_arrays_get_the_preprocessing_of_files(bags, monkeypatch):
+    torch.manual_seed(0)
+    torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
+    pictures, rate = bags[0][:100] * 15, pd.Series(bags[1][:100]).map({"many": 3, "some": 2, "few": 1})
+    write_folders("photos", pictures, ["<all>"] * 100)
+    files, taken = sorted(Path("photos/<all>").iterdir()), []
+    monkeypatch.setattr(
+        image_stores, "read_images", lambda paths, form: taken.append(len(paths)) or read_images(paths, form)
+    )
+    options = {"backbone": "timm:test_resnet", "backbone_weights": "weights.pt", "epochs": 1, "random_state": 0}
+    from_files, from_arrays = (UmAUCRanker(**options, image_size=32).fit(x, rate) for x in (files, pictures))
+    assert max(taken) <= 32
+    scores = from_files.decision_function(files)
+    np.testing.assert_allclose(from_arrays.decision_function(pictures), scores, atol=1e-4)
+    assert from_arrays.model_.encoder.encode(np.zeros((2, 50, 70, 3), np.uint8)).shape == (2, 32, 32, 3)
+    highest, lowest = (from_files.summary_["images"][end][0] for end in ("highest", "lowest"))
+    assert [highest["name"], lowest["name"]] == [
+        f"<all>/{files[row].name}" for row in (scores.argmax(), scores.argmin())
+    ]
+    shown = np.asarray(Image.open(io.BytesIO(base64.b64decode(highest["thumbnail"]))), float)
+    assert np.abs(shown - from_files.model_.encoder.encode([files[scores.argmax()]])[0].numpy()).mean() < 5
+    from_files.report("report.html")
+    page = Path("report.html").read_text()
+    assert "<code>timm:test_resnet</code>" in page
+    assert page.count("data:image/jpeg") == page.count("&lt;all&gt;/") == 16

@@ -59,9 +59,11 @@ def test_a_pretrained_backbone_gives_the_folder_that_the_command_writes():
     names = pd.Series(["a", "b"] * 30)
     np.savez("photos.npz", x=photos, group=list(names))
     Path("order.csv").write_text("group,rate\na,0.7\nb,0.2\n")
-    flags = ["--backbone=timm:test_resnet", "--weights=weights.pt", "--epochs=1"]
+    flags = ["--backbone=timm:test_resnet", "--weights=weights.pt", "--epochs=1", "--image-size=24"]
     assert umauc("fit", "photos.npz", *ORDER, *flags).code == 0
-    ranker = UmAUCRanker(epochs=1, random_state=0, backbone="timm:test_resnet", backbone_weights="weights.pt")
+    ranker = UmAUCRanker(
+        epochs=1, random_state=0, backbone="timm:test_resnet", backbone_weights="weights.pt", image_size=24
+    )
     assert_same_folders(ranker.fit(photos, names.map({"a": 0.7, "b": 0.2}).rename("rate"), groups=names))
 
 
@@ -132,7 +134,7 @@ def test_bad_groups_are_explained(groups, phrase):
         ({"dates": "ymd"}, PEOPLE, "dates must be"),
         ({"random_state": -1}, PEOPLE, "random_state must be"),
         ({"backbone_weights": "weights.pt"}, PEOPLE, "backbone_weights= needs backbone="),
-        ({"backbone": "timm:test_resnet"}, PEOPLE, "backbone= takes colour images"),
+        ({"backbone": "timm:test_resnet"}, PEOPLE, "backbone= and image_size= are for images"),
         ({"exclude": [0]}, np.zeros((600, 4, 4), np.uint8), "no columns for exclude="),
         ({"missing": -99}, np.zeros((600, 4, 4), np.uint8), "are for tables"),
     ],

@@ -9,10 +9,13 @@ from sklearn.metrics import roc_auc_score
 from helpers import ROOT, SMALL, assert_refused, process, records, run_folders, train, weights
 from umauc_lightning import InputError, load
 from umauc_lightning.experiments.configs import CONF_DIR
+from umauc_lightning.methods.analyst import LEARNERS
 
 
 def options(*groups):
-    return [f"{group}={path.stem}" for group in groups for path in sorted((CONF_DIR / group).glob("*.yaml"))]
+    """Those that suit the digits as they are. test_sources.py has the others."""
+    paths = [path for group in groups for path in sorted((CONF_DIR / group).glob("*.yaml"))]
+    return [f"{path.parent.name}={path.stem}" for path in paths if path.stem not in (*LEARNERS, "own", "timm")]
 
 
 def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
@@ -132,15 +135,21 @@ def test_a_method_backbone_and_data_set_from_outside_the_package():
         assert "plugins" not in sys.modules
 
 
-def test_the_method_in_the_docs_works(monkeypatch):
+def test_the_methods_in_the_docs_work(monkeypatch):
     page = (ROOT / "docs/extending.md").read_text()
     for name, content in re.findall(r"```(?:python|yaml)\n# (\S+\.(?:py|yaml))\n(.*?)```", page, re.S):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(content)
     monkeypatch.syspath_prepend(Path.cwd())
-    result = train("--config-dir", "my_conf", "method=rank_regression", "epochs=5")
+    result = train("--config-dir", "my_conf", "-m", "method=rank_regression,mean_teacher", "epochs=6", "batch_size=64")
     assert result.code == 0, result.text
-    assert records()[0]["test_auc"] > 0.9
+    assert [record["test_auc"] > 0.9 for record in records()] == [True, True]
+    teaching = ["--config-dir", "my_conf", "method=mean_teacher", "epochs=1", *SMALL]
+    for weight in (0, 1):
+        assert train(*teaching, f"method.weight={weight}", f"output_dir=weight{weight}").code == 0
+    assert weights("weight0") != weights("weight1")
+    assert_refused(train(*teaching, "augment=none"), "needs two views")
+    assert_refused(train(*teaching, "average=0"), "needs a teacher")
 
 
 def test_help_and_reports_import_no_torch(swept):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from helpers import umauc
 from umauc_lightning import UmAUCRanker
-from umauc_lightning.pipeline.preparation import Prepared
+from umauc_lightning.pipeline.prepared import Prepared
 
 NAMES = ["Ash", "Birch", "Cedar", "Elm"]
 CODES = ["03901", "03903", "07905", "43909"]

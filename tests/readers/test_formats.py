@@ -18,6 +18,7 @@ from PIL import Image
 
 from helpers import assert_refused
 from umauc_lightning import InputError
+from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.readers import delimited, workbooks
 from umauc_lightning.readers.arrays import read_rows
 from umauc_lightning.readers.dates import read_dates
@@ -244,8 +245,8 @@ def test_a_pretrained_networks_crop_and_interpolation_are_those_of_its_library()
 
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("umauc_lightning.pipeline.preparation.build_extractor", lambda *_, **__: None)
-        patch.setattr("umauc_lightning.pipeline.preparation.Embedding", lambda *_: type("Stub", (), {"rows": None}))
+        patch.setattr("umauc_lightning.pipeline.images.build_extractor", lambda name, **_: build_extractor(name))
+        patch.setattr("umauc_lightning.pipeline.images.Embedding", lambda *_: type("Stub", (), {"rows": None}))
         encoder = read("--backbone", "torchvision:resnet18", data=image_folders(image)).prepared.encoder
     preset = ResNet18_Weights.DEFAULT.transforms()
     theirs = center_crop(resize(image, preset.resize_size, preset.interpolation), preset.crop_size)

@@ -21,7 +21,7 @@ from torchvision import datasets
 from helpers import REAL_DATA, assert_refused, records, train, umauc
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import load_images
+from umauc_lightning.experiments.plan import load_data
 from umauc_lightning.simulation.store import DataStore
 
 PICTURES = np.random.default_rng(0).integers(256, size=(20, 32, 32, 3), dtype=np.uint8)
@@ -75,7 +75,7 @@ def test_each_data_set_downloads_once_and_trains_the_papers_backbone(server, nam
     result = train(f"dataset={name}", "m=2", "epochs=1", "batch_size=16", *checksums)
     assert result.code == 0, result.text
     assert records()[0]["config"]["backbone"]["name"] == ("resnet32" if "cifar" in name else "mlp")
-    images = load_images(plain_config([f"dataset={name}"]))
+    images = load_data(plain_config([f"dataset={name}"]))
     assert np.array_equal(images.x_test, PICTURES if "cifar" in name else PICTURES[:, :28, :28, :1])
     assert "20 test images" in umauc("data", name).text
     assert len(server.requests) == len(checksums)
@@ -156,7 +156,7 @@ def test_a_cifar_batch_runs_no_code():
     for name in ("train", "test"):
         (folder / name).write_bytes(pickle.dumps(Call()))
     with pytest.raises(InputError, match="asks to run"):
-        load_images(plain_config(["dataset=cifar100"]))
+        load_data(plain_config(["dataset=cifar100"]))
     assert not Path("ran").exists()
 
 

@@ -62,8 +62,8 @@ def test_swaps_misorder_exactly_that_many_pairs_of_the_same_bags(images, swaps):
 def test_validation_images_are_in_no_bag(images):
     simulation = draw(images, score_on="validation")
     in_bags = {image.tobytes() for image in images.x_train[simulation.bags().source]}
-    assert len(simulation.test_images) == 135
-    assert not in_bags & {image.tobytes() for image in simulation.test_images.numpy()}
+    assert len(simulation.test_samples) == 135
+    assert not in_bags & {image.tobytes() for image in simulation.test_samples.take(torch.arange(135)).numpy()}
 
 
 @pytest.mark.parametrize("m", [2, 10, 600])

@@ -13,6 +13,7 @@ from umauc_lightning.bags import Bags, Batch
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import CONF_DIR, plain_config
 from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.methods.analyst import LEARNERS
 from umauc_lightning.methods.base import Step, Task
 from umauc_lightning.methods.catalogue import build_method
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
@@ -23,7 +24,7 @@ from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.fit import fit
 
-METHODS = sorted(path.stem for path in (CONF_DIR / "method").glob("*.yaml"))
+METHODS = sorted({path.stem for path in (CONF_DIR / "method").glob("*.yaml")} - set(LEARNERS))
 ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_adamw", "umauc_pairwise", "umauc_plus"]
 
 

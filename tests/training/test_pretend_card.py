@@ -10,12 +10,13 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from helpers import ROOT, SMALL, epoch_seconds, records, run_folders, train, umauc, weights
+from helpers import SMALL, epoch_seconds, records, run_folders, train, umauc, weights
 from pretend_card import PretendCards, card_of
+from umauc_lightning.methods.catalogue import BUILT_IN
 from umauc_lightning.methods.um_ssc import UmSSC
 from umauc_lightning.methods.umauc import UmAUC
 
-METHODS = sorted(path.stem for path in (ROOT / "conf" / "method").glob("*.yaml"))
+METHODS = sorted(BUILT_IN)
 EXTRAS = ["augment=affine", "average=1", "selection=held_out"]
 
 

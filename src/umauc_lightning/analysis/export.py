@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from umauc_lightning.data.encoders import ImageEncoder
 from umauc_lightning.data.features import CLIP
 from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.errors import InputError
@@ -30,6 +31,9 @@ _TABLE_RULES = (
 _IMAGE_RULES = (
     "The input 'rows' is uint8, N×{}×{}×{} (height, width, channels), from 0 to 255. The graph standardises it."
 )
+_ARRAY_RULES = (
+    "The input 'rows' is float32, N×'shape', with any channels last. With a 'centre', it is (x − centre)/scale."
+)
 
 
 def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
@@ -41,6 +45,8 @@ def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
     import onnxruntime
 
     model = load(model_path)
+    if isinstance(model.encoder, TableEncoder) and model.encoder.widths("text"):
+        raise InputError("A model of free text cannot be exported, as ONNX would lack its encoder. Use umauc predict.")
     rules, preprocessing = _preprocessing(model)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -69,7 +75,7 @@ def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
 
 
 def _preprocessing(model: Model) -> tuple[str, dict]:
-    content, rules = model.encoder.to_json(), _IMAGE_RULES
+    content, rules = model.encoder.to_json(), _IMAGE_RULES if isinstance(model.encoder, ImageEncoder) else _ARRAY_RULES
     if isinstance(model.encoder, TableEncoder):
         rules = _TABLE_RULES
         for feature, span in zip(content["features"], model.encoder.spans(), strict=True):
@@ -85,9 +91,11 @@ def _preprocessing(model: Model) -> tuple[str, dict]:
 
 def _sample_rows(model: Model, count: int) -> Tensor:
     generator, shape = torch.Generator().manual_seed(count), (count, *model.scorer.row_shape)
-    if not isinstance(model.encoder, TableEncoder):
+    if isinstance(model.encoder, ImageEncoder):
         return torch.randint(256, shape, dtype=torch.uint8, generator=generator)
     rows = torch.randn(shape, generator=generator)
+    if not isinstance(model.encoder, TableEncoder):
+        return rows
     for feature, span in zip(model.encoder.features, model.encoder.spans(), strict=True):
         if feature.kind == "category":
             rows[:, span] = torch.randint(len(feature.levels) + 1, (count, 1), generator=generator)

@@ -1,7 +1,6 @@
 """`umauc fit`: read the files, call the estimator, say what it understood, and save."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,7 @@ from umauc_lightning.errors import listing
 from umauc_lightning.estimator import UmAUCRanker
 from umauc_lightning.files import require_writable
 from umauc_lightning.model import require_replaceable
-from umauc_lightning.networks.pretrained import build_extractor
-from umauc_lightning.pipeline.preparation import Prepared
+from umauc_lightning.pipeline.prepared import Prepared
 from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)
@@ -31,15 +29,11 @@ def fit_files(
     """Returns the contents of ``summary.json``."""
     require_replaceable(out, overwrite)
     require_writable(out.resolve().parent)
-    if ranker.backbone is not None:  # Image files are read as those were that the network was trained on.
-        wanted = build_extractor(ranker.backbone)
-        size = request.image_size or wanted.side
-        request = replace(request, image_size=size, colour=True, crop=wanted.crop, interpolation=wanted.interpolation)
     sample = take_in(request)
     _announce_groups(sample.groups)
     sample = add_further(sample, further or Further(), request)
     if isinstance(sample.rows, list):
-        for setting in ("exclude", "include", "categorical", "numeric"):
+        for setting in ("exclude", "include", "categorical", "numeric", "text"):
             flags = filter(None, getattr(ranker, setting) or ())
             ranker.set_params(**{setting: [name for flag in flags for name in sample.rows[0].split(flag)]})
     prepared = ranker.prepare(sample)
@@ -68,7 +62,7 @@ def _announce_groups(groups: Groups) -> None:
 def _announce_columns(prepared: Prepared) -> None:
     encoder = prepared.encoder
     if isinstance(encoder, TableEncoder):
-        for kind, label in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories")):
+        for kind, label in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories"), ("text", "Text")):
             if names := [feature.name for feature in encoder.features if feature.kind == kind]:
                 log.info("%s: %s", label, listing(names, _MOST_COLUMNS_LISTED))
     elif isinstance(encoder, ImageEncoder):

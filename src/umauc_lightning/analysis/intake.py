@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from umauc_lightning.diagnostics.survey_data import namesakes
 from umauc_lightning.diagnostics.verdict import FEWEST_ROWS_TO_CHECK
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.grouped import Grouped, read_grouped
-from umauc_lightning.readers.image_files import choose_format, read_images
+from umauc_lightning.readers.image_files import ImagePaths
 from umauc_lightning.readers.keys import nearest
 from umauc_lightning.readers.numbers import contradicts_decimal_flag
 from umauc_lightning.readers.ranking import Order, Ranking, read_ranking
@@ -30,7 +30,6 @@ class Request:
 
     Attributes:
         expected: more names of columns, which help to find the header.
-        colour, crop, interpolation: what a pretrained network asks of image files.
     """
 
     data: Sequence[Path]
@@ -40,10 +39,6 @@ class Request:
     expected: Sequence[str] = ()
     drop_unmatched: bool = False
     conventions: Conventions = field(default_factory=Conventions)
-    image_size: int | None = None
-    colour: bool = False
-    crop: float = 1.0
-    interpolation: str = "bicubic"
 
 
 def take_in(request: Request) -> Sample:
@@ -64,12 +59,9 @@ def take_in(request: Request) -> Sample:
     _check_groups(groups, request.order.path)
     if data.key:
         warnings += namesakes(data.tables[0], data.key, group[: len(data.tables[0].frame)], names)
-    rows: Tensor | list[Table]
-    form = None
+    rows: Tensor | ImagePaths | list[Table]
     if data.image_files:
-        form = choose_format(data.image_files, request.image_size, request.colour)
-        form = replace(form, crop=request.crop, interpolation=request.interpolation)
-        rows = as_images(read_images(data.image_files, form))
+        rows = ImagePaths(data.image_files)
     else:
         rows = [_freed_of_the_orders_mark(table, ranking) for table in data.tables] or as_images(data.images)
     return Sample(
@@ -78,7 +70,6 @@ def take_in(request: Request) -> Sample:
         group_columns=data.key,
         id_column=request.id_column if has_columns else None,
         warnings=warnings,
-        image_format=form,
     )
 
 

@@ -15,7 +15,7 @@ from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model import Model
 from umauc_lightning.readers.arrays import read_rows
-from umauc_lightning.readers.image_files import find_images, read_images
+from umauc_lightning.readers.image_files import find_images
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.table import Conventions, require_known_codes
 from umauc_lightning.readers.table_files import table_chunks
@@ -69,7 +69,7 @@ def _chunks(
 ) -> Iterator[Chunk]:
     if path.suffix.lower() == ".npz":
         rows, values = read_rows(path, column)
-        scores = model.scorer.score(model.encoder.encode(rows)).numpy()
+        scores = model.score_rows(rows)
         keys = as_text(pd.Series(values, name=column)) if column else _numbered(0, len(scores))
         yield Chunk(keys, scores, _array(path, group) if group else None, [_array(path, name) for name in keep])
     elif isinstance(model.encoder, ImageEncoder):
@@ -83,10 +83,11 @@ def _chunks(
         for start in range(0, len(files), _IMAGES_PER_CHUNK):
             chunk = files[start : start + _IMAGES_PER_CHUNK]
             names = pd.Series([file.relative_to(path).as_posix() for file in chunk], name="file")
-            yield Chunk(names, model.decision_function(read_images(chunk, model.encoder)))
-    else:
-        assert isinstance(model.encoder, TableEncoder)
+            yield Chunk(names, model.decision_function(chunk))
+    elif isinstance(model.encoder, TableEncoder):
         yield from _score_table(model, model.encoder, path, column, conventions, group, keep)
+    else:
+        raise InputError(f"This model scores arrays: give an .npz file, not {path}.")
 
 
 def _score_table(
@@ -100,7 +101,7 @@ def _score_table(
 ) -> Iterator[Chunk]:
     hints = Hints(
         columns=[*(feature.name for feature in encoder.features), *filter(None, [column, group]), *keep],
-        numeric=[feature.name for feature in encoder.features if feature.kind != "category"],
+        numeric=[feature.name for feature in encoder.features if feature.kind in ("number", "date")],
     )
     oddities: Oddities = Counter()
     count = 0

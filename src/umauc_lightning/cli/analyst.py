@@ -70,6 +70,8 @@ def fit(
     include: Annotated[list[str] | None, Option(help="A column to use although the checks object. Repeatable.")] = None,
     categorical: Annotated[list[str] | None, Option(help="A column whose numbers are codes. Repeatable.")] = None,
     numeric: Annotated[list[str] | None, Option(help="A column of amounts that look like codes. Repeatable.")] = None,
+    text: Annotated[list[str] | None, Option(help="A column of free text that is not recognised. Repeatable.")] = None,
+    text_model: Annotated[str | None, Option(help="A sentence-transformers model, by name or folder.")] = None,
     drop_unmatched: Annotated[bool, Option("--drop-unmatched", help="Drop groups that are on one side only.")] = False,
     method: Annotated[MethodName, Option(help="umauc_plus gives probabilities from an order alone.")] = MethodName[
         "auto"
@@ -80,7 +82,7 @@ def fit(
     ] = None,
     backbone: Annotated[str | None, Option(help="A pretrained network: timm:NAME or torchvision:NAME.")] = None,
     weights: Annotated[Path | None, Option(help="That network's weights, in place of a download.")] = None,
-    image_size: Annotated[int | None, Option(help="The side to resize image files to.")] = None,
+    image_size: Annotated[int | None, Option(help="The side to resize images to.")] = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -106,7 +108,6 @@ def fit(
         expected=exclude or (),
         drop_unmatched=drop_unmatched,
         conventions=_conventions(encoding, delimiter, decimal, dates, missing, sheet),
-        image_size=image_size,
     )
     ranker = UmAUCRanker(
         method=method.value,
@@ -118,6 +119,9 @@ def fit(
         numeric=numeric,
         backbone=backbone,
         backbone_weights=weights,
+        image_size=image_size,
+        text=text,
+        text_model=text_model,
     )
     further = Further(label=label, positive=positive, labels=labels, breakdowns=breakdown or (), weight=weight)
     summary = fit_files(request, ranker, out, overwrite, further)

@@ -10,6 +10,8 @@ from umauc_lightning.errors import InputError
 _MOST_LISTED = 20
 Sources = Annotated[list[Path], Argument(help="Folders of runs, and runs.csv files.")]
 
+_DOWNLOADS = ("cifar10", "cifar100", "digits", "fashion_mnist", "kmnist", "mnist")
+
 
 def report(
     sources: Sources,
@@ -57,17 +59,16 @@ def data(
     mirror: Annotated[str | None, Option(help="A base URL laid out like the data folder.")] = None,
 ) -> None:
     """Download and check a data set, for nodes with no network."""
-    from umauc_lightning.experiments.configs import CONF_DIR, plain_config
+    from umauc_lightning.experiments.configs import plain_config
 
-    names = sorted(path.stem for path in (CONF_DIR / "dataset").glob("*.yaml"))
-    if name not in names:
-        raise InputError(f"There is no data set {name!r}. Choose from {', '.join(names)}.")
-    from umauc_lightning.experiments.plan import load_images
+    if name not in _DOWNLOADS:
+        raise InputError(f"There is no data set {name!r} to download. Choose from {', '.join(_DOWNLOADS)}.")
+    from umauc_lightning.experiments.plan import load_data
 
     config = plain_config([f"dataset={name}"])
     config |= {"data_dir": data_dir or config["data_dir"], "mirror": mirror or config["mirror"]}
-    images = load_images(config)
-    print(f"{name} is ready: {len(images.x_train):,} training and {len(images.x_test):,} test images.")
+    samples = load_data(config).draw(seed=0)
+    print(f"{name} is ready: {len(samples.x_train):,} training and {len(samples.x_test):,} test images.")
     print(f"Train with data_dir={config['data_dir']}")
 
 

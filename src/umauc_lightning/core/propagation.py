@@ -1,4 +1,4 @@
-"""Label propagation: what an image's nearest neighbours say about it, by the bags that they are in."""
+"""Label propagation: what a sample's nearest neighbours say about it, by the bags that they are in."""
 
 import math
 
@@ -13,15 +13,15 @@ _HOPS, _FOLDS = 4, 16
 _BLOCK = 2**16  # Neighbours are sought within random blocks of this size, so the cost grows linearly.
 
 
-def propagate_ranks(images: Store, source: Tensor, bag: Tensor, neighbours: int) -> Tensor:
-    """The mean rank of the bags around each image: S images, (N,), (N,) → (S,).
+def propagate_ranks(samples: Store, source: Tensor, bag: Tensor, neighbours: int) -> Tensor:
+    """The mean rank of the bags around each sample: S images or vectors, (N,), (N,) → (S,).
 
-    Ranks spread for a few hops over the graph of nearest neighbours. Each fold of the images
-    hears only the other folds, so an image's own bags never come back to it. The results have mean 0
-    and variance 1 over the rows, and an image that is in no row takes no part and gets 0.
+    Ranks spread for a few hops over the graph of nearest neighbours. Each fold of the samples
+    hears only the other folds, so a sample's own bags never come back to it. The results have mean 0
+    and variance 1 over the rows, and a sample that is in no row takes no part and gets 0.
     """
     used, node = source.unique(return_inverse=True)
-    nearest = _nearest(_embed(images, used), neighbours)
+    nearest = _nearest(_embed(samples, used), neighbours)
     rank = bag.float().mean() - bag
     own_fold = functional.one_hot(torch.arange(len(used)) % _FOLDS, _FOLDS).unsqueeze(2)
     sum_and_count = torch.zeros(len(used), 2).index_add_(0, node, torch.stack([rank, torch.ones(len(bag))], 1))
@@ -29,18 +29,22 @@ def propagate_ranks(images: Store, source: Tensor, bag: Tensor, neighbours: int)
     total, count = (heard * (1 - own_fold)).sum(1).unbind(1)
     propagated = total / count.clamp(min=1e-12)
     spread, mean = torch.std_mean(propagated[node])
-    return torch.zeros(len(images)).index_copy_(0, used, (propagated - mean) / spread.clamp(min=1e-6))
+    return torch.zeros(len(samples)).index_copy_(0, used, (propagated - mean) / spread.clamp(min=1e-6))
 
 
-def _embed(images: Store, used: Tensor) -> Tensor:
-    """(n, D) unit vectors: the main components of thumbnails, with their variances evened out a little."""
-    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in images.row_shape[:2]]
-    chunks = (images.take(part).permute(0, 3, 1, 2).float() for part in used.split(256))
-    pixels = torch.cat([functional.avg_pool2d(chunk, window, ceil_mode=True).flatten(1) for chunk in chunks])
-    pixels -= pixels.mean(0)
-    variances, axes = torch.linalg.eigh((pixels.T @ pixels).double() / len(pixels))
+def _embed(samples: Store, used: Tensor) -> Tensor:
+    """(n, D) unit vectors: the main components of vectors or thumbnails, with their variances evened out a little."""
+    chunks = (chunk.cpu().float() for chunk in samples.stream(used.split(256)))
+    points = torch.cat([_thumbnails(chunk) if samples.kind == "images" else chunk for chunk in chunks])
+    points -= points.mean(0)
+    variances, axes = torch.linalg.eigh((points.T @ points).double() / len(points))
     projection = (axes / variances.clamp(min=1) ** _WHITENING)[:, -_COMPONENTS:]
-    return functional.normalize(pixels @ projection.float())
+    return functional.normalize(points @ projection.float())
+
+
+def _thumbnails(images: Tensor) -> Tensor:
+    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in images.shape[1:3]]
+    return functional.avg_pool2d(images.permute(0, 3, 1, 2), window, ceil_mode=True).flatten(1)
 
 
 def _nearest(points: Tensor, count: int) -> Tensor:

@@ -18,6 +18,7 @@ from umauc_lightning.stores import Store
 _NUMBER_SIZES = (0.3, 1.0, 0.3)  # The value, its rank, and whether it is missing.
 _WAVE_SIZES = 0.7 / np.array(FREQUENCIES)
 _CATEGORY_SIZE = 1.3  # Of all its levels together.
+_VECTOR_SIZE = 4.0  # Of all its inputs together. They keep their relative sizes, which carry the embedding's distances.
 _SMALLEST_DEVIATION = 0.05  # Keeps what hardly varies from being scaled up into noise.
 _CELLS_PER_CHUNK, _MOST_CELLS, _MOST_DENSE_ROWS, _FEWEST_DENSE_ROWS = 2**21, 10**7, 40_000, 300
 
@@ -30,6 +31,7 @@ class Basis:
     Args:
         rows: (N,) indices into ``features``.
         number_widths: how many inputs each number column has. With none, each input is a column, with a straight line.
+        vector_widths: likewise for embeddings, such as those of texts, whose inputs follow the numbers'.
 
     Attributes:
         column: (D,) the table's column that each function belongs to.
@@ -37,25 +39,32 @@ class Basis:
     """
 
     def __init__(
-        self, features: Store, rows: Tensor, number_widths: Sequence[int], level_shares: Sequence[Sequence[float]]
+        self,
+        features: Store,
+        rows: Tensor,
+        number_widths: Sequence[int],
+        level_shares: Sequence[Sequence[float]],
+        vector_widths: Sequence[int] = (),
     ) -> None:
         self.features, self.rows, self.level_shares = features, rows, level_shares
         self._numbers = features.row_shape[0] - len(level_shares)
-        widths = np.array(number_widths or [1] * self._numbers, dtype=int)
+        widths = np.array(number_widths or [1] * (self._numbers - sum(vector_widths)), dtype=int)
         self._curved = (np.cumsum(widths) - widths + 1)[widths > 1]
         level_counts = np.array([len(shares) for shares in level_shares], dtype=int)
         self._offsets, self._levels = np.cumsum(level_counts) - level_counts, int(level_counts.sum())
-        numbers, categories = np.arange(len(widths)), len(widths) + np.arange(len(level_counts))
-        self.column = np.concatenate(
-            [numbers.repeat(widths), numbers[widths > 1].repeat(len(FREQUENCIES)), categories.repeat(level_counts)]
-        )
+        counts = [len(widths), len(vector_widths), len(level_counts)]
+        numbers, vectors, categories = np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])
+        inputs = np.r_[numbers, vectors].repeat([*widths, *vector_widths])
+        self.column = np.r_[inputs, numbers[widths > 1].repeat(len(FREQUENCIES)), categories.repeat(level_counts)]
         self.most_rows = int(np.clip(_MOST_CELLS // len(self.column), _FEWEST_DENSE_ROWS, _MOST_DENSE_ROWS))
         self._sample = np.sort(np.random.default_rng(0).permutation(len(rows))[: self.most_rows])
         smooth = self._parts(self._sample)[0]
         sizes = [size for width in widths for size in (_NUMBER_SIZES[:width] if width > 1 else [1.0])]
-        sizes = [*sizes, *np.tile(_WAVE_SIZES, len(self._curved))]
+        sizes = [*sizes, *[_VECTOR_SIZE] * sum(vector_widths), *np.tile(_WAVE_SIZES, len(self._curved))]
         deviations = np.sqrt([1 - np.square(shares).sum() for shares in level_shares]).repeat(level_counts)
         deviations = np.concatenate([smooth.std(0, dtype=float), deviations]).clip(min=_SMALLEST_DEVIATION)
+        for vector in vectors:
+            deviations[self.column == vector] = np.linalg.norm(deviations[self.column == vector])
         self._centre = np.concatenate([smooth.mean(0, dtype=float), *level_shares])
         self._scale = np.concatenate([sizes, np.full(self._levels, _CATEGORY_SIZE)]) / deviations
 

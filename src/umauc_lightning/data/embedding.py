@@ -4,43 +4,55 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from umauc_lightning.devices import default_device
+from umauc_lightning.data.image_stores import FormattedImages, resized
 from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.pretrained import Extractor, Pretrained
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.stores import Store
 
 _IMAGES_PER_CHUNK = 32
 # A feature that hardly varies is scaled as if it had this share of the mean deviation, and not blown up into noise.
 _SMALLEST_RELATIVE_SCALE = 0.1
 
 
-class Embedding:
-    """``rows`` holds the (N, F) standardised features of (N, H, W, 3) uint8 images."""
+def as_input_of(extractor: Extractor, images: Store, side: int | None = None) -> FormattedImages:
+    """Cropped and resized as the images were that the network learnt from, but to ``side`` if that is given."""
+    return resized(images, side or extractor.side, 3, extractor.crop, extractor.interpolation)
 
-    def __init__(self, name: str, extractor: Extractor, images: Tensor) -> None:
-        self.name, self.extractor, self.row_shape = name, extractor, tuple(images.shape[1:])
-        self.mean, self.std = 255 * torch.tensor(extractor.mean), 255 * torch.tensor(extractor.std)
+
+class Embedding:
+    """``rows`` holds the (N, F) standardised features of (N, H, W, 3) uint8 images, which pass by in a stream."""
+
+    def __init__(self, name: str, extractor: Extractor, images: Store, device: torch.device) -> None:
+        self.name, self.extractor, self.row_shape, self.device = name, extractor, images.row_shape, device
+        self.mean, self.std = extractor.pixel_statistics
         features = self._extract(images)
         self.centre, deviation = features.mean(0), features.std(0)
         self.scale = deviation.clamp(min=max(1e-12, _SMALLEST_RELATIVE_SCALE * float(deviation.mean())))
-        self.rows = (features - self.centre) / self.scale
+        self.rows = features.sub_(self.centre).div_(self.scale)
 
-    def _extract(self, images: Tensor) -> Tensor:
-        device = default_device()
-        network = self.extractor.network.to(device)
+    def embed(self, images: Store) -> Tensor:
+        """The rows of other images."""
+        return self._extract(images).sub_(self.centre).div_(self.scale)
+
+    @torch.no_grad()
+    def _extract(self, images: Store) -> Tensor:
+        network, mean, std = self.extractor.network.to(self.device), self.mean.to(self.device), self.std.to(self.device)
+        chunks, features = torch.arange(len(images)).split(_IMAGES_PER_CHUNK), torch.empty(0)
         try:
-            parts = [
-                network(((chunk - self.mean) / self.std).permute(0, 3, 1, 2).to(device)).cpu()
-                for chunk in tqdm(images.split(_IMAGES_PER_CHUNK), self.name, disable=None)
-            ]
+            for rows, pixels in zip(tqdm(chunks, self.name, disable=None), images.stream(chunks), strict=True):
+                part = network(((pixels.to(self.device) - mean) / std).permute(0, 3, 1, 2)).cpu()
+                # One block, since small ones between the large that come and go would keep the heap from shrinking.
+                features = features if len(features) else part.new_empty(len(images), part.shape[1])
+                features[rows] = part
         except torch.OutOfMemoryError:
             raise
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"{self.name} does not take images of shape {self.row_shape}: {error}") from error
         finally:
             network.cpu()  # Training needs the card next.
-        return torch.cat(parts)
+        return features
 
     def attach(self, top: Scorer) -> Scorer:
         """The scorer of images that a scorer of their features amounts to."""

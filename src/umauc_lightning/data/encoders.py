@@ -3,16 +3,21 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Protocol, get_args
 
 import numpy as np
 import torch
 from PIL.Image import Resampling
 from torch import Tensor
 
+from umauc_lightning.data.array_encoder import ArrayEncoder
+from umauc_lightning.data.image_stores import FormattedImages, ImageFiles, ResizedImages
 from umauc_lightning.errors import InputError
-from umauc_lightning.readers.image_files import ImageFormat
-from umauc_lightning.stores import as_tensor
+from umauc_lightning.readers.image_files import ImageFormat, ImagePaths
+from umauc_lightning.stores import MOST_CHANNELS, Store, TensorStore, as_tensor
+
+TEXT_ENCODERS = "text_encoders"  # Their folder within a model's.
 
 
 class Encoder(Protocol):
@@ -20,52 +25,89 @@ class Encoder(Protocol):
 
     def to_json(self) -> dict[str, Any]: ...
 
+    def write_files(self, folder: Path) -> None:
+        """Add to a model folder whatever is too large for its JSON."""
+
+
+def _has_image_shape(array: np.ndarray) -> bool:
+    return 0 not in array.shape[1:] and (array.ndim == 3 or (array.ndim == 4 and array.shape[3] <= MOST_CHANNELS))
+
+
+def are_pixels(array: np.ndarray) -> bool:
+    """Whether `as_images` takes it."""
+    if not _has_image_shape(array) or array.dtype.kind not in "iuf":
+        return False
+    return array.dtype == np.uint8 or bool(((array >= 0) & (array <= 255) & (array % 1 == 0)).all())
+
 
 def as_images(images: Any, what: str = "The images") -> Tensor:
     """N×H×W or N×H×W×C pixel values from 0 to 255 → (N, H, W, C) uint8, without a copy where possible."""
     array = np.asarray(images)
-    if array.ndim not in (3, 4) or 0 in array.shape[1:] or (array.ndim == 4 and array.shape[3] > 4):
+    if not _has_image_shape(array):
         raise InputError(f"{what} must be N×H×W, or N×H×W×C with up to 4 channels last; got shape {array.shape}.")
-    if array.dtype != np.uint8:
-        whole = array.dtype.kind in "iuf" and bool(((array >= 0) & (array <= 255) & (array % 1 == 0)).all())
-        if not whole:
-            raise InputError(f"{what} must be uint8, whole numbers from 0 to 255; got other {array.dtype} values.")
+    if not are_pixels(array):
+        raise InputError(f"{what} must be uint8, whole numbers from 0 to 255; got other {array.dtype} values.")
     array = np.require(array, np.uint8, ["C"])
     return as_tensor(array if array.ndim == 4 else array[..., None])
 
 
 @dataclass(frozen=True)
 class ImageEncoder(ImageFormat):
-    """uint8 images of one size. Image files are brought to it as they are read."""
+    """uint8 images of one size. Image files are brought to it as they are read, and arrays if it ``resizes``."""
+
+    resizes: bool = False
+
+    @classmethod
+    def of(cls, images: Store, resizes: bool = False) -> "ImageEncoder":
+        if isinstance(images, FormattedImages):
+            return cls(**asdict(images.form), resizes=resizes)
+        return cls(*images.row_shape[:3])  # type: ignore[arg-type]
 
     def encode(self, x: Any) -> Tensor:
+        images = self.store(x)
+        return images.take(torch.arange(len(images)))
+
+    def store(self, x: Any) -> Store:
+        """The rows of `encode`, to be taken a few at a time."""
+        if files := ImagePaths.among(x):
+            return ImageFiles(files.paths, self)
         images = as_images(x)
+        if self.resizes:
+            return ResizedImages(TensorStore(images), self)
         if images.shape[1:] != (shape := (self.height, self.width, self.channels)):
             expected = "×".join(map(str, shape[:2] if self.channels == 1 else shape))
             raise InputError(f"The model takes images of N×{expected}; got shape {np.shape(x)}.")
-        return images
+        return TensorStore(images)
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "images", **asdict(self)}
 
+    def write_files(self, folder: Path) -> None:
+        pass
 
-def encoder_from_json(content: Mapping[str, Any]) -> Encoder:
+
+def encoder_from_json(content: Mapping[str, Any], folder: Path = Path()) -> Encoder:
     fields = {name: value for name, value in content.items() if name != "kind"}
     if content["kind"] == "images":
         return ImageEncoder(**fields)
+    if content["kind"] == "array":
+        return ArrayEncoder(**fields)
     from umauc_lightning.data.table_encoder import TableEncoder  # Image models need not wait for pandas.
 
-    return TableEncoder.from_json(fields)
+    return TableEncoder.from_json(fields, folder)
 
 
 def example_row(encoder: Encoder) -> Tensor:
     """One encoded row that every stored setting has a part in. It raises where one of them is unusable."""
+    if isinstance(encoder, ArrayEncoder):
+        return encoder.encode(np.zeros((1, *encoder.shape)))
     if isinstance(encoder, ImageEncoder):
         low, high = encoder.levels or (0, 1)
         if not (0 < encoder.crop <= 1 and low < high and encoder.interpolation.upper() in Resampling.__members__):
             raise ValueError("the crop, the levels or the interpolation of its images is unusable")
         return torch.zeros(1, encoder.height, encoder.width, encoder.channels, dtype=torch.uint8)
     from umauc_lightning.data.table_encoder import TableEncoder
+    from umauc_lightning.readers.columns import Kind
 
     assert isinstance(encoder, TableEncoder)
     texts = [*encoder.missing, *(text for feature in encoder.features for text in (feature.name, *feature.levels))]
@@ -73,7 +115,7 @@ def example_row(encoder: Encoder) -> Tensor:
         raise ValueError("names, levels and spellings of missing values must be text")
     if encoder.decimal not in (None, ".", ",") or encoder.dates not in (None, "dmy", "mdy"):
         raise ValueError(f"decimal {encoder.decimal!r} or dates {encoder.dates!r} is unknown")
-    if unknown := [feature.name for feature in encoder.features if feature.kind not in ("number", "date", "category")]:
+    if unknown := [feature.name for feature in encoder.features if feature.kind not in get_args(Kind)]:
         raise ValueError(f"the column {unknown[0]!r} is of an unknown kind")
     numbers = [value for one in encoder.features for value in (one.centre, one.scale, *one.knots, *one.ranks)]
     if not all(isinstance(value, int | float) and math.isfinite(value) for value in numbers):

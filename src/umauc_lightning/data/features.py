@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from umauc_lightning.data.text_encoders import TextEncoder, text_inputs
 from umauc_lightning.errors import InputError
 from umauc_lightning.readers.columns import Column, Kind
 from umauc_lightning.readers.limits import MOST_CATEGORIES
@@ -26,6 +27,7 @@ class Feature:
 
     The second is x's standardised rank, which sees detail that a long tail would squash.
     A category gives one input: 1 + its index in ``levels``, or 0 for a rare or unseen one.
+    Text gives the K inputs of its ``encoder``.
 
     Attributes:
         unit: ``percent`` if training wrote % signs, or the unit that its cells named; else ``fraction`` if its
@@ -41,13 +43,20 @@ class Feature:
     has_missing: bool = False
     unit: str = "plain"
     levels: Sequence[str] = ()
+    encoder: TextEncoder | None = None
 
     @property
     def width(self) -> int:
+        if self.encoder is not None:
+            return self.encoder.width
         return 1 if self.kind == "category" else 2 + self.has_missing
 
     @classmethod
-    def fit(cls, column: Column) -> "Feature":
+    def fit(cls, column: Column, text_model: TextEncoder | None = None) -> "Feature":
+        if column.kind == "text":
+            from umauc_lightning.data.word_encoder import WordEncoder  # scikit-learn is slow to import.
+
+            return cls(column.name, column.kind, encoder=text_model or WordEncoder.fit(column.levels, column.name))
         if column.kind == "category":
             return cls(column.name, column.kind, levels=_common_levels(column))
         known = np.sort(column.values[np.isfinite(column.values)])
@@ -69,6 +78,8 @@ class Feature:
 
     def transform(self, values: np.ndarray, levels: Sequence[str] = ()) -> np.ndarray:
         """(N,) values as a `Column` holds them → (N, width)."""
+        if self.encoder is not None:
+            return text_inputs(self.encoder, levels)[values]
         if self.kind == "category":
             return np.array(self._codes(levels), dtype=int)[values, None]
         inputs = [np.clip((values - self.centre) / self.scale, -CLIP, CLIP), np.interp(values, self.knots, self.ranks)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
-from umauc_lightning.readers.image_files import ImageFormat
+from umauc_lightning.readers.image_files import ImagePaths
 from umauc_lightning.readers.table import Table
 
 
@@ -72,16 +72,15 @@ class Sample:
     """Individuals in ordered groups.
 
     Attributes:
-        rows: (N, H, W, C) uint8 images, or the parts of a table, one for each way of writing it.
+        rows: (N, H, W, C) uint8 images, image files, or the parts of a table, one for each way of writing it.
         group_columns, id_column, spent_columns: columns of the table that are not to be learnt from.
         labels: (N,) 1, 0, or NaN where unknown.
         weights: (N,) survey weights.
         breakdowns: by a column's name, the rate at each of its levels or ranges.
         warnings: what reading found.
-        image_format: how the images were made from files, if they were.
     """
 
-    rows: Tensor | list[Table]
+    rows: Tensor | ImagePaths | list[Table]
     groups: Groups
     group_columns: Sequence[str] = ()
     id_column: str | None = None
@@ -90,4 +89,3 @@ class Sample:
     weights: np.ndarray | None = None
     breakdowns: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    image_format: ImageFormat | None = None

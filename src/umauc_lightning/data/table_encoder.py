@@ -3,19 +3,24 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import accumulate, pairwise, starmap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from umauc_lightning.data.encoders import TEXT_ENCODERS
 from umauc_lightning.data.features import CLIP, Feature
+from umauc_lightning.data.text_encoders import TextEncoder, read_text_encoder
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import Column, read_categories, require_readable
 from umauc_lightning.readers.dates import read_dates
 from umauc_lightning.readers.numbers import Numbers, read_numbers, with_decimal_mark
+from umauc_lightning.readers.prose import is_list_of_texts, read_prose
 from umauc_lightning.readers.table import Conventions, Table, as_table
 from umauc_lightning.readers.text import column_key
 
@@ -24,11 +29,12 @@ UNSEEN = "have a category that was rare or unseen in training"
 OUT_OF_RANGE = "lie outside the range seen in training"
 EMPTY = "have no value"
 _FEWEST_TO_WARN = 20
+_PLACES = {"number": 0, "date": 0, "text": 1, "category": 2}
 
 
 @dataclass
 class TableEncoder:
-    """Rows hold the numbers and dates first, then the categories.
+    """Rows hold the numbers and dates first, then the texts, then the categories.
 
     Attributes:
         headerless_width: if training had no header, its number of columns. They are then known by position.
@@ -43,14 +49,16 @@ class TableEncoder:
     missing: Sequence[str] = ()
 
     @classmethod
-    def fit(cls, table: Table, columns: Sequence[Column]) -> tuple["TableEncoder", Tensor]:
+    def fit(
+        cls, table: Table, columns: Sequence[Column], text_model: TextEncoder | None = None
+    ) -> tuple["TableEncoder", Tensor]:
         """The encoder, and the (N, D) rows of ``columns``. ``table`` shows how they were written."""
         # Sorted, so that the order of a file's columns makes no difference.
-        columns = sorted(columns, key=lambda column: (column.kind == "category", column_key(column.name)))
+        columns = sorted(columns, key=lambda column: (_PLACES[column.kind], column_key(column.name)))
         width = None if table.has_header else table.frame.shape[1]
         written = table.conventions
         decimal, dates = written.decimal or written.seen_decimal, written.dates or written.seen_dates
-        encoder = cls(list(map(Feature.fit, columns)), width, decimal, dates, written.missing)
+        encoder = cls([Feature.fit(column, text_model) for column in columns], width, decimal, dates, written.missing)
         rows = encoder._empty_rows(len(columns[0].values))
         for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):
             rows[:, span] = feature.transform(column.values, column.levels)
@@ -59,6 +67,10 @@ class TableEncoder:
     def spans(self) -> list[slice]:
         """Where in a row each feature's inputs stand."""
         return list(starmap(slice, pairwise([0, *accumulate(feature.width for feature in self.features)])))
+
+    def widths(self, *kinds: str) -> list[int]:
+        """How many inputs each column of these kinds has."""
+        return [feature.width for feature in self.features if feature.kind in kinds]
 
     def level_shares(self, rows: Tensor) -> list[list[float]]:
         """For each category column, each code's share of ``rows``."""
@@ -72,6 +84,8 @@ class TableEncoder:
 
     def encode(self, x: Any) -> Tensor:
         """(N, D) rows. Warns of a column that is mostly unlike training."""
+        if is_list_of_texts(x) and [feature.kind for feature in self.features] == ["text"]:
+            x = pd.DataFrame({self.features[0].name: list(x)})
         rows, oddities, _ = self.encode_and_count(as_table(x))
         for (name, oddity), count in oddities.items():
             if count > max(len(rows) / 2, _FEWEST_TO_WARN):
@@ -90,6 +104,10 @@ class TableEncoder:
             if feature.kind == "category":
                 rows[:, span] = feature.transform(*read_categories(table.text(names[feature.name]), table))
                 oddities[feature.name, UNSEEN] += int((rows[:, span] == 0).sum())
+                continue
+            if feature.kind == "text":
+                rows[:, span] = feature.transform(*read_prose(table.text(names[feature.name]), table))
+                oddities[feature.name, EMPTY] += int((~rows[:, span].any(1)).sum())
                 continue
             is_date = feature.kind == "date"
             numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)
@@ -120,11 +138,32 @@ class TableEncoder:
 
     def to_json(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in ("headerless_width", "decimal", "dates", "missing")}
-        return {"kind": "table", "features": [asdict(feature) for feature in self.features], **settings}
+        features = [{name: value for name, value in vars(one).items() if name != "encoder"} for one in self.features]
+        encoders = self._text_encoders()
+        for content, feature in zip(features, self.features, strict=True):
+            if feature.encoder is not None:
+                content["encoder"] = encoders.index(feature.encoder)
+        return {"kind": "table", "features": features, "text_encoders": [one.to_json() for one in encoders], **settings}
+
+    def write_files(self, folder: Path) -> None:
+        for index, encoder in enumerate(self._text_encoders()):
+            (folder / TEXT_ENCODERS).mkdir(exist_ok=True)
+            encoder.write(folder / TEXT_ENCODERS / str(index))
+
+    def _text_encoders(self) -> list[TextEncoder]:
+        """Columns share a pretrained one."""
+        return list(dict.fromkeys(feature.encoder for feature in self.features if feature.encoder is not None))
 
     @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> "TableEncoder":
-        return cls(**{**content, "features": [Feature(**feature) for feature in content["features"]]})
+    def from_json(cls, content: Mapping[str, Any], folder: Path) -> "TableEncoder":
+        fields = dict(content)
+        described = enumerate(fields.pop("text_encoders", ()))
+        encoders = [read_text_encoder(one, folder / TEXT_ENCODERS / str(index)) for index, one in described]
+        fields["features"] = [
+            Feature(**feature | {"encoder": encoders[feature["encoder"]] if feature["kind"] == "text" else None})
+            for feature in content["features"]
+        ]
+        return cls(**fields)
 
 
 def _in_training_units(numbers: Numbers, feature: Feature, table: Table) -> np.ndarray:

@@ -67,7 +67,7 @@ class Explainer:
         return sorted(drivers, key=lambda driver: -driver.share)
 
     def effects(self, basis: Basis | None, errors: np.ndarray | None) -> dict[str, list[Point]]:
-        """For each column, the mean change of the score if every row had a value (its partial dependence).
+        """For each column but text, the mean change of the score if every row had a value (its partial dependence).
 
         Args:
             errors: (draws, D) of the coefficients of the ``basis``.
@@ -75,6 +75,8 @@ class Explainer:
         effects, count = {}, _MOST_ROWS if self._terms.is_additive else _ROWS_TO_AVERAGE_OVER
         mean = self._terms.finish(self._total[:count]).mean()
         for index, (feature, span) in enumerate(self._columns):
+            if feature.kind == "text":
+                continue
             values, inputs = _grid(feature)
             others = self._total[:count] - self._terms.term(span, self._rows[:count, span])
             changes = self._terms.finish(others + self._terms.term(span, torch.from_numpy(inputs))[:, None]).mean(1)
@@ -100,6 +102,8 @@ def _grid(feature: Feature) -> tuple[list[float | str | None], np.ndarray]:
 def _direction(feature: Feature, inputs: np.ndarray, effect: np.ndarray) -> str:
     if not effect.any():
         return "no effect"
+    if feature.kind == "text":
+        return "by what it says"
     if feature.kind == "category":
         codes = inputs[:, 0].astype(int)
         counts = np.bincount(codes)

@@ -53,6 +53,9 @@ def best_column(encoder: TableEncoder, rows: np.ndarray, labels: np.ndarray, fol
                 codes, count = rows[:, span.start].astype(int), len(feature.levels) + 1
                 sums, sizes = (np.bincount(codes[training], weights, count) for weights in (surplus, None))
                 found[held_out] = (sums / (sizes + _PSEUDO_ROWS))[codes[held_out]]
+            elif feature.kind == "text":
+                inputs = rows[:, span] - rows[training, span].mean(0)
+                found[held_out] = inputs[held_out] @ (surplus @ inputs[training])
             else:
                 ranks = rows[:, span.start + 1]
                 found[held_out] = np.sign(ranks[training] @ surplus) * ranks[held_out]

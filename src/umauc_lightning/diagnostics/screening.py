@@ -20,6 +20,8 @@ _DISTINCT_SHARE_OF_AN_ID = 0.9
 _WIDEST_COUNTER = 3  # Distinct whole numbers that span under this many times their count are a row counter with gaps.
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|key|index|no|nr|number|ssn)|unnamed.*")
 _FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 100_000
+_MOST_TEXTS_TO_JUDGE = 10_000
+_MORE_THAN_A_TOPIC = 0.3  # Of the variance of texts. Groups that each have their own subject stay below it.
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,15 @@ def screen(column: Column, group: np.ndarray) -> Finding:
         return Finding(objection=UNIFORM)
     if len(group) < _FEWEST_ROWS_TO_JUDGE:
         return Finding()
+    if column.kind == "text":
+        is_the_groups = _predictability(column.values, given=group) >= GIVES_AWAY
+        return Finding(objection=_CONSTANT_WITHIN_GROUPS if is_the_groups else None)
     if is_survey_weight(column):
         return Finding(objection=SURVEY_WEIGHT)
     if _is_id_like(column):
-        return Finding(objection="it looks like an id, with a different value in almost every row")
+        has_phrases = any(" " in level for level in column.levels[:_FEWEST_ROWS_TO_JUDGE])
+        hint = f" (if it is free text, pass --text {column.name!r})" if has_phrases else ""
+        return Finding(objection=f"it looks like an id, with a different value in almost every row{hint}")
     return _screen_category(column, group) if column.kind == "category" else _screen_number(column, group)
 
 
@@ -65,6 +72,19 @@ def _screen_number(column: Column, group: np.ndarray) -> Finding:
             doubt="shifts as a whole from group to group. If it describes the group and not the individual, exclude it"
         )
     return Finding()
+
+
+def doubt_about_text(inputs: np.ndarray, group: np.ndarray) -> str | None:
+    """From the (N, K) inputs of a text column."""
+    sampled = np.random.default_rng(0).permutation(len(group))[:_MOST_TEXTS_TO_JUDGE]
+    inputs, group = inputs[sampled], group[sampled]
+    shares = [between_share(values, group) for values in inputs.T]
+    if np.average(shares, weights=inputs.var(0) + 1e-12) < _MORE_THAN_A_TOPIC:
+        return None
+    return (
+        "is worded very differently from group to group. If it names the group or its place, the score may only "
+        "recognise that: see its words in the report"
+    )
 
 
 def between_groups(column: Column, group: np.ndarray) -> float:

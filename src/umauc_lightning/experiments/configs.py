@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.experiments.implied import add_implied
 from umauc_lightning.runs.identity import SYNONYMS, override_key
 from umauc_lightning.simulation.store import default_data_dir
 
@@ -33,8 +34,7 @@ def to_plain(config: DictConfig) -> dict[str, Any]:
     overrides = HydraConfig.get().overrides.task
     if any(override.startswith("logger=[") for override in overrides):  # Hydra would merge their keys.
         raise InputError("Choose one logger. Every run writes metrics.csv besides.")
-    if plain["bag_size"] is not None and "m" in map(override_key, overrides):
-        raise InputError("bag_size sets m. Give one of them, and n for the rows over all the bags.")
+    add_implied(plain, set(map(override_key, overrides)))
     _apply_synonyms(plain, overrides)
     return plain
 

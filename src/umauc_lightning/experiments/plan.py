@@ -8,22 +8,39 @@ from typing import Any
 
 import torch
 
+from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.errors import InputError, require_number
 from umauc_lightning.experiments.continuation import require_same_start
+from umauc_lightning.experiments.implied import TABLE_FILE
 from umauc_lightning.experiments.loggers import check_logger
+from umauc_lightning.experiments.pretrained import TOP, Pretraining
 from umauc_lightning.experiments.targets import build, is_target, target_and_options
 from umauc_lightning.experiments.trainer_settings import build_callbacks, trainer_arguments
+from umauc_lightning.methods.analyst import AnalystLearner
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.pretrained import Timm
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.table import OneHot
 from umauc_lightning.runs.identity import is_dev_run, run_name
 from umauc_lightning.runs.records import RunFolder
-from umauc_lightning.simulation.datasets import ImageSet, from_npz
+from umauc_lightning.simulation.datasets import Source, from_npz
 from umauc_lightning.simulation.sampling import Simulation, simulate
 from umauc_lightning.simulation.store import DataStore
+from umauc_lightning.stores import Store, TensorStore, with_workers
 from umauc_lightning.training.options import Hardware, Recipe
+from umauc_lightning.training.selection import FinalEpoch
 
 _DATASET_FACTS = ("file", "positives", "symmetric")
+_USUAL = {
+    "batch_size": 256,
+    "average": 0,
+    "devices": 1,
+    "precision": "float32",
+    "compile": False,
+    "ckpt_path": None,
+    "callbacks": None,
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +48,11 @@ class Plan:
     config: dict[str, Any]
     simulation: Simulation
     data_digest: str
+    encoder: Encoder
+    best_test_auc: float | None
     method: Method
     architecture: Architecture
+    pretraining: Pretraining | None
     recipe: Recipe
     hardware: Hardware
     trainer_arguments: dict[str, Any]
@@ -70,19 +90,34 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     hardware.check(method, recipe)
     arguments, callbacks = trainer_arguments(config, recipe, hardware), build_callbacks(config, recipe)
     check_logger(config)
-    architecture = Architecture(*target_and_options(_choice(config, "backbone"), "backbone", input_shape=()))
+    architecture, pretraining = _network(config, method)
     draws = _build(config, "prior"), _build(config, "imbalance")
-    images = load_images(config)
+    source = load_data(config)
+    samples = source.draw(recipe.seed)
+
+    def as_input(store: Store) -> Store:
+        return with_workers(store if pretraining is None else pretraining.as_input(store), config["workers"])
+
     settings = {key: config[key] for key in ("seed", "swaps", "score_on", "n", "bag_size")}
-    simulation = simulate(images, config["dataset"]["positives"], config["m"], *draws, **settings)
-    with torch.random.fork_rng(devices=[]):
-        Scorer(architecture, simulation.bags().features.row_shape)  # A backbone checks itself as it is built.
+    simulation = simulate(samples, config["dataset"]["positives"], config["m"], *draws, **settings, as_input=as_input)
+    features, is_frozen = simulation.bags().features, pretraining is not None and pretraining.frozen
+    encoder = samples.model_encoder if pretraining is None else ImageEncoder.of(features, resizes=True)
+    if is_frozen and recipe.augment is not None:
+        raise InputError("A frozen backbone sees each image once, so nothing can be augmented. Pass augment=none.")
+    recipe.check(features)
+    if isinstance(method, AnalystLearner):
+        _require_fit_for_a_learner(config, features, is_frozen)
+    elif not is_frozen:
+        architecture = _fitted_to(architecture, features, encoder)
     return Plan(
-        config=config | {"m": len(simulation.true_priors)},  # bag_size may have set it.
+        config=config | {"m": samples.group_count or len(simulation.true_priors)},  # The data may have set it.
         simulation=simulation,
-        data_digest=images.digest,
+        data_digest=source.digest,
+        encoder=encoder,
+        best_test_auc=samples.best_test_auc if config["score_on"] == "test" else None,
         method=method,
         architecture=architecture,
+        pretraining=pretraining,
         recipe=recipe,
         hardware=hardware,
         trainer_arguments=arguments,
@@ -90,13 +125,55 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     )
 
 
-def load_images(config: Mapping[str, Any], download: bool = True) -> ImageSet:
-    if config["dataset"]["file"] is not None:
-        return from_npz(Path(str(config["dataset"]["file"])).expanduser())
+def _network(config: Mapping[str, Any], method: Method) -> tuple[Architecture, Pretraining | None]:
+    """What is trained, and the pretrained network that it starts from or stands on."""
+    if isinstance(method, AnalystLearner) and not is_target(config["backbone"]):
+        return TOP, None
+    architecture = Architecture(*target_and_options(_choice(config, "backbone"), "backbone", input_shape=()))
+    if architecture.backbone is not Timm:
+        return architecture, None
+    pretraining = Pretraining.of(**architecture.options)
+    return TOP if pretraining.frozen else architecture, pretraining
+
+
+def _fitted_to(architecture: Architecture, features: Store, encoder: Encoder) -> Architecture:
+    """A table's categories become one-hot columns first."""
+    if features.kind == "table":
+        assert isinstance(features, TensorStore)
+        shares = encoder.level_shares(features.tensor)  # type: ignore[attr-defined]
+        architecture = Architecture(OneHot, {"level_shares": shares, "inner": architecture.to_json()})
+    with torch.random.fork_rng(devices=[]):
+        Scorer(architecture, features.row_shape)  # A backbone checks itself as it is built.
+    return architecture
+
+
+def _require_fit_for_a_learner(config: Mapping[str, Any], features: Store, is_frozen: bool) -> None:
+    name = f"method={config['method']['name']}"
+    if features.kind == "images" and not is_frozen:
+        raise InputError(f"{name} is for tables and vectors. For images, add backbone=timm, frozen.")
+    changed = [key for key, usual in _USUAL.items() if config.get(key) != usual]
+    changed += ["backbone"] if is_target(config["backbone"]) and not is_frozen else []
+    changed += ["selection"] if not isinstance(_build(config, "selection"), FinalEpoch) else []
+    changed += [f"trainer.{key}" for key, value in config["trainer"].items() if value is not None]
+    if changed:
+        raise InputError(f"{name} chooses its own network and how to train it, so `{changed[0]}` cannot apply.")
+
+
+def load_data(config: Mapping[str, Any], download: bool = True) -> Source:
+    file, is_table = config["dataset"]["file"], config["dataset"].get("_target_") == TABLE_FILE
+    if file is not None and not is_table:
+        return from_npz(Path(str(file)).expanduser())
     require_number("download_timeout", config["download_timeout"], "(0, inf)")
     root = Path(str(config["data_dir"])).expanduser()
     store = DataStore(root, config["mirror"], config["download_timeout"], download, config["progress"])
-    return build(_choice(config, "dataset", *_DATASET_FACTS), "dataset", store=store)
+    source = build(
+        _choice(config, "dataset", *_DATASET_FACTS), "dataset", store=store, **({"file": file} if is_table else {})
+    )
+    if not hasattr(source, "draw"):
+        raise InputError(
+            f"dataset._target_ must give a umauc_lightning.simulation.datasets.SampleSet, not {type(source)}."
+        )
+    return source
 
 
 class DigestCache:
@@ -109,7 +186,7 @@ class DigestCache:
         key = json.dumps([config["dataset"], config["data_dir"]])
         if key not in self._digests:
             try:
-                self._digests[key] = load_images(config, download=False).digest
+                self._digests[key] = load_data(config, download=False).digest
             except InputError:  # The job will download it, or say what is wrong.
                 self._digests[key] = None
         return self._digests[key]

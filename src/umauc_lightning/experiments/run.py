@@ -5,7 +5,7 @@ import shutil
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import torch
 from umauc_lightning.core import auc
 from umauc_lightning.core.identifiability import doubt_about_priors
 from umauc_lightning.core.roc import roc_points
-from umauc_lightning.data.encoders import ImageEncoder
+from umauc_lightning.data.embedding import Embedding
 from umauc_lightning.devices import device_name
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.experiments.allocator import keep_freed_memory
@@ -22,10 +22,13 @@ from umauc_lightning.experiments.continuation import first_checkpoint, origin_of
 from umauc_lightning.experiments.loggers import log_outcome, open_loggers
 from umauc_lightning.experiments.plan import Plan, is_done, plan_run, run_folder
 from umauc_lightning.files import atomic_folder, require_writable
+from umauc_lightning.methods.analyst import AnalystLearner
 from umauc_lightning.model import Model, score_quantiles
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.runs.identity import is_dev_run, variant
 from umauc_lightning.runs.records import RunFolder, versions
+from umauc_lightning.simulation.sampling import Simulation
+from umauc_lightning.stores import require_readable
 
 if TYPE_CHECKING:
     from umauc_lightning.training.fit import Fitted
@@ -80,7 +83,7 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
         raise
     if plan.hardware.processes.rank > 0:
         with suppress(TrainingError):  # Rank 0 records it, and would be killed first if this rank failed.
-            _fit(plan, record, [], callbacks)
+            _fit(plan, _inputs(plan)[0], record, [], callbacks)
         return record
     require_writable(folder.path.parent)
     with folder.claim():
@@ -113,8 +116,10 @@ def _train(plan: Plan, record: dict[str, Any], sweep: str | None, callbacks: Seq
     if not has_a_result:
         folder.write(record)
     try:
+        simulation, embedding = _inputs(plan)
         with open_loggers(plan.config, folder, sweep) as loggers:
-            record = record | _finish(plan, _fit(plan, record, loggers, callbacks), loggers)
+            fitted = _fit(plan, simulation, record, loggers, callbacks)
+            record = record | _finish(plan, simulation, embedding, fitted, loggers)
             folder.write(record)
     except Exception as error:
         if not has_a_result:
@@ -125,16 +130,33 @@ def _train(plan: Plan, record: dict[str, Any], sweep: str | None, callbacks: Seq
     return folder.read()
 
 
-def _fit(plan: Plan, record: dict[str, Any], loggers: Sequence[Any], callbacks: Sequence[Any]) -> "Fitted":
+def _inputs(plan: Plan) -> tuple[Simulation, Embedding | None]:
+    """What the trained network is given."""
+    if plan.pretraining is not None and plan.pretraining.frozen:
+        return plan.pretraining.embedded(plan.simulation, plan.hardware.device)
+    bags = plan.simulation.bags()
+    for store in (bags.features, plan.simulation.test_samples):
+        require_readable(store)
+    return plan.simulation, None
+
+
+def _fit(
+    plan: Plan, simulation: Simulation, record: dict[str, Any], loggers: Sequence[Any], callbacks: Sequence[Any]
+) -> "Fitted":
     # Lightning takes seconds to import; bad input need not wait.
     from umauc_lightning.training.fit import Recording, fit
 
     keep_freed_memory()
-    simulation, folder = plan.simulation, plan.folder
+    folder = plan.folder
 
     def evaluate(scorer: Scorer) -> dict[str, float]:
-        return {_metric(plan.config): auc(scorer.score(simulation.test_images), simulation.test_labels)}
+        return {_metric(plan.config): auc(scorer.score(simulation.test_samples), simulation.test_labels)}
 
+    if isinstance(plan.method, AnalystLearner):
+        from umauc_lightning.experiments.learning import learn
+
+        learnt = learn(plan, plan.method, simulation)
+        return replace(learnt, history=[learnt.history[0] | evaluate(learnt.scorer)])
     recording = Recording(
         checkpoint=folder.checkpoint,
         # Another rank may get here before rank 0 has written the first checkpoint, but reads it only after.
@@ -157,14 +179,16 @@ def _fit(plan: Plan, record: dict[str, Any], loggers: Sequence[Any], callbacks: 
     )
 
 
-def _finish(plan: Plan, fitted: "Fitted", loggers: list[Any]) -> dict[str, Any]:
+def _finish(
+    plan: Plan, simulation: Simulation, embedding: Embedding | None, fitted: "Fitted", loggers: list[Any]
+) -> dict[str, Any]:
     """Save the model, and return what the record still lacks."""
-    bags, labels = plan.simulation.bags(), plan.simulation.test_labels
+    bags, labels = simulation.bags(), simulation.test_labels
     sample = torch.randperm(len(bags), generator=torch.Generator().manual_seed(0))[:_ROWS_FOR_SCORE_SUMMARY]
     train_scores = fitted.scorer.score(bags.features, bags.source[sample])
     model = Model(
-        scorer=fitted.scorer,
-        encoder=ImageEncoder(*fitted.scorer.row_shape),  # type: ignore[arg-type]
+        scorer=fitted.scorer if embedding is None else embedding.attach(fitted.scorer),
+        encoder=plan.encoder,
         method=plan.config["method"]["name"],
         quantiles=score_quantiles(train_scores),
         estimated_priors=fitted.estimated_priors,
@@ -172,16 +196,18 @@ def _finish(plan: Plan, fitted: "Fitted", loggers: list[Any]) -> dict[str, Any]:
     with atomic_folder(plan.folder.model) as folder:
         model.write_files(folder)
     plan.folder.write_metrics(fitted.history)  # A kill may have come between the last checkpoint and its row.
-    scores = fitted.scorer.score(plan.simulation.test_images)
+    scores = fitted.scorer.score(simulation.test_samples)
     outcome = {
         "status": "finished",
         _metric(plan.config): auc(scores, labels),
         "train_seconds": fitted.train_seconds,
         "selected_epoch": fitted.epoch,
-        "epochs_run": len(fitted.history),
+        "epochs_run": int(fitted.history[-1]["epoch"]),
         "device": fitted.device,
         "roc": roc_points(scores, labels),
     }
+    if plan.best_test_auc is not None:
+        outcome["best_test_auc"] = plan.best_test_auc
     if fitted.estimated_priors is not None:
         outcome["estimated_priors"] = fitted.estimated_priors
         if doubt := doubt_about_priors(train_scores, fitted.estimated_priors):
@@ -218,9 +244,10 @@ def _skip(folder: RunFolder) -> dict[str, Any]:
 def _headline(folder: RunFolder, record: dict[str, Any]) -> str:
     config = record["config"]
     oracle = " (an oracle: it saw true labels)" if record["oracle"] else ""
+    best = f"; the best possible score gets {record['best_test_auc']:.4f}" if "best_test_auc" in record else ""
     return (
         f"{config['score_on'].capitalize()} AUC {record[_metric(config)]:.4f} at epoch {record['selected_epoch']}"
-        f"{oracle}.\nThe model, metrics.csv and result.json are in {folder.path}"
+        f"{oracle}{best}.\nThe model, metrics.csv and result.json are in {folder.path}"
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from umauc_lightning.experiments.configs import CONF_DIR
+from umauc_lightning.experiments.implied import TABLE_FILE
 
 _LOGGER_KEYS = {"wandb": ("name", "project", "entity", "group", "offline")}
 _READ_WITH_A_FILE = ("dataset.name", "dataset.file", "dataset.positives", "dataset.symmetric")
@@ -22,7 +23,7 @@ def find_unused_keys(config: DictConfig, hydra: Any, overrides: Sequence[str]) -
     for group in ("augment", "logger"):
         if isinstance(node := raw.get(group), dict) and "_target_" not in node:
             unread += [f"{group}.{key}" for key in node if key not in _LOGGER_KEYS.get(node.get("name", ""), ["name"])]
-    if raw["dataset"].get("file") is not None:
+    if raw["dataset"].get("file") is not None and raw["dataset"].get("_target_") != TABLE_FILE:
         added = (override[1:].partition("=")[0] for override in overrides if override.startswith("+dataset."))
         unread += [key for key in added if key not in _READ_WITH_A_FILE]
     everything = json.dumps([raw, OmegaConf.to_container(hydra)], default=str)

@@ -26,8 +26,10 @@ from umauc_lightning.learners.base import Learner, Settings, Trial
 from umauc_lightning.learners.closed_form import ClosedFormLearner
 from umauc_lightning.learners.cnn import CNNLearner
 from umauc_lightning.learners.group_regression import GroupRegressionLearner
+from umauc_lightning.learners.own_method import OwnMethodOnImages, OwnMethodOnRows
 from umauc_lightning.learners.splits import split_for_selection
 from umauc_lightning.learners.two_layer import TwoLayerLearner
+from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.table import TableNetwork
 
 log = logging.getLogger(__name__)
@@ -59,17 +61,21 @@ class Choice:
     unseen_groups_p_value: float | None
 
 
-def choose(bags: Bags, method: str, settings: Settings, knowledge: Knowledge | None = None) -> Choice:
+def choose(bags: Bags, method: str | Method, settings: Settings, knowledge: Knowledge | None = None) -> Choice:
     """An additive model, unless a network fits held-out rows clearly better and carries over to unseen groups.
 
     The additive model is Um-AUC's for mixtures and for a few groups, and otherwise the regression over groups. Held-out
     rows cannot decide that: the better a model recognises their groups, the better it fits their order.
     """
-    is_table, knowledge = bags.features.kind == "table", knowledge or Knowledge()
+    is_table, knowledge = bags.features.kind != "images", knowledge or Knowledge()
     compared = _at_most(bags, _MOST_TRIAL_ROWS, settings.seed) if is_table and method == "auto" else bags
     means = BagMeans(_expanded(compared, settings), compared.bag) if is_table else None
     is_mixture = means is None or _is_mixture(means, compared, settings, knowledge.rates)
-    learners = _learners(bags, method, settings, is_mixture)
+    if isinstance(method, Method):
+        own = OwnMethodOnRows if is_table else OwnMethodOnImages
+        learners: list[Learner] = [own(type(method).__name__, settings, method, knowledge.rates)]
+    else:
+        learners = _learners(bags, method, settings, is_mixture)
     trials, best, candidates = _compare(learners, compared, factor=1.0 if is_mixture else _FAR_BETTER)
     p_value = None if learners[best].is_additive else _test_on_unseen_groups(learners[best], compared)
     if method == "auto" and not is_mixture and p_value is not None and p_value > GROUP_LEVEL:
@@ -93,7 +99,7 @@ def choose(bags: Bags, method: str, settings: Settings, knowledge: Knowledge | N
 def _learners(bags: Bags, method: str, settings: Settings, is_mixture: bool) -> list[Learner]:
     """The most cautious first."""
     learners: list[Learner] = [CNNLearner("umauc_plus", settings), CNNLearner("umauc", settings)]
-    if bags.features.kind == "table":
+    if bags.features.kind != "images":
         additive = ClosedFormLearner("umauc", settings) if method == "auto" else AdditiveLearner("umauc", settings)
         learners = [additive, TwoLayerLearner("umauc", settings), TwoLayerLearner("umauc_plus", settings)]
     if method != "auto":

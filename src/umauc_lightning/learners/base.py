@@ -16,12 +16,12 @@ from umauc_lightning.data.membership import Membership
 from umauc_lightning.learners.splits import SELECTION_SHARE, split_for_selection
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
-from umauc_lightning.training.fit import Fitted, fit
-from umauc_lightning.training.options import Recipe
+from umauc_lightning.training.fit import BagSource, Fitted, fit
+from umauc_lightning.training.options import Hardware, Recipe
 from umauc_lightning.training.selection import HeldOut
 
 log = logging.getLogger(__name__)
-_SMALLEST_BATCH, _FEWEST_STEPS_PER_EPOCH, _MOST_EPOCHS = 32, 8, 60
+_SMALLEST_BATCH, _FEWEST_STEPS_PER_EPOCH = 32, 8
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,26 @@ class Settings:
     """What every learner is told.
 
     Attributes:
-        epochs: the most to train for; None leaves it to the learner.
+        epochs: the most to train for; None leaves it to the learner, up to ``most_epochs``.
         level_shares: for each category column of a table, each code's share of the rows.
         number_widths: for each number column of a table, how many inputs it has.
+        vector_widths: likewise for each embedding, of a text column or of images.
         group: each sample's group, which tells tied groups apart; None makes each bag a group.
         weights: each sample's survey weight.
     """
 
     seed: int
     epochs: int | None = None
+    most_epochs: int = 60
+    hardware: Hardware | None = None
     level_shares: Sequence[Sequence[float]] = ()
     number_widths: Sequence[int] = ()
+    vector_widths: Sequence[int] = ()
     group: np.ndarray | None = None
     weights: np.ndarray | None = None
 
     def basis(self, bags: Bags) -> Basis:
-        return Basis(bags.features, bags.source, self.number_widths, self.level_shares)
+        return Basis(bags.features, bags.source, self.number_widths, self.level_shares, self.vector_widths)
 
     def members(self, bags: Bags) -> Membership:
         rows = bags.source.numpy()
@@ -114,12 +118,17 @@ class GradientLearner(Learner):
                 source = Split(_resampled(source.training, weights), source.held_out)
             else:
                 source = _resampled(source, weights)
-        return fit(source, self.method(), self.architecture(), recipe, progress=log.isEnabledFor(logging.INFO))
+        parts = self.bag_source(source), self.method(), self.architecture(), recipe, self.settings.hardware
+        return fit(*parts, progress=log.isEnabledFor(logging.INFO))
+
+    def bag_source(self, bags: Bags | Split) -> BagSource | Bags | Split:
+        """The bags, with whatever more the method needs to know of them."""
+        return bags
 
     def _sized_recipe(self, rows: int, *, steps: int, largest_batch: int, fewest_epochs: int) -> Recipe:
         """Enough epochs for about ``steps`` steps, and batches small enough to give an epoch several."""
         batch_size = min(largest_batch, max(_SMALLEST_BATCH, rows // _FEWEST_STEPS_PER_EPOCH))
-        epochs = min(max(math.ceil(steps * batch_size / rows), fewest_epochs), _MOST_EPOCHS)
+        epochs = min(max(math.ceil(steps * batch_size / rows), fewest_epochs), self.settings.most_epochs)
         return Recipe(epochs=self.settings.epochs or epochs, batch_size=batch_size, seed=self.settings.seed)
 
 

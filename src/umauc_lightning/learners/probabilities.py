@@ -59,7 +59,7 @@ def finish(fitted: Fitted, bags: Bags, learner: Learner, knowledge: Knowledge) -
         if knowledge.rates is not None:
             slope *= _mixture_slope(slope * scores, members, knowledge.rates)
     if knowledge.concerns_individuals:
-        basis = basis or (settings.basis(bags) if bags.features.kind == "table" else None)
+        basis = basis or (None if bags.features.kind == "images" else settings.basis(bags))
         learnt = slope * solved.coefficients if solved else 0.0
         rows = labelled_rows(knowledge.labels, bags.unit.numpy(), settings.seed)
         centred = slope * (_cross_fitted(scores, rows, bags, learner) - scores.mean())

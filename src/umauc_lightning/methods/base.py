@@ -1,5 +1,6 @@
 """What the trainer asks of a method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -25,6 +26,7 @@ class Task:
         bags: the training rows themselves, on the CPU, without those that are held out. None with a
             plain DataLoader.
         batch_size: rows in a step, over all devices. None with a plain DataLoader.
+        augment: the run's augmentation, if it has one. Each call on ``batch.clean`` gives another view.
     """
 
     sizes: Tensor
@@ -32,6 +34,7 @@ class Task:
     priors: Tensor | None = None
     bags: Bags | None = None
     batch_size: int | None = None
+    augment: Callable[[Tensor], Tensor] | None = None
 
     @classmethod
     def of_sizes(cls, sizes: Tensor, max_heads: int, priors: Tensor | None = None) -> "Task":

@@ -1,4 +1,4 @@
-"""Beyond the paper: learn the priors along with the score, and from each image's nearest neighbours."""
+"""Beyond the paper: learn the priors along with the score, and from each sample's nearest neighbours."""
 
 import math
 from typing import Any
@@ -28,13 +28,13 @@ class UmAUCPlus(Method):
 
         log[σ(t)·π_j/π̄ + σ(−t)·(1 − π_j)/(1 − π̄)]
 
-    For a table, t is the network's logit z. For images, t = a·z + b·v + c blends z with v, the bag
-    rank that label propagation gives the image. The likelihood then trains the gaps, a, b and c, and z
+    For a table, t is the network's logit z. For images and embeddings, t = a·z + b·v + c blends z with v,
+    the bag rank that label propagation gives the sample. The likelihood then trains the gaps, a, b and c, and z
     learns the row's posterior σ(t + logit π_j − logit π̄) by cross-entropy.
 
     Args:
         prior_lr: the learning rate of the gaps and the blend.
-        neighbours: how many nearest neighbours each image is joined to. With 0, nothing is propagated.
+        neighbours: how many nearest neighbours each sample is joined to. With 0, nothing is propagated.
     """
 
     max_heads = 8  # The surrogate labels serve only the logged risk.
@@ -57,12 +57,12 @@ class UmAUCPlus(Method):
         self.register_buffer("shares", task.sizes / task.sizes.sum())
         self.register_buffer("propagated", None, persistent=False)
         self.register_parameter("blend", None)
-        if self.neighbours and task.bags is not None and task.bags.features.kind == "images":
+        if self.neighbours and task.bags is not None and task.bags.features.kind in ("images", "vectors"):
             self._propagate(task.bags)
         return 1
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        if f"{prefix}blend" in state_dict and self.blend is None:  # Loaded to score, without the images.
+        if f"{prefix}blend" in state_dict and self.blend is None:  # Loaded to score, without the samples.
             self.blend = nn.Parameter(self.gaps.new_zeros(3))
         super()._load_from_state_dict(state_dict, prefix, *args)
 

@@ -42,6 +42,9 @@ class AdditiveNetwork(TableNetwork):
         self.level_effects = nn.Parameter(torch.zeros(len(self.shares)))
         self.width = 1 + (self.width if depth else 0)
 
+    def expand_rows(self, rows: Tensor) -> Tensor:
+        return rows
+
     def forward(self, x: Tensor) -> Tensor:
         terms = []  # ONNX runtimes stumble over operations on no columns.
         if self.number_count:
@@ -51,7 +54,7 @@ class AdditiveNetwork(TableNetwork):
         if len(self.offsets):
             terms.append(self.level_effects[x[:, self.number_count :].long() + self.offsets])
         total = torch.cat(terms, 1).sum(1, keepdim=True)
-        return torch.cat([total, super().forward(x)], 1) if len(self.layers) else total
+        return torch.cat([total, self.layers(self.expand(x))], 1) if len(self.layers) else total
 
     @torch.no_grad()
     def add(self, other: nn.Module, head: Tensor, own_head: nn.Linear) -> None:

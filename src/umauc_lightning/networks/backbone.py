@@ -19,6 +19,11 @@ class Backbone(nn.Module):
     """
 
     width: int
+    pixel_statistics: tuple[Tensor, Tensor] | None = None  # A pretrained one's means and deviations.
+
+    def expand_rows(self, rows: Tensor) -> Tensor:
+        """A table's (N, D) rows → the input of ``forward``, which a method may perturb."""
+        return rows
 
     def adapt(self, images: Tensor) -> None:
         """Take what statistics the network needs from a sample of standardised training images."""

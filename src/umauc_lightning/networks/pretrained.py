@@ -1,4 +1,4 @@
-"""A frozen torchvision or timm network under a small trained one."""
+"""Pretrained torchvision and timm networks."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,6 +33,11 @@ class Extractor:
     crop: float
     interpolation: str
 
+    @property
+    def pixel_statistics(self) -> tuple[Tensor, Tensor]:
+        """``mean`` and ``std`` for pixels from 0 to 255."""
+        return 255 * torch.tensor(self.mean), 255 * torch.tensor(self.std)
+
 
 def build_extractor(name: str, download: bool = False, weights: Path | None = None) -> Extractor:
     """``name`` is ``torchvision:MODEL`` or ``timm:MODEL``. Only the libraries' own models are built."""
@@ -46,7 +51,7 @@ def build_extractor(name: str, download: bool = False, weights: Path | None = No
     except InputError:
         raise
     except Exception as error:  # Each hub client has errors of its own.
-        raise InputError(f"Could not get {name} ({error}). Offline, use --weights to name a file.") from error
+        raise InputError(f"Could not get {name} ({error}). Offline, name a file of its weights.") from error
     if weights is not None:
         _load_weights(network, weights, name)
     _remove_classifier(network)
@@ -115,3 +120,39 @@ class Pretrained(Backbone):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.top((self.extractor(x) - self.centre) / self.scale)
+
+
+class Timm(Backbone):
+    """``backbone=timm``: a pretrained network that is fine-tuned. A run trains a ``frozen`` one as `Pretrained`.
+
+    Args:
+        weights: a file, in place of a download.
+        image_size: the side that images are brought to; by default, the network's own.
+    """
+
+    def __init__(
+        self,
+        input_shape: tuple[int, ...],
+        model: str = "resnet18",
+        frozen: bool = True,
+        weights: str | None = None,
+        image_size: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.name, self.weights = f"timm:{model}", None if weights is None else Path(weights).expanduser()
+        extractor = build_extractor(self.name)
+        self.network, self.pixel_statistics = extractor.network, extractor.pixel_statistics
+        try:
+            self.width = self.network(torch.zeros(2, *input_shape)).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"{self.name} does not take images of shape {input_shape}: {error}") from error
+        self.network.train().requires_grad_(True)
+
+    def adapt(self, images: Tensor) -> None:
+        """Only training gets the pretrained weights. A saved model has its own."""
+        with torch.random.fork_rng(devices=[]):
+            pretrained = build_extractor(self.name, download=True, weights=self.weights)
+        self.network.load_state_dict(pretrained.network.state_dict())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network(x)

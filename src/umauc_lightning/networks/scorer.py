@@ -1,14 +1,14 @@
 """The whole network: a backbone, the heads and their mean."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.backbone import Architecture, Backbone
 from umauc_lightning.stores import Store, as_store
 
 _VALUES_PER_CHUNK, _MOST_ROWS_PER_CHUNK = 2**19, 4096
@@ -56,19 +56,20 @@ class HeadedNetwork(nn.Module):
         rows = torch.arange(len(store)) if rows is None else rows
         scores, size = torch.empty(len(rows)), chunk_rows(store.row_shape)
         with torch.no_grad(), evaluating(self):
-            for chunk, part in zip(rows.split(size), scores.split(size), strict=True):
-                part.copy_(self(store.take(chunk).to(self.heads.weight.device)))
+            for chunk, part in zip(store.stream(rows.split(size)), scores.split(size), strict=True):
+                part.copy_(self(chunk.to(self.heads.weight.device)))
         return scores
 
 
 class Scorer(HeadedNetwork):
-    """A network that a model folder can describe, for (N, H, W, C) uint8 images or (N, D) prepared floats.
+    """A network that a model folder can describe, for (N, H, W, C) images or (N, D) prepared floats.
 
     Args:
         row_shape: (H, W, C) or (D,).
         head_count: K.
     """
 
+    backbone: Backbone
     mean: Tensor
     std: Tensor
 
@@ -90,21 +91,27 @@ class Scorer(HeadedNetwork):
             return
         images, size = as_store(features), chunk_rows(self.row_shape)
         everyone = torch.arange(len(images))
-        counts = torch.zeros(len(self.mean), 256, dtype=torch.float64)
-        for chunk in map(images.take, everyone.split(size)):
-            counts += torch.stack([torch.bincount(channel.flatten(), minlength=256) for channel in chunk.unbind(-1)])
-        frequencies, levels = counts / counts.sum(1, keepdim=True), torch.arange(256, dtype=torch.float64)
-        mean = frequencies @ levels
+        mean, std = self.backbone.pixel_statistics or _channel_statistics(images.stream(everyone.split(size)))
         self.mean.copy_(mean)
-        self.std.copy_((frequencies @ levels.square() - mean.square()).clamp(min=1).sqrt())
-        sample = images.take(everyone[:: math.ceil(len(images) / size)])
-        self.backbone.adapt(self.standardize(sample))  # type: ignore[operator]
+        self.std.copy_(std)
+        self.backbone.adapt(self.standardize(images.take(everyone[:: math.ceil(len(images) / size)])))
 
     def standardize(self, raw: Tensor) -> Tensor:
         """Raw rows → the backbone's input, (N, C, H, W) in channels-last memory or (N, D)."""
         if not self.takes_images:
-            return raw
+            return self.backbone.expand_rows(raw)
         return raw.to(torch.float32, copy=True).sub_(self.mean).mul_(1 / self.std).permute(0, 3, 1, 2)
+
+
+def _channel_statistics(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """The (C,) means and deviations of (n, H, W, C) images. A channel that hardly varies is not blown up."""
+    count, sums, least_variance = 0, torch.zeros(2, 1, dtype=torch.float64), 1.0
+    for chunk in chunks:
+        pixels = chunk.flatten(0, 2).double()
+        count, sums = count + len(pixels), sums + torch.stack([pixels.sum(0), pixels.square().sum(0)])
+        least_variance = 1e-12 if chunk.is_floating_point() else 1.0
+    mean, mean_square = sums / count
+    return mean, (mean_square - mean.square()).clamp(min=least_variance).sqrt()
 
 
 def chunk_rows(row_shape: tuple[int, ...]) -> int:

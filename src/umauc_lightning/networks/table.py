@@ -1,12 +1,13 @@
 """The network for rows of numbers and categories."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from umauc_lightning.networks.backbone import Backbone
+from umauc_lightning.networks.backbone import Architecture, Backbone
 from umauc_lightning.networks.dropout import Dropout
 
 _VARIANCE_FLOOR = 0.005  # Keeps a rare level from being scaled up into noise.
@@ -48,7 +49,10 @@ class TableNetwork(Backbone):
             self.width = width
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layers(self.expand(x))
+        return self.layers(x)
+
+    def expand_rows(self, rows: Tensor) -> Tensor:
+        return self.expand(rows)
 
     def expand(self, x: Tensor) -> Tensor:
         """(N, D) rows → (N, numbers + levels) standardised features."""
@@ -57,3 +61,16 @@ class TableNetwork(Backbone):
         codes = x[:, self.number_count :].long() + self.offsets
         one_hot = x.new_zeros(x.shape[0], len(self.shares)).scatter(1, codes, torch.ones_like(codes, dtype=x.dtype))
         return torch.cat([x[:, : self.number_count], (one_hot - self.shares) * self.scales], 1)
+
+
+class OneHot(TableNetwork):
+    """Any backbone, as `Architecture.to_json` describes it, over a table's numbers and one-hot columns."""
+
+    def __init__(
+        self, input_shape: tuple[int, ...], level_shares: Sequence[Sequence[float]], inner: Mapping[str, Any]
+    ) -> None:
+        super().__init__(input_shape, level_shares)
+        architecture = Architecture.from_json(inner)
+        backbone = architecture.backbone((self.width,), **architecture.options)
+        self.layers.append(backbone)
+        self.width = backbone.width

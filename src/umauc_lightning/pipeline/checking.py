@@ -13,7 +13,7 @@ from umauc_lightning.diagnostics.label_check import Measured, best_column, measu
 from umauc_lightning.diagnostics.verdict import UNCHECKED, Verdict, judge, with_group_test, with_label_test
 from umauc_lightning.learners.auto import Choice
 from umauc_lightning.learners.probabilities import Final
-from umauc_lightning.pipeline.preparation import Prepared
+from umauc_lightning.pipeline.prepared import Prepared
 
 
 @dataclass(frozen=True)

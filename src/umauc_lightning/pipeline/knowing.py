@@ -24,6 +24,8 @@ def gather_knowledge(
         if not isinstance(sample.rows, list):
             raise InputError("A breakdown is by a column, and images have none.")
         (column,), _ = read_columns(sample.rows, [str(sample.rows[0].column(name).name)], categorical, numeric)
+        if column.kind == "text":
+            raise InputError(f"A breakdown is by levels or ranges, and the column {column.name!r} is free text.")
         breakdown, found = match_breakdown(column, rates, sample.rows[0])
         breakdowns.append(breakdown)
         warnings += found

@@ -1,37 +1,31 @@
 """From a sample to rows that are fit to train on: typed, screened and encoded."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, replace
+from itertools import combinations
 from numbers import Integral
-from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from umauc_lightning.data.embedding import Embedding
-from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.data.features import MOST_LEVELS
-from umauc_lightning.data.knowledge import Knowledge
-from umauc_lightning.data.sample import Groups, Sample
+from umauc_lightning.data.sample import Sample
+from umauc_lightning.data.sentence_encoder import SentenceEncoder
 from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.devices import default_device
 from umauc_lightning.diagnostics.disagreement import disagreements
-from umauc_lightning.diagnostics.screening import SURVEY_WEIGHT, screen
+from umauc_lightning.diagnostics.screening import SURVEY_WEIGHT, doubt_about_text, screen
 from umauc_lightning.diagnostics.survey_data import doubt_about_codes
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.networks.pretrained import build_extractor
+from umauc_lightning.pipeline.images import ImageChoices, prepare_images
 from umauc_lightning.pipeline.knowing import checked_weights, gather_knowledge
+from umauc_lightning.pipeline.prepared import Prepared
 from umauc_lightning.readers.columns import read_columns
-from umauc_lightning.readers.limits import require_image_side, require_memory
+from umauc_lightning.readers.limits import require_memory
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import as_text
 
 EXCLUDED = "you excluded it"
-TINY_GROUP = 10
 _BYTES_PER_CELL = 32  # The column, its inputs, and the copies made on the way.
-_BYTES_PER_PIXEL, _SMALLEST_BATCH = 450, 32  # Measured, for a step of the small CNN.
+_BYTES_PER_TEXT = 5_000
 
 
 @dataclass(frozen=True)
@@ -42,63 +36,27 @@ class ColumnChoices:
     include: Sequence[str | int] = ()
     categorical: Sequence[str | int] = ()
     numeric: Sequence[str | int] = ()
+    text: Sequence[str | int] = ()
+    text_model: str | None = None
     include_all: bool = False
-
-
-@dataclass(eq=False)
-class Prepared:
-    """A sample, ready for the learners.
-
-    Attributes:
-        features: (N, H, W, C) uint8 images, or (N, D) floats: a table's, or those of the ``embedding``.
-        level_shares: for each category column, each code's share of the rows.
-        left_out: the reason for each column that is not used.
-        column_warnings: those of the ``warnings`` that concern a column.
-        knowledge_warnings: those that concern the ``knowledge``.
-        weights: (N,) survey weights.
-    """
-
-    groups: Groups
-    encoder: Encoder
-    features: Tensor
-    embedding: Embedding | None = None
-    level_shares: list[list[float]] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
-    reading_warnings: list[str] = field(default_factory=list)
-    column_warnings: list[str] = field(default_factory=list)
-    knowledge: Knowledge = field(default_factory=Knowledge)
-    knowledge_warnings: list[str] = field(default_factory=list)
-    weights: np.ndarray | None = None
-
-    @property
-    def number_widths(self) -> list[int]:
-        """For each number or date column, how many inputs it has."""
-        features = self.encoder.features if isinstance(self.encoder, TableEncoder) else []
-        return [feature.width for feature in features if feature.kind != "category"]
-
-    @property
-    def warnings(self) -> list[str]:
-        return [*self.reading_warnings, *_tiny_groups(self.groups), *self.column_warnings, *self.knowledge_warnings]
 
 
 class NoUsableColumnError(InputError):
     pass
 
 
-def prepare(sample: Sample, choices: ColumnChoices, backbone: str | None, weights: Path | None) -> Prepared:
-    if weights is not None and backbone is None:
-        raise InputError("--weights needs --backbone to say whose weights they are.")
-    if backbone is not None and not (isinstance(sample.rows, Tensor) and sample.rows.shape[3] == 3):
-        raise InputError("--backbone takes colour images, which in an array are N×H×W×3.")
+def prepare(sample: Sample, choices: ColumnChoices, image_choices: ImageChoices) -> Prepared:
     kinds = [choices.categorical, choices.numeric]
     named = [_resolve(sample.rows[0], columns) for columns in kinds] if isinstance(sample.rows, list) else []
     (knowledge, warnings), survey_weights = gather_knowledge(sample, *named), checked_weights(sample)
-    if isinstance(sample.rows, Tensor):
-        if choices.exclude or choices.include or choices.categorical or choices.numeric:
-            raise InputError("Images have no columns for --exclude or --include or --categorical or --numeric to name.")
-        prepared = _prepare_images(sample.rows, sample, backbone, weights)
-    else:
+    if isinstance(sample.rows, list):
+        if image_choices != ImageChoices():
+            raise InputError("--backbone and --image-size are for images, and this is a table.")
         prepared = _prepare_table(sample.rows, sample, choices)
+    else:
+        if given := [name for name, value in vars(choices).items() if value and name != "include_all"]:
+            raise InputError(f"Images have no columns for --{given[0].replace('_', '-')} to apply to.")
+        prepared = prepare_images(sample.rows, sample.groups, image_choices)
     return replace(
         prepared,
         reading_warnings=sample.warnings,
@@ -106,22 +64,6 @@ def prepare(sample: Sample, choices: ColumnChoices, backbone: str | None, weight
         knowledge_warnings=warnings + disagreements(sample.groups, knowledge, survey_weights),
         weights=survey_weights,
     )
-
-
-def _prepare_images(images: Tensor, sample: Sample, backbone: str | None, weights: Path | None) -> Prepared:
-    require_image_side(*images.shape[1:3])
-    groups, form = sample.groups, sample.image_format
-    encoder = ImageEncoder(**asdict(form)) if form else ImageEncoder(*images.shape[1:])
-    if backbone is None:
-        if torch.device(default_device()).type == "cpu":
-            pixels = min(len(images), _SMALLEST_BATCH) * encoder.height * encoder.width
-            what = f"Training on images of {encoder.height}×{encoder.width}"
-            require_memory(_BYTES_PER_PIXEL * pixels, what, "Make them smaller, as --image-size does for files.")
-        return Prepared(groups=groups, encoder=encoder, features=images)
-    with torch.random.fork_rng(devices=[]):  # Building a network draws from the caller's generator.
-        extractor = build_extractor(backbone, download=True, weights=weights)
-    embedding = Embedding(backbone, extractor, images)
-    return Prepared(groups=groups, encoder=encoder, features=embedding.rows, embedding=embedding)
 
 
 def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -> Prepared:
@@ -134,10 +76,11 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
     names = [name for name in first.frame.columns if name not in unused]
     included = _resolve(first, choices.include)
     require_memory(_BYTES_PER_CELL * len(group) * len(names), first.source)
-    categorical, numeric = _resolve(first, choices.categorical), _resolve(first, choices.numeric)
-    if both := set(categorical) & set(numeric):
-        raise InputError(f"The column {listing(both)} cannot be both --categorical and --numeric")
-    columns, conventions = read_columns(parts, names, categorical, numeric)
+    kinds = {flag: _resolve(first, getattr(choices, flag)) for flag in ("categorical", "numeric", "text")}
+    for one, other in combinations(kinds, 2):
+        if both := set(kinds[one]) & set(kinds[other]):
+            raise InputError(f"The column {listing(both)} cannot be both --{one} and --{other}")
+    columns, conventions = read_columns(parts, names, *kinds.values())
     kept, left_out, warnings = [], {}, []
     for column in columns:
         finding = screen(column, group)
@@ -152,7 +95,7 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
             warnings.append(f"The column {column.name!r} is used, although {finding.objection}.")
         elif finding.doubt:
             warnings.append(f"The column {column.name!r} {finding.doubt}.")
-        if len(column.levels) > MOST_LEVELS:
+        if column.kind == "category" and len(column.levels) > MOST_LEVELS:
             warnings.append(
                 f"The column {column.name!r} has {len(column.levels):,} categories; all but the {MOST_LEVELS} "
                 "commonest count as one."
@@ -163,11 +106,20 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
         raise NoUsableColumnError(f"No column is left to learn from.{reasons}")
-    encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept)
+    texts = [column for column in kept if column.kind == "text"]
+    if choices.text_model is not None and not texts:
+        raise InputError("--text-model has no column of free text to read. Name one with --text COLUMN.")
+    require_memory(_BYTES_PER_TEXT * len(group) * len(texts), first.source)
+    text_model = None if choices.text_model is None else SentenceEncoder.get(choices.text_model)
+    encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept, text_model)
+    for feature, span in zip(encoder.features, encoder.spans(), strict=True):
+        if feature.kind == "text" and (doubt := doubt_about_text(features[:, span].numpy(), group)):
+            warnings.append(f"The column {feature.name!r} {doubt}.")
     return Prepared(
         groups=sample.groups,
         encoder=encoder,
         features=features,
+        texts=texts,
         level_shares=encoder.level_shares(features),
         left_out=left_out | dict.fromkeys(excluded, EXCLUDED),
         column_warnings=warnings + _repeated_ids(parts, sample.id_column, group),
@@ -199,8 +151,3 @@ def _repeated_ids(parts: list[Table], id_column: str | None, group: np.ndarray) 
         f"{repeats:,} rows repeat an id within its group. The check takes rows to be different "
         "individuals, so its verdict is too hopeful if they are not."
     ]
-
-
-def _tiny_groups(groups: Groups) -> list[str]:
-    tiny = list(compress(groups.names, groups.sizes < TINY_GROUP))
-    return [f"Tiny groups, with under {TINY_GROUP} rows, say little on their own: {listing(tiny)}."] if tiny else []

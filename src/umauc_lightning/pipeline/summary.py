@@ -14,12 +14,13 @@ from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.diagnostics import cautions
 from umauc_lightning.diagnostics.advice import advise
 from umauc_lightning.diagnostics.drivers import Driver, Explainer
+from umauc_lightning.diagnostics.examples import describe_images, describe_text
 from umauc_lightning.learners.auto import Choice
 from umauc_lightning.learners.outcomes import FEWEST_OF_A_CLASS
 from umauc_lightning.learners.probabilities import Final
 from umauc_lightning.model import SUMMARY_FORMAT, percentile, score_quantiles
 from umauc_lightning.pipeline.checking import Check
-from umauc_lightning.pipeline.preparation import Prepared
+from umauc_lightning.pipeline.prepared import Prepared
 from umauc_lightning.training.fit import Fitted
 
 _NO_CHECK = "No check was possible: there are too few rows, or too few in each group, to hold some out."
@@ -42,7 +43,8 @@ def summarize(
         explainer = Explainer(final.scorer, prepared.encoder, prepared.features)
         drivers, effects = explainer.drivers(groups.of_row), explainer.effects(final.basis, final.errors)
         kinds = {feature.name: feature.kind for feature in prepared.encoder.features}
-    by_group = {}
+    with_levels = [driver for driver in drivers if driver.column in effects]
+    images, by_group = prepared.images, {}
     if held_out is not None and check.held_out_scores is not None:
         by_group = _percentiles_by_group(check.held_out_scores, groups.of_row[held_out.source.numpy()])
     warnings = [_NO_CHECK] if check.verdict.test == "none" else []
@@ -60,17 +62,20 @@ def summarize(
         },
         "log_odds": knowledge.gives_probabilities,
         "with_labels": check.with_labels,
-        "advice": [asdict(advice) for advice in advise(check.verdict, knowledge, drivers)],
+        "advice": [asdict(advice) for advice in advise(check.verdict, knowledge, with_levels)],
         "method": choice.learner.method_name,
         "network": choice.learner.network,
         "epochs": fitted.epoch,
         "candidates": choice.candidates,
-        "cautions": _cautions(prepared, choice, fitted, check, drivers, doubt),
+        "cautions": _cautions(prepared, choice, fitted, check, with_levels, doubt),
         "warnings": warnings + prepared.warnings,
         "columns": kinds,
         "left_out": dict(prepared.left_out),
         "drivers": [asdict(driver) for driver in drivers],
-        "effects": {driver.column: [dict(vars(point)) for point in effects[driver.column]] for driver in drivers},
+        "effects": {driver.column: [dict(vars(point)) for point in effects[driver.column]] for driver in with_levels},
+        "texts": _describe_texts(prepared, final),
+        "backbone": None if prepared.embedding is None else prepared.embedding.name,
+        "images": None if images is None else describe_images(final.scores, images, prepared.image_names),
         "groups": _describe_groups(prepared, by_group, fitted.estimated_priors, final),
         "breakdowns": _describe_breakdowns(prepared, final),
         "seed": choice.learner.settings.seed,
@@ -95,6 +100,18 @@ def _cautions(
         groups_alone = fitted.scorer.score(prepared.features).numpy()
         found += [caution for one in breakdowns for caution in cautions.of_breakdown(one, groups_alone)]
     return [*found, doubt] if doubt else found
+
+
+def _describe_texts(prepared: Prepared, final: Final) -> dict[str, Any]:
+    if not isinstance(encoder := prepared.encoder, TableEncoder):
+        return {}
+    columns = {column.name: column for column in prepared.texts}
+    return {
+        one.name: {"encoder": one.encoder.name}
+        | describe_text(final.scorer, prepared.features, span, columns[one.name])
+        for one, span in zip(encoder.features, encoder.spans(), strict=True)
+        if one.encoder is not None
+    }
 
 
 def _percentiles_by_group(scores: Tensor, group: np.ndarray) -> dict[int, Any]:

@@ -20,10 +20,11 @@ from umauc_lightning.readers.numbers import (
     read_numbers,
     with_decimal_mark,
 )
+from umauc_lightning.readers.prose import is_prose, read_prose
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.text import MISSING, NO_NUMBER, SAYS_MISSING, as_text, fold, fold_distinct, words
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "category", "text"]
 CODE_WORDS = {"id", "code", "fips", "geoid", "zip", "zipcode", "postcode", "plz", "no", "nr", "key", "type", "ags"}
 _AMOUNT_WORDS = words("age count num children amount qty quantity total score size")
 _SAMPLE = 2_000
@@ -35,7 +36,9 @@ _SYNONYMS = {"true": "yes", "false": "no"}
 
 @dataclass(frozen=True)
 class Column:
-    """``values`` are floats with NaN for missing, or for a category, indices into ``levels``, where "" is missing.
+    """``values`` are floats with NaN for missing, or for a category or text, indices into ``levels``.
+
+    The level "" is missing.
 
     Attributes:
         unit: ``percent``, a unit that the cells name, or "".
@@ -51,18 +54,23 @@ class Column:
 
 
 def read_columns(
-    parts: Sequence[Table], names: list[str], categorical: Collection[str] = (), numeric: Collection[str] = ()
+    parts: Sequence[Table],
+    names: list[str],
+    categorical: Collection[str] = (),
+    numeric: Collection[str] = (),
+    prose: Collection[str] = (),
 ) -> tuple[list[Column], Conventions]:
     """The columns of ``parts`` one after another, each part read by its own conventions; and those of the first."""
     given: dict[str, Kind] = {**dict.fromkeys(numeric, "number"), **dict.fromkeys(categorical, "category")}
+    given |= dict.fromkeys(prose, "text")
     kinds = {name: (given[name], "") if name in given else _infer_kind(parts, name) for name in names}
     parts = [with_decimal_mark(part, [name for name in names if kinds[name][0] == "number"]) for part in parts]
     columns = []
     for name, (kind, doubt) in kinds.items():
         notes = [doubt] if doubt else []
-        if kind == "category":
+        if kind in ("category", "text"):
             text = pd.concat([part.text(name) for part in parts])
-            values, levels = read_categories(text, parts[0])
+            values, levels = (read_prose if kind == "text" else read_categories)(text, parts[0])
             blanked = int(is_missing(text, parts[0], frozenset()).sum()) if parts[0].conventions.missing else 0
             unit = ""
         else:
@@ -126,6 +134,8 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
     if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
         return "category", ""
     sample = _sample(column, table)
+    if is_prose(sample, name):
+        return "text", ""
     if not sample.str.contains(r"\d").any():
         return "category", ""
     if sample.str.fullmatch(r"0\d+").any():

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.readers.limits import MOST_IMAGE_PIXELS, MOST_IMAGE_SIDE, require_memory
+from umauc_lightning.readers.limits import MOST_IMAGE_PIXELS, require_memory
 
 log = logging.getLogger(__name__)
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
@@ -39,6 +41,21 @@ class ImageFormat:
     on_white: bool = False
 
 
+@dataclass(frozen=True)
+class ImagePaths:
+    """Image files that are yet to be read."""
+
+    paths: Sequence[Path]
+
+    @classmethod
+    def among(cls, values: Any) -> "ImagePaths | None":
+        """For a list or a column that holds nothing but the names of image files."""
+        if not (isinstance(values, list | tuple) or getattr(values, "ndim", None) == 1) or not len(values):
+            return None
+        are_names = all(isinstance(one, str | PathLike) and str(one).lower().endswith(_SUFFIXES) for one in values)
+        return cls([Path(value) for value in values]) if are_names else None
+
+
 def visible(paths: Iterator[Path], root: Path) -> list[Path]:
     """Sorted, and without the litter of operating systems and open spreadsheets."""
 
@@ -57,11 +74,9 @@ def find_images(folder: Path) -> list[Path]:
     return [path for path in files if path.suffix.lower() in _SUFFIXES]
 
 
-def choose_format(paths: Sequence[Path], side: int | None, colour: bool = False) -> ImageFormat:
+def choose_format(paths: Sequence[Path], side: int | None = None) -> ImageFormat:
     """Small images of one size stay as they are; others become squares. Grey stays grey."""
-    if side is not None and not 1 <= side <= MOST_IMAGE_SIDE:
-        raise InputError(f"--image-size must be from 1 to {MOST_IMAGE_SIDE}; got {side}.")
-    sizes, whole = set(), True
+    sizes, whole, colour = set(), True, False
     extremes: list[float] = []
     for path in paths:
         with _opened(path) as image:
@@ -93,14 +108,18 @@ def read_images(paths: Sequence[Path], form: ImageFormat) -> np.ndarray:
 
     def read(index: int) -> None:
         with _opened(paths[index]) as file:
-            image = _opaque(_in_8_bits(ImageOps.exif_transpose(file), form, paths[index]), form)
-            resample, bleed = Image.Resampling[form.interpolation.upper()], (1 - form.crop) / 2
-            image = ImageOps.fit(image, (form.width, form.height), resample, bleed)
-            images[index] = np.asarray(image).reshape(images.shape[1:])
+            images[index] = in_format(_in_8_bits(ImageOps.exif_transpose(file), form, paths[index]), form)
 
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(4) as pool:
         list(pool.map(read, range(len(paths))))
     return images
+
+
+def in_format(image: Image.Image, form: ImageFormat) -> np.ndarray:
+    """(H, W, C) uint8."""
+    resample, bleed = Image.Resampling[form.interpolation.upper()], (1 - form.crop) / 2
+    fitted = ImageOps.fit(_opaque(image, form), (form.width, form.height), resample, bleed)
+    return np.asarray(fitted).reshape(form.height, form.width, form.channels)
 
 
 def _in_8_bits(image: Image.Image, form: ImageFormat, path: Path) -> Image.Image:

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 
 from umauc_lightning.errors import InputError
@@ -23,6 +24,11 @@ def require_columns(count: int, source: object) -> None:
 def require_image_side(height: int, width: int) -> None:
     if max(height, width) > MOST_IMAGE_SIDE:
         raise InputError(f"The images are {height}×{width}; the limit is {MOST_IMAGE_SIDE} a side.")
+
+
+def require_image_size(name: str, side: object) -> None:
+    if side is not None and not (isinstance(side, Integral) and 1 <= int(side) <= MOST_IMAGE_SIDE):
+        raise InputError(f"{name} must be from 1 to {MOST_IMAGE_SIDE}; got {side!r}.")
 
 
 def most_unpacked_bytes(archive: Path) -> int:

@@ -30,7 +30,9 @@ class EffectChart:
 
 def effect_charts(summary: Mapping[str, Any]) -> list[EffectChart]:
     """Of the leading columns, all on one scale. A column is drawn with every level, or not at all."""
-    drivers = summary["drivers"][:_MOST_COLUMNS]
+    drivers = [driver for driver in summary["drivers"] if driver["column"] in summary["effects"]][:_MOST_COLUMNS]
+    if not drivers:
+        return []
     drawn = np.cumsum([len(summary["effects"][driver["column"]]) for driver in drivers]) <= _MOST_VALUES
     drivers = drivers[: drawn.sum()]
     points = [point for driver in drivers for point in summary["effects"][driver["column"]]]
@@ -39,6 +41,11 @@ def effect_charts(summary: Mapping[str, Any]) -> list[EffectChart]:
         _chart(driver, summary["effects"][driver["column"]], summary["columns"][driver["column"]], axis)
         for driver in drivers
     ]
+
+
+def word_chart(words: Sequence[Mapping[str, Any]]) -> Rows:
+    marks = [Mark(one["effect"], label=one["word"], text=_signed(round(one["effect"], 2), ".2f")) for one in words]
+    return Rows(marks, Axis.covering([0, *(mark.value for mark in marks)], _signed), reference=0)
 
 
 def _chart(driver: Mapping[str, Any], points: Sequence[Mapping[str, Any]], kind: str, axis: Axis) -> EffectChart:

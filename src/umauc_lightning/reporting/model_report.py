@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from umauc_lightning.reporting.charts import Axis, Mark, Plot, Rows, agreement_plot, around, rate_axis
-from umauc_lightning.reporting.effect_charts import effect_charts
+from umauc_lightning.reporting.effect_charts import effect_charts, word_chart
 from umauc_lightning.reporting.pages import WEAK_AUC, render_page
 from umauc_lightning.wording import percent
 
@@ -25,6 +25,7 @@ def render_model_report(summary: Mapping[str, Any]) -> str:
         answer=_answer(summary),
         aucs=summary["with_labels"] and _aucs(summary["with_labels"]),
         effects=effect_charts(summary),
+        words={column: word_chart(text["words"]) for column, text in summary["texts"].items() if text["words"]},
         rates=_rates_plot(groups) if summary["knows"]["rates"] else None,
         rate_gaps=_rate_gaps(groups) if summary["knows"]["rates"] else None,
         breakdowns={column: _breakdown_rows(levels) for column, levels in breakdowns},

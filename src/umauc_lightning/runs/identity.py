@@ -9,12 +9,12 @@ from typing import Any
 # Where and how fast a run goes, not what it computes. The data's digest stands in for where it came from.
 _INCIDENTAL = {
     *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "parallel", "experiment"),
-    "skip_runs_in",
+    *("skip_runs_in", "workers"),
     *("data_dir", "mirror", "download_timeout", "output_dir", "dataset.file", "dataset.url", "dataset.md5"),
 }
 _CELL_AXES = {"m", "seed", "prior.name", "imbalance.name", "imbalance.tau"}
 _FOLLOW_THE_AXES = {"prior._target_", "prior.a", "prior.b", "imbalance._target_"}
-_SHOWN_AS_COLUMNS = {"dataset", "prior", "imbalance", "method", "backbone", "epochs", *_CELL_AXES}
+_SHOWN_AS_COLUMNS = {"dataset", "dataset.table", "prior", "imbalance", "method", "backbone", "epochs", *_CELL_AXES}
 SYNONYMS = {
     "trainer.max_epochs": "epochs",
     "trainer.accelerator": "accelerator",
@@ -29,14 +29,20 @@ _ONLY_WATCHING = (
     *("trainer.profiler", "trainer.detect_anomaly", "trainer.fast_dev_run"),
     *("trainer.log_every_n_steps", "trainer.enable_model_summary"),
 )
+NATURAL_GROUPS = "umauc_lightning.simulation.priors.NaturalGroups"
 _PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
+
+
+def data_sets_m(config: Mapping[str, Any]) -> bool:
+    """Whether m is known only once the data is loaded."""
+    return config.get("bag_size") is not None or config["prior"].get("_target_") == NATURAL_GROUPS
 
 
 def flat_settings(config: Mapping[str, Any], unused: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
     """Dotted keys → values. Nulls are left out, so a new key that defaults to null renames no old run."""
     flat: dict[str, Any] = {}
-    if not prefix and config.get("bag_size") is not None:
-        unused = [*unused, "m"]  # It follows from the data, and is known only once that is loaded.
+    if not prefix and data_sets_m(config):
+        unused = [*unused, "m"]
     for key, value in config.items():
         name = f"{prefix}{key}"
         if name in _INCIDENTAL or name in unused or value is None:
@@ -59,7 +65,9 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     if any(_is_under(name, _ONCE_IGNORED) for name in settings):
         hashed.append("applied")  # Or a run that ignored them would pass for this one.
     imbalance = f"tau{settings['imbalance.tau']}" if "imbalance.tau" in settings else settings["imbalance.name"]
-    bags = f"m{config['m']}" if config.get("bag_size") is None else f"size{config['bag_size']}"
+    bags = f"m{config['m']}"
+    if data_sets_m(config):
+        bags = "groups" if config.get("bag_size") is None else f"size{config['bag_size']}"
     parts = [settings["dataset.name"], settings["prior.name"], bags]
     if imbalance != "none":
         parts.append(imbalance)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.runs.identity import pool_and_caption, settings_hash
+from umauc_lightning.runs.identity import data_sets_m, pool_and_caption, settings_hash
 from umauc_lightning.runs.records import RECORD, RunFolder
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -83,8 +83,7 @@ def is_among(config: Mapping[str, Any], rows: Iterable[Row], data: str | None = 
     """
     key = row_key(config, settings_hash(config))._replace(**axes)
     keys = (row.key for row in rows if data is None or row.data == data)
-    # With bag_size, the data sets m.
-    return key in (keys if config["bag_size"] is None else (other._replace(m=key.m) for other in keys))
+    return key in ((other._replace(m=key.m) for other in keys) if data_sets_m(config) else keys)
 
 
 def checked_record(folder: RunFolder) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.simulation.datasets import ImageSet
+from umauc_lightning.simulation.datasets import SampleSet
 from umauc_lightning.simulation.store import DataStore
 
 _ARRAY_BUILDERS = {
@@ -42,7 +42,7 @@ def load(
     train: Sequence[str],
     test: str,
     labels: str,
-) -> ImageSet:
+) -> SampleSet:
     """Read the batches from ``folder`` if it is unpacked, else straight from ``archive``."""
     names = [*train, test]
     unpacked = all((store.root / folder / name).is_file() for name in names)
@@ -54,7 +54,7 @@ def load(
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (OSError, EOFError, KeyError, ValueError, tarfile.TarError, zlib.error, pickle.UnpicklingError) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Delete it to download it again.") from error
-    return ImageSet(np.concatenate(images[:-1]), np.concatenate(classes[:-1]), images[-1], classes[-1])
+    return SampleSet(np.concatenate(images[:-1]), np.concatenate(classes[:-1]), images[-1], classes[-1])
 
 
 def _read_archive(path: Path) -> dict[str, bytes]:

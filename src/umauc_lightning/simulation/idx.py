@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.simulation.datasets import ImageSet
+from umauc_lightning.simulation.datasets import SampleSet
 from umauc_lightning.simulation.store import DataStore
 
 _STEMS = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
 
 
-def load(store: DataStore, folder: str, url: str | Sequence[str], md5: Mapping[str, str]) -> ImageSet:
+def load(store: DataStore, folder: str, url: str | Sequence[str], md5: Mapping[str, str]) -> SampleSet:
     """Read the four files, gzipped or unpacked.
 
     Args:
@@ -24,7 +24,7 @@ def load(store: DataStore, folder: str, url: str | Sequence[str], md5: Mapping[s
     unpacked = {stem: store.root / folder / stem for stem in _STEMS}
     checksums = dict(zip(_STEMS, (md5[key] for key in ("x_train", "y_train", "x_test", "y_test")), strict=True))
     store.fetch(folder, {f"{stem}.gz": checksums[stem] for stem in _STEMS if not unpacked[stem].is_file()}, url)
-    return ImageSet(*(_read(path if path.is_file() else path.with_suffix(".gz")) for path in unpacked.values()))
+    return SampleSet(*(_read(path if path.is_file() else path.with_suffix(".gz")) for path in unpacked.values()))
 
 
 def _read(path: Path) -> np.ndarray:

@@ -34,3 +34,7 @@ class NoPriors:
 
     def __call__(self, m: int, rng: np.random.Generator) -> None:
         return None
+
+
+class NaturalGroups(NoPriors):
+    """The bags are the data's own groups."""

@@ -1,4 +1,4 @@
-"""Drawing bags from a labelled image set (eq. 6)."""
+"""Drawing bags from a labelled set (eq. 6), or taking its natural groups."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,8 @@ from torch import Tensor
 
 from umauc_lightning.bags import Bags
 from umauc_lightning.errors import InputError, require_integer
-from umauc_lightning.simulation.datasets import ImageSet, binary_labels, digest
+from umauc_lightning.simulation.datasets import SampleSet, binary_labels, digest, text_bytes
+from umauc_lightning.stores import Selection, Store
 
 VALIDATION_SHARE = 0.1
 
@@ -20,16 +21,18 @@ class Simulation:
 
     Attributes:
         true_priors: (m,) in the order given to the method.
-        labels: (S,) the label of each source image.
-        digest: identifies the images and their bags.
+        labels: (S,) the label of each source sample.
+        digest: identifies the samples and their bags.
+        groups: (S,) each source sample's natural group, where the bags are those. Tied groups share a bag.
     """
 
     drawn: Bags
     true_priors: np.ndarray
     labels: Tensor
-    test_images: Tensor
+    test_samples: Store
     test_labels: Tensor
     digest: str
+    groups: np.ndarray | None = None
 
     def bags(self) -> Bags:
         return self.drawn
@@ -47,7 +50,7 @@ class Simulation:
 
 
 def simulate(
-    images: ImageSet,
+    samples: SampleSet,
     positives: str | Sequence[int],
     m: int,
     draw_priors: Callable[[int, np.random.Generator], np.ndarray | None],
@@ -57,44 +60,67 @@ def simulate(
     score_on: str = "test",
     n: int | None = None,
     bag_size: int | None = None,
+    as_input: Callable[[Store], Store] = lambda store: store,
 ) -> Simulation:
-    """Draw m bags. The result depends on these arguments alone.
+    """Draw m bags, unless the samples have natural groups. The result depends on these arguments alone.
 
     Args:
         swaps: how many pairs of bags end up in the wrong order, by swapping neighbours.
-        score_on: ``"validation"`` keeps a fixed tenth of the training images out of the bags, and
-            scores on them in place of the test images.
-        n: rows over all the bags; by default, as many as there are images.
+        score_on: ``"validation"`` keeps a fixed tenth of the training samples out of the bags, and
+            scores on them in place of the test samples.
+        n: rows over all the bags; by default, as many as there are samples.
         bag_size: rows in each bag, in place of ``m``.
+        as_input: brings the samples to the form that the network takes.
     """
     require_integer("seed", seed, 0)
     require_integer("swaps", swaps, 0)
-    labels = binary_labels(images.y_train, positives, "training")
-    pool, test_images, test_labels = _split(images, labels, positives, score_on)
-    n, m = _rows_and_bags(len(pool) if n is None else n, m, bag_size)
+    labels = binary_labels(samples.y_train, positives, "training", samples.class_names)
+    training, test = map(as_input, samples.stores())
+    pool, held = _split(len(labels), score_on)
+    if held is not None:
+        test = Selection(training, torch.from_numpy(held))
+    test_classes = samples.y_test if held is None else samples.y_train[held]
+    test_labels = binary_labels(test_classes, positives, score_on, samples.class_names)
     # A stream for each choice, so that changing one setting leaves the other draws as they were.
     prior_rng, size_rng, row_rng, swap_rng = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
-    priors, sizes = draw_priors(m, prior_rng), draw_sizes(n, m, size_rng)
-    if priors is None:
-        members = np.split(row_rng.permutation(_draw_rows(pool, sizes.sum(), row_rng)), sizes.cumsum()[:-1])
-        members.sort(key=lambda rows: -labels[rows].mean())
-        priors, sizes = np.array([labels[rows].mean() for rows in members]), np.array(list(map(len, members)))
+    if samples.groups is not None:
+        members, priors = _natural_bags(pool, samples.groups[pool], labels[pool])
     else:
-        priors, classes = np.sort(priors)[::-1], (pool[labels[pool]], pool[~labels[pool]])
-        members = [_draw_bag(classes, size, prior, row_rng) for size, prior in zip(sizes, priors, strict=True)]
+        n, m = _rows_and_bags(len(pool) if n is None else n, m, bag_size)
+        members, priors = _drawn_bags(pool, labels, draw_priors(m, prior_rng), draw_sizes(n, m, size_rng), row_rng)
     if priors[0] == priors[-1]:
-        raise InputError(f"All {m} priors are equal ({priors[0]:g}), so the order of the bags says nothing.")
-    order = _swap_neighbours(m, swaps, swap_rng)
+        raise InputError(f"All {len(priors)} priors are equal ({priors[0]:g}), so the order of the bags says nothing.")
+    order = _swap_neighbours(len(priors), swaps, swap_rng)
     source = np.concatenate([members[index] for index in order])
-    bag = np.repeat(np.arange(m), sizes[order])
+    bag = np.repeat(np.arange(len(order)), [len(members[index]) for index in order])
     return Simulation(
-        drawn=Bags.of_samples(images.x_train, torch.from_numpy(bag), torch.from_numpy(source)),
+        drawn=Bags.of_samples(training, torch.from_numpy(bag), torch.from_numpy(source)),
         true_priors=priors[order],
         labels=torch.from_numpy(labels),
-        test_images=torch.from_numpy(test_images),
+        test_samples=test,
         test_labels=torch.from_numpy(test_labels),
-        digest=digest(np.frombuffer(images.train_digest.encode(), np.uint8), source, bag),
+        digest=digest(text_bytes(samples.train_digest), source, bag),
+        groups=samples.groups,
     )
+
+
+def _drawn_bags(
+    pool: np.ndarray, labels: np.ndarray, priors: np.ndarray | None, sizes: np.ndarray, rng: np.random.Generator
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each bag's rows and its prior, highest first."""
+    if priors is None:
+        members = np.split(rng.permutation(_draw_rows(pool, sizes.sum(), rng)), sizes.cumsum()[:-1])
+        members.sort(key=lambda rows: -labels[rows].mean())
+        return members, np.array([labels[rows].mean() for rows in members])
+    priors, classes = np.sort(priors)[::-1], (pool[labels[pool]], pool[~labels[pool]])
+    return [_draw_bag(classes, size, prior, rng) for size, prior in zip(sizes, priors, strict=True)], priors
+
+
+def _natural_bags(pool: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The same, with a bag for each rate that a group has."""
+    rate_of_row = np.bincount(groups, labels)[groups] / np.bincount(groups)[groups]
+    rates, bag, sizes = np.unique(rate_of_row, return_inverse=True, return_counts=True)
+    return np.split(pool[np.argsort(bag, kind="stable")], sizes.cumsum()[:-1])[::-1], rates[::-1]
 
 
 def _rows_and_bags(n: int, m: int, bag_size: int | None) -> tuple[int, int]:
@@ -110,15 +136,14 @@ def _rows_and_bags(n: int, m: int, bag_size: int | None) -> tuple[int, int]:
     return n, m
 
 
-def _split(
-    images: ImageSet, labels: np.ndarray, positives: str | Sequence[int], score_on: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _split(count: int, score_on: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """The training samples that may go into bags, and those for validation."""
     if score_on == "test":
-        return np.arange(len(labels)), images.x_test, binary_labels(images.y_test, positives, "test")
+        return np.arange(count), None
     if score_on != "validation":
         raise InputError(f"score_on must be `test` or `validation`; got {score_on!r}.")
-    held, pool = np.split(np.random.default_rng(0).permutation(len(labels)), [round(VALIDATION_SHARE * len(labels))])
-    return np.sort(pool), images.x_train[held], binary_labels(images.y_train[held], positives, "validation")
+    held, pool = np.split(np.random.default_rng(0).permutation(count), [round(VALIDATION_SHARE * count)])
+    return np.sort(pool), held
 
 
 def _draw_bag(classes: tuple[np.ndarray, np.ndarray], size: int, prior: float, rng: np.random.Generator) -> np.ndarray:
@@ -128,7 +153,7 @@ def _draw_bag(classes: tuple[np.ndarray, np.ndarray], size: int, prior: float, r
 
 
 def _draw_rows(pool: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """No image repeats until the whole pool is used up."""
+    """No sample repeats until the whole pool is used up."""
     whole_pools, rest = divmod(count, len(pool))
     return np.concatenate([np.tile(pool, whole_pools), rng.choice(pool, rest, replace=False)])
 

@@ -108,10 +108,13 @@ class Batches:
         if self._resident is None and isinstance(store, TensorStore) and fits_on(self.device, store.tensor):
             self._resident = TensorStore(store.tensor.to(self.device))
         on_host = bags.source[rows]
-        steps = zip(on_host, on_host.to(self.device), bags.bag[rows].to(self.device), strict=True)
-        for source_on_host, source, bag in steps:
-            features = self._send(store.take(source_on_host)) if self._resident is None else self._resident.take(source)
-            yield RowBatch(features, bag, source)
+        sources = on_host.to(self.device).unbind()
+        samples = (
+            map(self._send, store.stream(on_host.unbind()))
+            if self._resident is None
+            else self._resident.stream(sources)
+        )
+        yield from map(RowBatch, samples, bags.bag[rows].to(self.device), sources)
 
     def release(self) -> None:
         self._resident = None
@@ -159,5 +162,4 @@ class ScoringBatches:
         return len(self.bags)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for source, bag in zip(self.sources, self.bags, strict=True):
-            yield self.features.take(source), bag
+        return zip(self.features.stream(self.sources), self.bags, strict=True)

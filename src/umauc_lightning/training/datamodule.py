@@ -11,7 +11,7 @@ from torch import Tensor
 from umauc_lightning.bags import Bags, Rows, Split
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method, Task
-from umauc_lightning.stores import as_store
+from umauc_lightning.stores import as_store, with_workers
 from umauc_lightning.training.batching import Batches, Bursts, EpochSampler, ScoringBatches
 from umauc_lightning.training.meter import PROBE_ROWS
 
@@ -46,7 +46,7 @@ class BagDataModule(LightningDataModule):
 
     @classmethod
     def from_data(
-        cls, x: Any, bag: Any, batch_size: int = 256, val_share: float = 0.1, seed: int = 0
+        cls, x: Any, bag: Any, batch_size: int = 256, val_share: float = 0.1, seed: int = 0, workers: int = 0
     ) -> "BagDataModule":
         """Bags of the samples ``x``, which reach the backbone as they are, float64 as float32.
 
@@ -56,8 +56,9 @@ class BagDataModule(LightningDataModule):
             batch_size: rows in a step, over all devices together.
             val_share: the share of each bag to hold out for validation, up to 50,000 rows in all.
             seed: of the split, and of every epoch's shuffle.
+            workers: processes that read a Dataset ahead of the steps.
         """
-        store, numbers = as_store(x), _bag_numbers(bag)
+        store, numbers = with_workers(as_store(x), workers), _bag_numbers(bag)
         if len(store) != len(numbers):
             raise InputError(f"x has {len(store):,} samples, but bag has {len(numbers):,} numbers.")
         data = cls(Bags.of_samples(store, numbers), batch_size, val_share, seed)

@@ -43,7 +43,7 @@ _SMALLEST_SPREAD = 1e-6
 class BagSource(Protocol):
     """Where bags come from. One that knows the truth may add ``priors()``, ``proportions()`` and ``pure_bags()``."""
 
-    def bags(self) -> Bags: ...
+    def bags(self) -> Bags | Split: ...
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,7 @@ def fit(
     bags, priors = _ask(source, method)
     data = BagDataModule(bags, recipe.batch_size, recipe.selection.share, recipe.seed)
     data.in_bursts = not trainer_arguments and all(isinstance(callback, StepCounting) for callback in callbacks)
-    if recipe.augment is not None and data.bags.features.kind != "images":
-        raise InputError("Augmentation is for images, and these rows are not images.")
+    recipe.check(data.bags.features)
     history, selection = History(), SelectEpoch(recipe.selection)
     all_callbacks = [SeedEachEpoch(recipe.seed), FailOnDivergence(), selection, *callbacks]
     loggers: list[Logger] = []

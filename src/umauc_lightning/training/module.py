@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -149,7 +150,7 @@ class UmAUCModule(LightningModule):
         """Size the method and the heads for these bags. What was learnt is kept, where it still fits."""
         checks.task(task, self.method)
         learnt = dict(self.method.named_parameters()) if self._has_learnt else {}
-        head_count = self.method.prepare(task)
+        head_count = self.method.prepare(replace(task, augment=self.augment))
         for name, parameter in self.method.named_parameters():
             if name in learnt and learnt[name].shape == parameter.shape:
                 parameter.data.copy_(learnt[name].data)

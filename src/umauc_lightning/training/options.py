@@ -10,6 +10,7 @@ from torch import Tensor
 from umauc_lightning.devices import default_device, why_unusable
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method
+from umauc_lightning.stores import Store
 from umauc_lightning.training.processes import Processes, find_processes
 from umauc_lightning.training.selection import FinalEpoch, Rule
 
@@ -37,6 +38,10 @@ class Recipe:
         require_integer("batch_size", self.batch_size, 2)
         require_seed(self.seed)
         require_number("average", self.average, "[0, inf)")
+
+    def check(self, samples: Store) -> None:
+        if self.augment is not None and samples.kind != "images":
+            raise InputError("Augmentation is for images, and these rows are not images. Pass augment=none.")
 
 
 @dataclass(frozen=True)

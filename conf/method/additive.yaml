@@ -1,0 +1,8 @@
+# @package _global_
+# Um-AUC's additive model, in closed form.
+defaults:
+  - override /backbone: own
+
+method:
+  _target_: umauc_lightning.methods.analyst.AnalystLearner
+  learner: additive

@@ -1,0 +1,9 @@
+# @package _global_
+# The regression over groups, in closed form.
+defaults:
+  - override /backbone: own
+
+method:
+  _target_: umauc_lightning.methods.analyst.AnalystLearner
+  learner: group_regression
+  rates: false # true also uses each bag's share of positives

@@ -1,0 +1,27 @@
+"""Settings that follow from others. They are put in the config, so that a run's record says what it did."""
+
+from collections.abc import Collection
+from typing import Any
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.runs.identity import NATURAL_GROUPS
+
+TABLE_FILE = "umauc_lightning.experiments.tables.from_file"
+_TABLES = (TABLE_FILE, "umauc_lightning.experiments.tables.natural")
+_WITHOUT_PIXELS = (*_TABLES, "umauc_lightning.simulation.gaussians.Gaussians")
+_TIMM = "umauc_lightning.networks.pretrained.Timm"
+
+
+def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
+    """``typed`` are the keys on the command line."""
+    groups, source = {key.partition(".")[0] for key in typed}, config["dataset"].get("_target_")
+    if config["bag_size"] is not None and "m" in typed:
+        raise InputError("bag_size sets m. Give one of them, and n for the rows over all the bags.")
+    if source in _TABLES and config["dataset"].get("group") is not None:
+        sizing = {key for key in ("n", "bag_size") if config[key] is not None}
+        if drawing := sorted(sizing | groups & {"m", "prior", "imbalance"}):
+            raise InputError(f"With dataset.group the bags are the table's own, so `{drawing[0]}` cannot apply.")
+        config["prior"] = {"name": "natural", "_target_": NATURAL_GROUPS}
+    is_frozen = config["backbone"].get("_target_") == _TIMM and config["backbone"].get("frozen")
+    if (source in _WITHOUT_PIXELS or is_frozen) and "augment" not in groups:
+        config["augment"] = {"name": "none"}  # A method's own choice is for pixels.

@@ -3,8 +3,8 @@
 import statistics
 from pathlib import Path
 
+from umauc_lightning.reporting.paper import Place, paper_figures
 from umauc_lightning.reporting.style import COLOURS, new_figure, save_figure
-from umauc_lightning.reporting.tables import Place, paper_figures
 from umauc_lightning.runs.ledger import read_ledger
 
 RESULTS = Path("results")
@@ -23,9 +23,9 @@ def main() -> None:
         ("umauc_plus", "umauc_plus, augmented", "o", 1),
     ):
         runs = [row for row in rows if row.key.method == method and not row.variant]
-        means = [statistics.mean(row.test_auc for row in runs if (row.key.m, row.key.prior) == cell) for cell in CELLS]
+        means = [statistics.mean(row.auc for row in runs if (row.key.m, row.key.prior) == cell) for cell in CELLS]
         axes.plot(means, places, marker, color=COLOURS[colour], label=label)
-    ceiling = statistics.mean(row.test_auc for row in rows if row.oracle and "augment=affine" in row.variant)
+    ceiling = statistics.mean(row.auc for row in rows if row.oracle and "augment=affine" in row.variant)
     axes.axvline(ceiling, linestyle="--", color=COLOURS[2], label="true labels, augmented")
     axes.set_yticks(places, [f"{prior.replace('_', ' ')}, m = {m}" for m, prior in CELLS])
     axes.set(xlabel="test AUC, mean of three seeds", xlim=(0.84, 1), title="KMNIST with the paper's MLP")

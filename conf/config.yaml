@@ -11,6 +11,8 @@ defaults:
   - callbacks: null
   - logger: csv
   - launcher: serial
+  - optional search: ${method}
+  - tune: null
   - experiment: null
   - override hydra/sweeper: umauc
   - override hydra/job_logging: umauc
@@ -58,6 +60,9 @@ mirror: ${oc.env:UMAUC_MIRROR,null}
 download_timeout: 30
 output_dir: runs
 skip_runs_in: null # a runs.csv, whose runs a sweep need not repeat
+tuned: # Tuning sets these, so that a run's record says how its settings were chosen.
+  rule: null
+  trials: null
 
 # Each choice is named after its YAML file, so a user's own needs no more than a `_target_`.
 dataset:

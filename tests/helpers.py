@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -70,6 +71,16 @@ def umauc(*arguments):
 def process(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=400, **options)
     return Result(done.returncode, done.stdout + done.stderr)
+
+
+def compile_latex(body):
+    """Where there is a pdflatex."""
+    if shutil.which("pdflatex"):
+        preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        Path("paper.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}")
+        result = process("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex")
+        assert result.code == 0, result.text
+        assert "Overfull" not in result.text
 
 
 def assert_refused(result, *phrases):

@@ -18,7 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umauc_lightning.core import bag_order_auc
-from umauc_lightning.core.identifiability import doubt_about_priors
+from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
 from umauc_lightning.data.encoders import as_images
 from umauc_lightning.data.known_groups import KnownGroups
 from umauc_lightning.data.sample import Groups, Sample
@@ -208,7 +208,9 @@ class UmAUCRanker(BaseEstimator):
         final, rates, doubt = finish(fitted, bags, choice.learner, knowledge), fitted.estimated_priors, None
         scores = torch.from_numpy(final.scores).float()
         if rates is not None and not knowledge.gives_probabilities:
-            doubt = doubt_about_priors(scores, rates, called="rates")
+            first_group = np.unique(prepared.groups.bag_of_group, return_index=True)[1]
+            names = [repr(prepared.groups.names[group]) for group in first_group]
+            doubt = doubt_about_order(scores, bags.bag, names, "rates") or doubt_about_priors(scores, rates, "rates")
         log.info("Checking the model.")
         checked = check(prepared, bags, held_out, choice, final)
         summary = summarize(prepared, choice, fitted, final, held_out, checked, doubt)

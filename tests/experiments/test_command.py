@@ -163,3 +163,14 @@ assert "torch" not in sys.modules
     result = process(sys.executable, "-c", script)
     assert result.code == 0, result.text
     assert "predict" in result.text
+
+
+@pytest.mark.parametrize("swaps", [0, 8])
+def test_umauc_plus_warns_of_a_wrong_order_and_names_a_pair_that_is_wrong(swaps):
+    train("method=umauc_plus", "dataset=gaussians", "dataset.rows=5000", "epochs=4", "method.lr=0.03", f"swaps={swaps}")
+    (record,) = records()
+    named = re.search(r"disagree: bag (\d+) stands above bag (\d+)", record.get("warning", ""))
+    assert bool(named) == bool(swaps)
+    if named:
+        higher, lower = (record["bags"]["priors"][record["bags"]["given_order"][int(n) - 1]] for n in named.groups())
+        assert higher < lower

@@ -99,7 +99,7 @@ def test_a_run_by_bag_size_is_named_skipped_and_reported_by_it():
     assert "0 to launch" in train("-m", *settings).text
     assert train(*settings, "epochs=2", f"ckpt_path={run_folders()[0]}", "output_dir=longer").code == 0
     assert umauc("report", "runs").code == 0
-    assert "bag_size=64" in Path("report/table1.md").read_text()
+    assert "bag_size=64" in Path("report/other_settings.md").read_text()
 
 
 @pytest.mark.parametrize(

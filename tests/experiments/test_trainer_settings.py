@@ -185,7 +185,7 @@ def test_an_unused_key_draws_a_warning_and_neither_captions_nor_parts_runs():
     assert [key in text for key in ("`note`", "`augment.rotate`", "`logger.project`")] == [True] * 3
     assert "Warning" not in succeed(*settings, "seed=1")
     umauc("report", "runs")
-    table = Path("report/table1.md").read_text()
+    table = Path("report/report.html").read_text()
     assert ("(n=2)" in table, "note" in table, "rotate" in table) == (True, False, False)
     assert "Warning" not in succeed(*settings, "+rate=0.2", "method.lr=${rate}", "output_dir=used")
     assert records("used")[0]["config"]["method"]["lr"] == 0.2
@@ -195,7 +195,7 @@ def test_a_run_whose_trainer_setting_was_once_ignored_neither_passes_for_it_nor_
     (old,) = (ROOT / "tests/samples/v1/ignored_setting").iterdir()
     shutil.copytree(old, Path("runs", old.name))
     umauc("report", "runs")
-    assert "gradient_clip_val" not in Path("report/table1.md").read_text()
+    assert "gradient_clip_val" not in Path("report/report.html").read_text()
     assert "Starting" in succeed("backbone=linear", "epochs=1", "+trainer.gradient_clip_val=0.01")
     assert len(run_folders()) == 2
 

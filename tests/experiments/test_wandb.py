@@ -49,6 +49,19 @@ def test_each_job_is_one_run_with_its_config_curves_and_plots():
     assert not list(log.parent.rglob("*.safetensors")) + list(log.parent.rglob("*.py"))
 
 
+def test_a_comparison_is_logged_with_its_table_and_plot(swept):
+    result = umauc("compare", swept, "--plot=seed", "--wandb=lab/paper")
+    assert "W&B is offline" in result.text
+    (log,) = logs(Path("comparison"))
+    summary = leet("summary", log)
+    assert (summary["project"], summary["state"]) == ("paper", "finished")
+    assert {"comparison", "against_seed"} <= set(summary["summary"])
+    (table,) = log.parent.glob("files/media/table/*.json")
+    content = json.loads(table.read_text())
+    means = [row[content["columns"].index("mean")] for row in content["data"]]
+    assert sorted(means) == sorted(record["test_auc"] for record in records(swept))
+
+
 def test_a_repeated_job_keeps_its_id_and_its_parts_will_join_at_sync(monkeypatch):
     started, init = [], wandb.init
     monkeypatch.setattr(wandb, "init", lambda **arguments: started.append(init(**arguments)) or started[-1])

@@ -124,6 +124,6 @@ def test_validation_runs_are_not_said_to_be_unfinished(finished):
     shutil.rmtree(run_folders()[1])
     edit(finished, {"config.score_on": "validation", "validation_auc": 0.75, "test_auc": None})
     result = umauc("report", RUNS)
-    assert_refused(result, "Every finished run in runs was scored on validation images")
+    assert_refused(result, "Every finished run in runs was scored on validation samples")
     assert len(result.text.splitlines()) == 1
     assert "validation AUC 0.7500" in umauc("status", RUNS).text

@@ -37,7 +37,7 @@ def test_an_input_in_the_out_folder_is_left_as_it_is(given_as):
     result = umauc("report", given_as, "--out", "res")
     assert (result.code, source.read_text()) == (0, ANNOTATED)
     assert "epochs must be a whole number; got 'six'" in result.text
-    assert "0.990 (n=1)" in Path("res/table1.md").read_text()
+    assert "0.990<br>" in Path("res/table1.md").read_text()
 
 
 @pytest.mark.parametrize("arguments", [["report/table1.csv"], ["a.csv", "--csv", "report/table1.csv"]])

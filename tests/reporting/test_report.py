@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, assert_refused, records, run_folders, train, umauc
+from helpers import ROOT, assert_refused, compile_latex, records, run_folders, train, umauc
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.experiments.plan import plan_run
 from umauc_lightning.runs.identity import settings_hash
@@ -35,9 +35,9 @@ def test_a_report_from_run_folders(swept):
         round(statistics.stdev(aucs), 4),
     )
     page = Path("report/report.html").read_text()
-    assert "supervised (oracle)" in page
+    assert "Supervised (oracle)" in page
     assert [source[:22] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/png;base64,"] * 2
-    assert r"um\_ssc\_star" in Path("report/table1.tex").read_text()
+    assert "not run" not in page  # The paper has no digits.
 
 
 @pytest.mark.parametrize(
@@ -53,9 +53,10 @@ def test_cells_stand_beside_the_papers_and_gaps_show(content):
     Path("runs.csv").write_bytes(content)
     assert umauc("report", "runs.csv").code == 0
     table = Path("report/table1.md").read_text()
-    assert "0.950 ± 0.014 (n=2)<br>paper 0.938, +0.012" in table
-    assert table.count("not run") == 119
-    assert "0.900 (n=1)<br>paper 0.928, -0.028" in Path("report/table2.md").read_text()
+    assert "0.950 ± 0.014<br>paper 0.938, +0.012" in table
+    assert table.count("not run") == 39
+    assert "CIFAR" not in table
+    assert "0.900<br>paper 0.928, -0.028" in Path("report/table2.md").read_text()
 
 
 def test_other_settings_or_data_are_never_pooled(npz, images):
@@ -65,7 +66,29 @@ def test_other_settings_or_data_are_never_pooled(npz, images):
         train(*shared, f"seed={seed}", setting)
     umauc("report", "runs")
     assert sorted(cell["seeds"] for cell in cells()) == ["1", "1", "1", "2"]
-    assert "method.lr=0.2" in Path("report/table1.md").read_text()
+    assert [cell["seeds"] for cell in cells() if cell["set_apart"] == "False"] == ["2"]
+    assert "method.lr=0.2" in Path("report/other_settings.md").read_text()
+
+
+def test_each_of_the_papers_tables_is_one_table_that_compiles():
+    lines = [
+        "kmnist,uniform,10,none,,llp_vat,mlp,150,0,0.97,abc",
+        "kmnist,uniform,10,none,,umauc_plus,mlp,20,0,0.98,abc",
+        "kmnist,uniform,10,none,,supervised,mlp,150,0,0.99,abc",
+        "kmnist,uniform,10,none,,umauc,mlp,3,0,0.61,abc",
+        "cifar10,uniform,10,none,,50%_off & {more},small_cnn,8,0,0.62,abc",
+    ]
+    Path("runs.csv").write_text(HEADER + ROWS + "\n".join(lines))
+    assert umauc("report", "runs.csv").code == 0
+    first, second, apart = (Path(f"report/{name}.tex").read_text() for name in ("table1", "table2", "other_settings"))
+    assert [text.count(r"\begin{tabular}") for text in (first, second, apart)] == [1, 1, 1]
+    assert r"LLP-VAT{*} & LLP-VAT & U$^m$-SSC{*} & U$^m$-SSC & U$^m$-AUC & umauc\_plus & Supervised (oracle)" in first
+    assert r"K-MNIST (m = 10) & $\mathcal{D}_u$ & not run & 0.970 & not run" in first
+    assert re.findall(r"textbf{(.*?)}", first) == ["0.980"]
+    assert r"umauc\_plus on K-MNIST: mlp, 20 epochs" in first
+    assert r"Dataset & m & $\tau$ = 0.8 & $\tau$ = 0.6 & $\tau$ = 0.4 & $\tau$ = 0.2 & Random" in second
+    assert [(auc in first, auc in apart) for auc in ("0.610", "0.620")] == [(False, True)] * 2
+    compile_latex(first + second + apart)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(analyst.example, analyst.fit, analyst.predict, analyst.evaluate, analyst.export),
-    *(researcher.report, researcher.status, researcher.data, researcher.dashboard),
+    *(researcher.report, researcher.compare, researcher.status, researcher.data, researcher.dashboard),
 ):
     app.command()(command)
 

@@ -25,6 +25,31 @@ def report(
     print(*found.notes, f"Reported {len(found.rows)} runs. Open {out / 'report.html'}", sep="\n")
 
 
+def compare(
+    sources: Sources,
+    rows: Annotated[list[str] | None, Option(help="Config keys, as in m,prior. Others that vary are added.")] = None,
+    columns: Annotated[list[str] | None, Option(help="Config keys; by default, method.")] = None,
+    plot: Annotated[list[str] | None, Option(help="A key to plot against. Repeatable.")] = None,
+    where: Annotated[list[str] | None, Option(help="Keep some runs, as in m=10,50. Repeatable.")] = None,
+    name: Annotated[list[str] | None, Option(help="A display name, as in mine='Our method'. Repeatable.")] = None,
+    against: Annotated[str | None, Option(help="The method to take differences from; by default, umauc.")] = None,
+    metric: Annotated[str | None, Option(help="test_auc, validation_auc or excess_risk.")] = None,
+    out: Annotated[Path, Option(help="The folder to write.")] = Path("comparison"),
+    wandb: Annotated[str | None, Option(help="A Weights & Biases project, or ENTITY/PROJECT, to log it to.")] = None,
+) -> None:
+    """Compare finished runs in one table, by any config keys, with paired tests and plots."""
+    from umauc_lightning.experiments import comparing
+
+    lists = {"rows": rows, "columns": columns, "plot": plot, "where": where, "name": name}
+    request = comparing.Request(**{flag: given or () for flag, given in lists.items()}, metric=metric, against=against)
+    written, notes = comparing.compare(sources, request, out)
+    print(written.text, "", *notes, f"Open {out / 'comparison.html'}. The LaTeX is in comparison.tex.", sep="\n")
+    if wandb is not None:
+        from umauc_lightning.experiments.wandb_run import log_comparison
+
+        log_comparison(written, out, wandb)
+
+
 def status(
     sources: Sources,
     experiment: Annotated[str | None, Option(help="A preset, such as table1: list the runs that it lacks.")] = None,

@@ -15,6 +15,8 @@ _TIMM = "umauc_lightning.networks.pretrained.Timm"
 def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
     """``typed`` are the keys on the command line."""
     groups, source = {key.partition(".")[0] for key in typed}, config["dataset"].get("_target_")
+    if "search" in groups and config.get("tune") is None:
+        raise InputError("search.* is the space that tuning searches. Add tune=label_free, or set method.* itself.")
     if config["bag_size"] is not None and "m" in typed:
         raise InputError("bag_size sets m. Give one of them, and n for the rows over all the bags.")
     if source in _TABLES and config["dataset"].get("group") is not None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from umauc_lightning.core import auc
-from umauc_lightning.core.identifiability import doubt_about_priors
+from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
 from umauc_lightning.core.roc import roc_points
 from umauc_lightning.data.embedding import Embedding
 from umauc_lightning.devices import device_name
@@ -183,6 +183,8 @@ def _finish(
     plan: Plan, simulation: Simulation, embedding: Embedding | None, fitted: "Fitted", loggers: list[Any]
 ) -> dict[str, Any]:
     """Save the model, and return what the record still lacks."""
+    from umauc_lightning.training.meter import HELD_OUT_AUC
+
     bags, labels = simulation.bags(), simulation.test_labels
     sample = torch.randperm(len(bags), generator=torch.Generator().manual_seed(0))[:_ROWS_FOR_SCORE_SUMMARY]
     train_scores = fitted.scorer.score(bags.features, bags.source[sample])
@@ -206,11 +208,18 @@ def _finish(
         "device": fitted.device,
         "roc": roc_points(scores, labels),
     }
+    selected = next((row for row in fitted.history if row["epoch"] == fitted.epoch), {})
+    if HELD_OUT_AUC in selected:
+        outcome[HELD_OUT_AUC] = selected[HELD_OUT_AUC]
     if plan.best_test_auc is not None:
         outcome["best_test_auc"] = plan.best_test_auc
     if fitted.estimated_priors is not None:
         outcome["estimated_priors"] = fitted.estimated_priors
-        if doubt := doubt_about_priors(train_scores, fitted.estimated_priors):
+        doubts = (
+            doubt_about_order(train_scores, bags.bag[sample]),
+            doubt_about_priors(train_scores, fitted.estimated_priors),
+        )
+        if doubt := " ".join(filter(None, doubts)):
             outcome["warning"] = doubt
             log.warning("Warning: %s", doubt)
     log_outcome(loggers, plan.folder, outcome, train_scores.numpy(), bags.bag[sample].numpy())
@@ -232,7 +241,8 @@ def _describe(plan: Plan) -> dict[str, Any]:
 
 
 def _failure(error: Exception) -> dict[str, Any]:
-    return {"status": "failed", "error": str(error), "traceback": "".join(traceback.format_exception(error))}
+    trace = "".join(traceback.format_exception(error))
+    return {"status": "failed", "error": str(error), "diverged": isinstance(error, TrainingError), "traceback": trace}
 
 
 def _skip(folder: RunFolder) -> dict[str, Any]:

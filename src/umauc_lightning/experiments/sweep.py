@@ -15,43 +15,86 @@ from submitit.core.utils import UncompletedJobError
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import resolve_outside_job
-from umauc_lightning.experiments.grid import grid_cells
 from umauc_lightning.experiments.launchers import largest_batch, require_launchable, share_out_cards
 from umauc_lightning.experiments.plan import DigestCache, is_done, run_folder
 from umauc_lightning.files import require_writable
 from umauc_lightning.runs.ledger import read_ledger
 from umauc_lightning.runs.rows import Row, is_among
 
+Cell = tuple[str, ...]  # One run's overrides.
 
-def sweep(
-    config: DictConfig, arguments: Sequence[str], loader: ConfigLoader, launcher: Launcher, at_once: int | None
-) -> list[Sequence[JobReturn]]:
-    """Exits with 1 if a cell failed, after all the others have run, and with 2 on a sweep that cannot start."""
-    try:
-        missing = _missing_cells(config, grid_cells(config, arguments, loader), loader)
-        share_out_cards(config, launcher, [job for _, job in missing])
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
-    cells, batches = [cell for cell, _ in missing], []
-    size = min(filter(None, [at_once, largest_batch(config), len(cells)]), default=1)
-    for start in range(0, len(cells), size):
-        try:
-            batches.append(launcher.launch(cells[start : start + size], initial_job_idx=start))
-        except UncompletedJobError as error:
-            raise _cluster_failure(error) from None
-    failures = [
-        f"{' '.join(job.overrides or ())}\n    {type(job._return_value).__name__}: {job._return_value}"
-        for batch in batches
-        for job in batch
-        if job.status == JobStatus.FAILED
-    ]
-    if failures:
-        print(f"\n{len(failures)} of {len(cells)} runs failed:", *failures, sep="\n  ", file=sys.stderr)
+
+class Sweep:
+    """Launches runs, ``at_once`` at a time, and finds their records."""
+
+    def __init__(self, config: DictConfig, loader: ConfigLoader, launcher: Launcher, at_once: int | None) -> None:
+        self.config, self.launcher, self.at_once = config, launcher, at_once
+        self.job_config = cache(lambda cell: resolve_outside_job(loader.load_sweep_config(config, list(cell))))
+        self._digest_of, self._recorded, self._launched = DigestCache(), cache(_recorded_runs), 0
+
+    def record(self, cell: Cell) -> dict[str, Any]:
+        """Empty, if the run has none that can be read. One that failed before it had its data has another folder."""
+        job = self.job_config(cell)
+        for folder in (run_folder(job, self._digest_of(job)), run_folder(job, None)):
+            if folder.state() not in ("missing", "damaged"):
+                return folder.read()
+        return {}
+
+    def launch(self, cells: Sequence[Cell]) -> list[JobReturn]:
+        """Those of ``cells`` that are missing. One that fails does not stop the others."""
+        missing = self._missing(cells)
+        share_out_cards(self.config, self.launcher, list(map(self.job_config, missing)))
+        size, jobs = min(filter(None, [self.at_once, largest_batch(self.config), len(missing)]), default=1), []
+        for start in range(0, len(missing), size):
+            batch = [list(cell) for cell in missing[start : start + size]]
+            try:
+                jobs += self.launcher.launch(batch, initial_job_idx=self._launched)
+            except UncompletedJobError as error:
+                raise _cluster_failure(error) from None
+            self._launched += len(batch)
+        self._digest_of = DigestCache()  # The jobs may have downloaded what was missing.
+        return jobs
+
+    def _missing(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Deciding here spares a cluster the jobs that would only start, look and stop."""
+        seen, missing, finished, running = set(), [], 0, 0
+        for cell in cells:
+            require_launchable(self.config, job := self.job_config(cell))
+            digest = self._digest_of(job)
+            if (folder := run_folder(job, digest)) in seen:
+                continue
+            seen.add(folder)
+            if is_done(folder, job) or is_among(job, self._recorded(job["skip_runs_in"]), digest):
+                finished += 1
+            elif folder.state() == "running":
+                running += 1
+            else:
+                missing.append(cell)
+        if missing:
+            require_writable(Path(self.config.hydra.sweep.dir))
+        summary = f"{finished} finished, {running} running elsewhere, {len(missing)} to launch"
+        print(f"{len(seen)} runs in this sweep: {summary}.", flush=True)
+        return missing
+
+
+def run_grid(sweep: Sweep, cells: Sequence[Cell]) -> list[JobReturn]:
+    """Exits with 1 if a cell failed, after all the others have run."""
+    jobs = sweep.launch(cells)
+    if failures := failures_among(jobs):
+        print(f"\n{len(failures)} of {len(jobs)} runs failed:", *failures, sep="\n  ", file=sys.stderr)
         print("Tracebacks are in their result.json. Repeat the command to try them again.", file=sys.stderr)
         raise SystemExit(1)
-    print(f"The sweep is done. For the tables: umauc report {config.output_dir} --out report")
-    return batches
+    folder = sweep.config.output_dir
+    print(f"The sweep is done. For tables: umauc compare {folder}, or umauc report {folder} for the paper's.")
+    return jobs
+
+
+def failures_among(jobs: Sequence[JobReturn]) -> list[str]:
+    return [
+        f"{' '.join(job.overrides or ())}\n    {type(job._return_value).__name__}: {job._return_value}"
+        for job in jobs
+        if job.status == JobStatus.FAILED
+    ]
 
 
 def _cluster_failure(error: UncompletedJobError) -> SystemExit:
@@ -73,30 +116,3 @@ def _recorded_runs(table: str | None) -> list[Row]:
     for note in notes:
         print(note, file=sys.stderr)
     return rows
-
-
-def _missing_cells(
-    config: DictConfig, cells: list[list[str]], loader: ConfigLoader
-) -> list[tuple[list[str], dict[str, Any]]]:
-    """Each with its config. Deciding here spares a cluster the jobs that would only start, look and stop."""
-    digest_of, seen, missing = DigestCache(), set(), []
-    finished, running, recorded = 0, 0, cache(_recorded_runs)
-    for cell in cells:
-        job = resolve_outside_job(loader.load_sweep_config(config, cell))
-        require_launchable(config, job)
-        digest = digest_of(job)
-        folder = run_folder(job, digest)
-        if folder in seen:
-            continue
-        seen.add(folder)
-        if is_done(folder, job) or is_among(job, recorded(job["skip_runs_in"]), digest):
-            finished += 1
-        elif folder.state() == "running":
-            running += 1
-        else:
-            missing.append((cell, job))
-    if missing:
-        require_writable(Path(config.hydra.sweep.dir))
-    summary = f"{finished} finished, {running} running elsewhere, {len(missing)} to launch"
-    print(f"{len(seen)} runs in this sweep: {summary}.", flush=True)
-    return missing

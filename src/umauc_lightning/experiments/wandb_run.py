@@ -7,7 +7,8 @@ import urllib.request
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import wandb
@@ -16,6 +17,9 @@ from umauc_lightning.files import write_text
 from umauc_lightning.reporting.figures import bag_scores_figure, roc_figure
 from umauc_lightning.reporting.style import save_figure
 from umauc_lightning.runs.records import RunFolder
+
+if TYPE_CHECKING:
+    from umauc_lightning.reporting.comparison.output import Written
 
 log = logging.getLogger(__name__)
 _PROBE_SECONDS, _START_SECONDS, _UPLOAD_SECONDS = 5, 60, 300
@@ -47,6 +51,15 @@ def log_plots_and_summary(
     run.summary.update({name: value for name, value in outcome.items() if isinstance(value, int | float)})
 
 
+def log_comparison(written: "Written", folder: Path, project: str) -> None:
+    """As a run of its own, with the cells as a table. ``project`` may start with an entity and a slash."""
+    entity, _, project = project.rpartition("/")
+    with _open(folder.resolve(), offline=False, project=project, entity=entity or None, job_type="comparison") as run:
+        table = wandb.Table(columns=list(written.header), data=written.rows, allow_mixed_types=True)
+        plots = {f"against_{key}": wandb.Image(str(path)) for key, path in written.plots.items()}
+        run.log({"comparison": table, **plots})
+
+
 def why_offline() -> str | None:
     """What keeps this process from the service, if anything."""
     if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
@@ -71,25 +84,29 @@ def _start(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> w
     if not id_file.exists():
         write_text(id_file, uuid.uuid4().hex[:12])
     options = config["logger"]
-    arguments: dict[str, Any] = {
-        "id": id_file.read_text().strip(),
-        "name": folder.path.name,
-        "dir": folder.path,
-        "project": options["project"],
-        "entity": options["entity"],
-        "group": options["group"] or sweep,
-        "config": dict(config),
-        "resume": "allow",  # Offline too, or the parts of a resumed run would replace each other at `wandb sync`.
-        "settings": wandb.Settings(
-            save_code=False,
-            disable_git=True,
-            console="off",
-            quiet=True,
-            init_timeout=_START_SECONDS,
-            finish_timeout=_UPLOAD_SECONDS,
-        ),
-    }
-    reason = "logger.offline is true" if options["offline"] else why_offline()
+    return _open(
+        folder.path,
+        offline=options["offline"],
+        id=id_file.read_text().strip(),
+        project=options["project"],
+        entity=options["entity"],
+        group=options["group"] or sweep,
+        config=dict(config),
+        resume="allow",  # Offline too, or the parts of a resumed run would replace each other at `wandb sync`.
+    )
+
+
+def _open(folder: Path, offline: bool, **arguments: Any) -> wandb.Run:
+    settings = wandb.Settings(
+        save_code=False,
+        disable_git=True,
+        console="off",
+        quiet=True,
+        init_timeout=_START_SECONDS,
+        finish_timeout=_UPLOAD_SECONDS,
+    )
+    arguments |= {"name": folder.name, "dir": folder, "settings": settings}
+    reason = "logger.offline is true" if offline else why_offline()
     if reason is None:
         try:
             return wandb.init(**arguments)
@@ -97,5 +114,5 @@ def _start(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> w
             reason = f"the service said: {error}"
     if os.environ.get("WANDB_MODE") == "disabled":
         return wandb.init(**arguments, mode="disabled")
-    log.info("W&B is offline: %s. To upload later: wandb sync %s/wandb/offline-run-*", reason, folder.path)
+    log.info("W&B is offline: %s. To upload later: wandb sync %s/wandb/offline-run-*", reason, folder)
     return wandb.init(**arguments, mode="offline")

@@ -9,41 +9,49 @@ from matplotlib.figure import Figure
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_text
+from umauc_lightning.reporting.cells import Cell, build_cells, write_cells
 from umauc_lightning.reporting.figures import learning_panels, roc_panels
+from umauc_lightning.reporting.grid import LATEX_NEEDS, Grid, latex, markdown
+from umauc_lightning.reporting.names import rank
 from umauc_lightning.reporting.pages import render_page
 from umauc_lightning.reporting.style import data_uri, save_figure
-from umauc_lightning.reporting.table_formats import latex, markdown, write_cells
-from umauc_lightning.reporting.tables import Block, build_blocks
+from umauc_lightning.reporting.tables import method_name, other_settings, paper_table
 from umauc_lightning.runs.collection import Collection, collect
 from umauc_lightning.runs.ledger import ledger_lock, read_ledger, write_ledger
 from umauc_lightning.runs.rows import Curve
 
-TITLES = {1: "Table 1: distributions of the priors", 2: "Table 2: bags of unequal size"}
-LEGEND = (
-    "Each cell is test AUC, mean ± sample standard deviation over n seeds, then the figure in Xie, Liu and Li, "
-    "“AUC Optimization from Multiple Unlabeled Datasets” (150 epochs), and ours less theirs."
+_TITLES = {"table1": "Table 1", "table2": "Table 2", "other_settings": "Other settings"}
+_LEGEND = (
+    "Under an AUC stand the figure in Xie, Liu and Li, “AUC Optimization from Multiple Unlabeled Datasets” "
+    "(150 epochs), where they have one, and ours less theirs."
 )
+_EMPTY = "No run belongs here."
 _LONGEST_FILE_NAME = 100
-_ALWAYS_WRITTEN = ["report.html", *(f"table{number}.{kind}" for number in TITLES for kind in ("md", "tex", "csv"))]
+_ALWAYS_WRITTEN = [
+    "report.html",
+    "table1.csv",
+    "table2.csv",
+    *(f"{n}.{kind}" for n in _TITLES for kind in ("md", "tex")),
+]
 
 
 def build_report(sources: Sequence[Path], out: Path, lasting_table: Path | None = None) -> Collection:
     """Write the report into ``out``, and add its runs to ``lasting_table``. No other input is written to."""
     inputs = [*sources, lasting_table] if lasting_table else sources
     for name in _ALWAYS_WRITTEN:
-        if _is_among(out / name, inputs):
+        if is_among(out / name, inputs):
             raise InputError(f"The report would replace its input {out / name}. Rename it, or name another --out.")
     found = _add_to_table(lasting_table, sources) if lasting_table else _finished_runs(sources)
     own_table = out / "runs.csv"
-    if _is_among(own_table, sources):
+    if is_among(own_table, sources):
         found.notes.append(f"{own_table} is an input, so the report wrote no table of runs of its own.")
-    elif not _is_among(own_table, inputs):
+    elif not is_among(own_table, inputs):
         _write_own_table(own_table, found)
     _write_pages(found, out)
     return found
 
 
-def _is_among(path: Path, others: Sequence[Path]) -> bool:
+def is_among(path: Path, others: Sequence[Path]) -> bool:
     """By whatever name or link either is given."""
     return any(
         path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()
@@ -54,15 +62,16 @@ def _is_among(path: Path, others: Sequence[Path]) -> bool:
 def _finished_runs(sources: Sequence[Path]) -> Collection:
     found = collect(sources)
     where = ", ".join(map(str, sources))
-    if not found.rows and found.validation_runs:
+    if not found.rows and found.validation_rows:
         problem = (
-            f"Every finished run in {where} was scored on validation images (score_on=validation), and a report "
-            "shows test AUC only. `umauc status` lists their validation AUCs."
+            f"Every finished run in {where} was scored on validation samples (score_on=validation), and a report "
+            "shows test AUC only. `umauc compare` shows theirs."
         )
         raise InputError("\n".join([problem, *found.notes]))
     if not found.rows:
         raise InputError("\n".join([f"There is no finished run in {where}.", *found.notes]))
-    found.notes += [f"Skipped {folder.path}: it was scored on validation images." for folder in found.validation_runs]
+    if found.validation_rows:
+        found.notes.append(f"Skipped {len(found.validation_rows)} runs that were scored on validation samples.")
     return found
 
 
@@ -95,37 +104,52 @@ def _write_own_table(table: Path, found: Collection) -> None:
 
 def _write_pages(found: Collection, out: Path) -> None:
     require_writable(out)
-    blocks = build_blocks(found.rows)
-    for number, title in TITLES.items():
-        own = [block for block in blocks if block.table == number]
-        write_text(out / f"table{number}.md", "\n\n".join([f"# {title}", LEGEND, *map(markdown, own)]) + "\n")
-        write_text(out / f"table{number}.tex", "\n\n".join(["% Needs the booktabs package.", *map(latex, own)]) + "\n")
+    cells, sections = build_cells(found.rows), []
+    for number in (1, 2):
+        own = [cell for cell in cells if cell.place.table == number]
         write_cells(out / f"table{number}.csv", own)
-    sections = []
-    for index, block in enumerate(blocks, 1):
-        figures = _figures(block)
-        for caption, figure in figures.items():
-            name = re.sub(r"\W+", "-", f"{caption} {index} {block.setting}".lower())[:_LONGEST_FILE_NAME]
-            save_figure(figure, out / f"{name}.png")
-        sections.append((block, {caption: data_uri(figure) for caption, figure in figures.items()}))
-    page = render_page(
-        "results.html", titles=TITLES, legend=LEGEND, sections=sections, notes=found.notes, run_count=len(found.rows)
-    )
-    write_text(out / "report.html", page)
+        shown = [cell for cell in own if not cell.is_apart]
+        sections.append(_write_section(out, f"table{number}", paper_table(number, shown) if shown else None, shown))
+    apart = [cell for cell in cells if cell.is_apart]
+    sections.append(_write_section(out, "other_settings", other_settings(cells) if apart else None, apart))
+    values = {"legend": _LEGEND, "empty": _EMPTY, "notes": found.notes, "run_count": len(found.rows)}
+    write_text(out / "report.html", render_page("results.html", sections=sections, **values))
 
 
-def _figures(block: Block) -> dict[str, Figure]:
+def _write_section(out: Path, name: str, grid: Grid | None, cells: Sequence[Cell]) -> tuple[str, Grid | None, dict]:
+    """Returns its title, its table and its images, for the page."""
+    parts = [_EMPTY] if grid is None else [markdown(grid), _LEGEND]
+    write_text(out / f"{name}.md", "\n\n".join([f"# {_TITLES[name]}", *parts]) + "\n")
+    write_text(out / f"{name}.tex", f"% {_EMPTY}\n" if grid is None else f"{LATEX_NEEDS}\n{latex(grid)}\n")
+    images, by_subject = {}, defaultdict(list)
+    for cell in cells:
+        by_subject[_subject(cell)].append(cell)
+    for index, (subject, members) in enumerate(sorted(by_subject.items()), 1):
+        for kind, figure in _figures(members).items():
+            stem = re.sub(r"\W+", "-", f"{kind} {name} {index} {subject}".lower())[:_LONGEST_FILE_NAME]
+            save_figure(figure, out / f"{stem}.png")
+            images[f"{kind} on {subject}"] = data_uri(figure)
+    return _TITLES[name], grid, images
+
+
+def _subject(cell: Cell) -> str:
+    setting = cell.setting
+    apart = [setting.backbone, f"{setting.epochs} epochs", setting.variant] if cell.is_apart else []
+    return ", ".join(filter(None, [cell.place.dataset, *apart]))
+
+
+def _figures(cells: Sequence[Cell]) -> dict[str, Figure]:
     learning: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     roc: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
-    for cell in sorted(block.cells, key=lambda cell: (cell.place.m, cell.place.prior, cell.place.sizes, cell.label)):
+    for cell in sorted(cells, key=lambda cell: (*map(rank, cell.place), cell.setting)):
         title = f"m = {cell.place.m}, {cell.place.prior}"
-        if block.table == 2:
+        if cell.place.table == 2:
             title += f", {cell.place.sizes}"
         for run in cell.runs:
             if run.learning_curve:
-                learning[title][cell.label].append(run.learning_curve)
+                learning[title][method_name(cell)].append(run.learning_curve)
             if run.roc:
-                roc[title][cell.label].append(run.roc)
+                roc[title][method_name(cell)].append(run.roc)
     figures = {}
     if learning:
         figures["Learning curves"] = learning_panels(learning)

@@ -1,208 +1,122 @@
-"""Our runs, arranged as the paper's two tables.
+"""Cells, laid out and named as the paper's two tables."""
 
-``paper.csv`` holds the figures of Xie, Liu and Li, "AUC Optimization from Multiple Unlabeled Datasets".
-"""
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import groupby
 
-import csv
-import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from importlib.resources import files
-from typing import NamedTuple
+from umauc_lightning.reporting.cells import Cell
+from umauc_lightning.reporting.grid import Entry, Grid
+from umauc_lightning.reporting.names import DATASETS, METHODS, PRIORS, rank
+from umauc_lightning.reporting.paper import PAPER_BACKBONES, PAPER_EPOCHS
 
-from umauc_lightning.runs.rows import Row
-
-PAPER_BACKBONES = {"kmnist": "mlp", "cifar10": "resnet32", "cifar100": "resnet32"}
-PAPER_EPOCHS = 150
-_ORDER = [
-    *("uniform", "biased", "concentrated", "biased_concentrated"),
-    *("llp_vat_star", "llp_vat", "um_ssc_star", "um_ssc", "umauc", "umauc_pairwise", "umauc_adamw", "umauc_plus"),
-    *("dllp", "easy_llp", *PAPER_BACKBONES),
-]
+_SUBJECTS = {1: "distributions of the priors", 2: "bags of unequal size"}
+_PRIORS_NOTE = "The priors are uniform (D_u), biased (D_b), concentrated (D_c), or biased and concentrated (D_bc)."
+_STAR_NOTE = "A method with * knows only the order, and takes the priors to be evenly spread."
 
 
-class Place(NamedTuple):
-    """A cell of the paper's grids."""
-
-    dataset: str
-    m: int
-    prior: str
-    imbalance: str
-    tau: float | None
-    method: str
-
-    @property
-    def table(self) -> int:
-        return 1 if self.imbalance == "none" else 2
-
-    @property
-    def sizes(self) -> str:
-        return self.imbalance if self.tau is None else f"tau = {self.tau:g}"
-
-
-class PaperFigure(NamedTuple):
-    mean: float
-    sd: float
-
-
-@dataclass
-class Cell:
-    """Runs that differ in nothing but their seed. With none, it is a gap."""
-
-    place: Place
-    label: str
-    runs: list[Row] = field(default_factory=list)
-
-    @property
-    def mean(self) -> float | None:
-        return statistics.mean(run.test_auc for run in self.runs) if self.runs else None
-
-    @property
-    def sd(self) -> float | None:
-        return statistics.stdev(run.test_auc for run in self.runs) if len(self.runs) > 1 else None
-
-    @property
-    def paper(self) -> PaperFigure | None:
-        return paper_figures().get(self.place)
-
-    @property
-    def difference(self) -> float | None:
-        return None if self.mean is None or self.paper is None else self.mean - self.paper.mean
-
-    def lines(self) -> list[str]:
-        ours = "not run"
-        if self.runs:
-            spread = "" if self.sd is None else f" ± {self.sd:.3f}"
-            ours = f"{self.mean:.3f}{spread} (n={len(self.runs)})"
-        if self.paper is None:
-            return [ours]
-        difference = "" if self.difference is None else f", {self.difference:+.3f}"
-        return [ours, f"paper {self.paper.mean:.3f}{difference}"]
+def paper_table(number: int, cells: Sequence[Cell]) -> Grid:
+    """Table 1 has a column for each method, with the best in bold. Table 2 has one for each kind of imbalance."""
+    several_methods = number == 2 and len({cell.place.method for cell in cells}) > 1
+    rows: dict[tuple[str, ...], dict[str, Cell]] = defaultdict(dict)
+    for cell in sorted(cells, key=_row_rank):
+        rows[_row_heading(cell, several_methods)][_column_heading(cell)] = cell
+    columns = {_column_heading(cell): cell for cell in sorted(cells, key=_column_rank)}
+    seeds = Counter(len(cell.runs) for cell in cells if cell.runs).most_common(1)[0][0]
+    body = []
+    for heading, row in rows.items():
+        means = [cell.mean for cell in row.values() if cell.mean is not None and not cell.is_oracle]
+        best = max(means) if number == 1 and len(means) > 1 else None
+        body.append([*map(Entry, heading), *(_entry(row.get(column), best, seeds) for column in columns)])
+    stub = ["Dataset", "Priors"] if number == 1 else ["Dataset", "m", "Method"][: 2 + several_methods]
+    oracles = [index for index, cell in enumerate(columns.values(), len(stub)) if cell.is_oracle and number == 1]
+    spread = "of one seed" if seeds == 1 else f"as the mean ± sd of {seeds} seeds"
+    counted = ", or of as many as stand in brackets" if len({len(cell.runs) for cell in cells if cell.runs}) > 1 else ""
+    whose = "" if number == 1 or several_methods else f" of {method_name(cells[0])}"
+    return Grid(
+        caption=f"Test AUC{whose} for {_SUBJECTS[number]}, {spread}{counted}.",
+        header=list(map(Entry, [*stub, *columns])),
+        body=body,
+        stub=len(stub),
+        apart=min(oracles, default=None),
+        footnotes=list(map(Entry, _notes(number, cells))),
+    )
 
 
-class Setting(NamedTuple):
-    dataset: str
-    backbone: str
-    epochs: int
-    variant: str = ""
-    data: str = ""
-
-    def __str__(self) -> str:
-        data = f"data {self.data}" if self.data else ""
-        parts = [self.dataset, self.backbone, f"{self.epochs} epochs", self.variant, data]
-        return ", ".join(filter(None, parts))
-
-
-@dataclass
-class Block:
-    """The part of one table that was trained in one way."""
-
-    table: int
-    setting: Setting
-    cells: list[Cell]
-
-    def grid(self) -> tuple[list[str], list[list[list[str]]]]:
-        """The header, and for each row and column the lines of text in it."""
-        placed: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
-        for cell in sorted(self.cells, key=lambda cell: (cell.place.m, _rank(cell.place.prior), _column_rank(cell))):
-            placed[self._row_heading(cell)][self._column_heading(cell)] = cell.lines()
-        columns = list(dict.fromkeys(map(self._column_heading, sorted(self.cells, key=_column_rank))))
-        body = [
-            [[text] for text in heading] + [lines.get(column, ["not run"]) for column in columns]
-            for heading, lines in placed.items()
-        ]
-        stub = ["m", "prior"] if self.table == 1 else ["m", "prior", "method"]
-        return [*stub, *columns], body
-
-    def _row_heading(self, cell: Cell) -> tuple[str, ...]:
-        heading = (str(cell.place.m), cell.place.prior)
-        return heading if self.table == 1 else (*heading, cell.label)
-
-    def _column_heading(self, cell: Cell) -> str:
-        return cell.label if self.table == 1 else cell.place.sizes
+def other_settings(cells: Sequence[Cell]) -> Grid:
+    """A row for each of ``cells`` that is set apart. A hash shows where nothing else tells two settings apart."""
+    digests, hashes = defaultdict(set), defaultdict(set)
+    for cell in filter(lambda cell: cell.runs, cells):
+        digests[cell.place.dataset].add(cell.setting.data)
+        hashes[cell.place.dataset, cell.place.method, cell.setting[:3]].add(cell.setting.settings)
+    body, apart = [], [cell for cell in cells if cell.is_apart]
+    for cell in sorted(apart, key=lambda cell: (rank(cell.place.dataset), cell.setting[:3], _row_rank(cell))):
+        place, setting = cell.place, cell.setting
+        parts = [setting.backbone, f"{setting.epochs} epochs", setting.variant]
+        if len(digests[place.dataset]) > 1:
+            parts.append(f"data {setting.data}")
+        if len(hashes[place.dataset, place.method, setting[:3]]) > 1:
+            parts.append(f"settings {setting.settings}")
+        bags = [f"m = {place.m}", place.prior, "" if place.table == 1 else place.sizes]
+        heading = _dataset_name(cell), ", ".join(filter(None, parts)), ", ".join(filter(None, bags)), method_name(cell)
+        body.append([*map(Entry, heading), _entry(cell, None, usual_seeds=0)])
+    caption = "Test AUC under other settings, as the mean ± sd of as many seeds as stand in brackets."
+    return Grid(caption, list(map(Entry, ["Dataset", "Settings", "Bags", "Method", "AUC"])), body, stub=4)
 
 
-@cache
-def paper_figures() -> dict[Place, PaperFigure]:
-    """Table 2 names no prior; we take it as uniform."""
-    figures = {}
-    for line in csv.DictReader((files(__package__) / "paper.csv").read_text().splitlines()):
-        place = Place(
-            dataset=line["dataset"],
-            m=int(line["m"]),
-            prior=line["prior"] or "uniform",
-            imbalance=line["imbalance"],
-            tau=float(line["tau"]) if line["tau"] else None,
-            method=line["method"],
-        )
-        figures[place] = PaperFigure(mean=float(line["mean_auc"]), sd=float(line["std"]))
-    return figures
+def method_name(cell: Cell) -> str:
+    name = METHODS.get(cell.place.method, cell.place.method)
+    return f"{name} (oracle)" if cell.is_oracle else name
 
 
-def build_blocks(rows: Sequence[Row]) -> list[Block]:
-    """Our runs, and a gap for each of the paper's cells that they leave out."""
-    cells: dict[tuple[int, Setting], list[Cell]] = defaultdict(list)
-    for setting, members in _by_setting(rows).items():
-        for cell in _pooled(members):
-            cells[cell.place.table, setting].append(cell)
-    for place in paper_figures():
-        setting = Setting(dataset=place.dataset, backbone=PAPER_BACKBONES[place.dataset], epochs=PAPER_EPOCHS)
-        if all(cell.place != place for cell in cells[place.table, setting]):
-            cells[place.table, setting].append(Cell(place=place, label=place.method))
-    blocks = [Block(table=table, setting=setting, cells=content) for (table, setting), content in cells.items()]
-    return sorted(blocks, key=_block_rank)
+def _dataset_name(cell: Cell) -> str:
+    return DATASETS.get(cell.place.dataset, cell.place.dataset)
 
 
-def _pooled(rows: Sequence[Row]) -> list[Cell]:
-    """The cells of runs with one `Setting`. A method that ran with several settings shows the hash of each."""
-    hashes = _grouped((row.key.method, row.key.settings) for row in rows)
-    runs = defaultdict(list)
-    for row in rows:
-        key = row.key
-        place = Place(
-            dataset=key.dataset, m=key.m, prior=key.prior, imbalance=key.imbalance, tau=key.tau, method=key.method
-        )
-        label = f"{key.method} (oracle)" if row.oracle else key.method
-        if len(hashes[key.method]) > 1:
-            label += f" [{key.settings}]"
-        runs[place, label].append(row)
-    return [Cell(place=place, label=label, runs=seeds) for (place, label), seeds in runs.items()]
+def _entry(cell: Cell | None, best: float | None, usual_seeds: int) -> Entry:
+    if cell is None:
+        return Entry("–", is_gap=True)
+    aside = "" if cell.paper is None else f"paper {cell.paper.mean:.3f}"
+    if cell.mean is None:
+        return Entry("not run", aside=aside, is_gap=True)
+    text = f"{cell.mean:.3f}" if cell.sd is None else f"{cell.mean:.3f} ± {cell.sd:.3f}"
+    return Entry(
+        text if len(cell.runs) == usual_seeds else f"{text} ({len(cell.runs)})",
+        bold=cell.mean == best and not cell.is_oracle,
+        aside=aside if cell.difference is None else f"{aside}, {cell.difference:+.3f}",
+    )
 
 
-def _by_setting(rows: Sequence[Row]) -> dict[Setting, list[Row]]:
-    digests = _grouped((row.key.dataset, row.data) for row in rows)
-    # The same settings may be spelt in several ways, such as by restating a default.
-    spellings = _grouped((row.key.settings or row.variant, row.variant) for row in rows)
-    members = defaultdict(list)
-    for row in rows:
-        setting = Setting(
-            dataset=row.key.dataset,
-            backbone=row.key.backbone,
-            epochs=row.key.epochs,
-            variant=min(sorted(spellings[row.key.settings or row.variant]), key=len),
-            data=row.data if len(digests[row.key.dataset]) > 1 else "",
-        )
-        members[setting].append(row)
-    return members
+def _notes(number: int, cells: Sequence[Cell]) -> list[str]:
+    notes = [_PRIORS_NOTE] if number == 1 and any(cell.place.prior in PRIORS for cell in cells) else []
+    if any(cell.place.method.endswith("_star") for cell in cells):
+        notes.append(_STAR_NOTE)
+    unlike = {
+        (_dataset_name(cell), cell.setting.backbone, cell.setting.epochs, rank(cell.place.method), method_name(cell))
+        for cell in cells
+        if (cell.setting.backbone, cell.setting.epochs) != (PAPER_BACKBONES.get(cell.place.dataset), PAPER_EPOCHS)
+    }
+    for (dataset, backbone, epochs), methods in groupby(sorted(unlike), key=lambda one: one[:3]):
+        names = ", ".join(one[-1] for one in methods)
+        notes.append(f"{names} on {dataset}: {backbone}, {epochs} epochs, and the method's other defaults.")
+    return notes
 
 
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
-    groups = defaultdict(set)
-    for key, value in pairs:
-        groups[key].add(value)
-    return groups
+def _row_heading(cell: Cell, with_method: bool) -> tuple[str, ...]:
+    place = cell.place
+    if place.table == 1:
+        return f"{_dataset_name(cell)} (m = {place.m})", PRIORS.get(place.prior, place.prior)
+    return (_dataset_name(cell), str(place.m), method_name(cell))[: 2 + with_method]
 
 
-def _rank(name: str) -> tuple[int, str]:
-    return _ORDER.index(name) if name in _ORDER else len(_ORDER), name
+def _column_heading(cell: Cell) -> str:
+    return method_name(cell) if cell.place.table == 1 else cell.place.sizes
+
+
+def _row_rank(cell: Cell) -> tuple:
+    """The paper's Table 1 goes by m first, and its Table 2 by the data set."""
+    place = cell.place
+    return place.m if place.table == 1 else 0, rank(place.dataset), place.m, rank(place.prior), rank(place.method)
 
 
 def _column_rank(cell: Cell) -> tuple:
-    return -(cell.place.tau or 0), cell.place.imbalance, _rank(cell.place.method), cell.label
-
-
-def _block_rank(block: Block) -> tuple:
-    empty = not any(cell.runs for cell in block.cells)
-    return block.table, empty, _rank(block.setting.dataset), -block.setting.epochs, block.setting
+    return -(cell.place.tau or 0), cell.place.imbalance, cell.is_oracle, rank(cell.place.method)

@@ -18,12 +18,12 @@ class Collection:
 
     Attributes:
         rows: the runs that were scored on the test set.
-        validation_runs: the finished runs that were not.
+        validation_rows: those that were not, such as the trials of tuning.
         notes: on everything else that was skipped.
     """
 
     rows: list[Row] = field(default_factory=list)
-    validation_runs: list[RunFolder] = field(default_factory=list)
+    validation_rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -39,7 +39,7 @@ def collect(sources: Sequence[Path]) -> Collection:
             raise InputError(f"{source} does not exist.")
     for folder in folders.values():  # Folders last, since they know more and later rows win.
         _add_folder(folder, found)
-    found.rows = _each_once(found.rows, found.notes)
+    found.rows, found.validation_rows = (_each_once(rows, found.notes) for rows in (found.rows, found.validation_rows))
     return found
 
 
@@ -49,12 +49,14 @@ def _add_folder(folder: RunFolder, found: Collection) -> None:
     except InputError as error:
         found.notes.append(f"Skipped a record: {error}")
         return
+    if record["status"] == "failed" and record.get("diverged") and record["config"].get("score_on") == "validation":
+        return  # A trial may diverge, and tuning has said so.
     if record["status"] != "finished":
         found.notes.append(f"Skipped {folder.path}: it is {folder.state()}.")
     elif is_dev_run(record["config"]) and record.get("unused_keys") is not None:  # 0.1.0 ignored the setting.
         found.notes.append(f"Skipped {folder.path}: it is a fast_dev_run.")
     elif record["config"]["score_on"] == "validation":
-        found.validation_runs.append(folder)
+        found.validation_rows.append(folder_row(folder, record, found.notes))
     else:
         found.rows.append(folder_row(folder, record, found.notes))
 
@@ -63,12 +65,12 @@ def _each_once(rows: Sequence[Row], notes: list[str]) -> list[Row]:
     latest: dict[object, Row] = {}
     for row in rows:
         earlier = latest.get(row.identity, row)
-        if math.isclose(earlier.test_auc, row.test_auc, abs_tol=10**-DECIMALS):
+        if math.isclose(earlier.auc, row.auc, abs_tol=10**-DECIMALS):
             latest[row.identity] = _completed(row, earlier)
         else:
             latest[row.identity] = row
             run = row.folder.path if row.folder else f"{row.key.method} on {row.key.dataset}, seed {row.key.seed}"
-            notes.append(f"Took the AUC {row.test_auc:.6f} for {run}, and skipped another, {earlier.test_auc:.6f}.")
+            notes.append(f"Took the AUC {row.auc:.6f} for {run}, and skipped another, {earlier.auc:.6f}.")
     return list(latest.values())
 
 

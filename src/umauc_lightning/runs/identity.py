@@ -9,7 +9,7 @@ from typing import Any
 # Where and how fast a run goes, not what it computes. The data's digest stands in for where it came from.
 _INCIDENTAL = {
     *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "parallel", "experiment"),
-    *("skip_runs_in", "workers"),
+    *("skip_runs_in", "workers", "tune", "search"),
     *("data_dir", "mirror", "download_timeout", "output_dir", "dataset.file", "dataset.url", "dataset.md5"),
 }
 _CELL_AXES = {"m", "seed", "prior.name", "imbalance.name", "imbalance.tau"}
@@ -30,7 +30,7 @@ _ONLY_WATCHING = (
     *("trainer.log_every_n_steps", "trainer.enable_model_summary"),
 )
 NATURAL_GROUPS = "umauc_lightning.simulation.priors.NaturalGroups"
-_PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
+PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
 
 
 def data_sets_m(config: Mapping[str, Any]) -> bool:
@@ -62,7 +62,7 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     """A folder name that shows the main settings, and hashes all of them together with the data."""
     settings = flat_settings(config)
     hashed = [settings, data_digest]
-    if any(_is_under(name, _ONCE_IGNORED) for name in settings):
+    if any(is_under(name, _ONCE_IGNORED) for name in settings):
         hashed.append("applied")  # Or a run that ignored them would pass for this one.
     imbalance = f"tau{settings['imbalance.tau']}" if "imbalance.tau" in settings else settings["imbalance.name"]
     bags = f"m{config['m']}"
@@ -77,12 +77,17 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
 
 def settings_hash(config: Mapping[str, Any], unused: Collection[str] = ()) -> str:
     """Equal for runs that differ only in ``unused`` keys, and in the paper's axes: prior, m, imbalance and seed."""
+    return _hash(pooled_settings(config, unused))
+
+
+def pooled_settings(config: Mapping[str, Any], unused: Collection[str] = ()) -> dict[str, Any]:
+    """What `settings_hash` hashes."""
     settings = flat_settings(config, [*unused, *_ONLY_WATCHING])
     shape = (settings.get("prior.a"), settings.get("prior.b"))
     axes = _CELL_AXES | _FOLLOW_THE_AXES
-    if shape != _PAPER_PRIORS.get(settings["prior.name"]):
+    if shape != PAPER_PRIORS.get(settings["prior.name"]):
         axes -= {"prior.a", "prior.b"}
-    return _hash({name: value for name, value in settings.items() if name not in axes})
+    return {name: value for name, value in settings.items() if name not in axes}
 
 
 def variant(overrides: Sequence[str], unused: Collection[str] = ()) -> str:
@@ -90,17 +95,21 @@ def variant(overrides: Sequence[str], unused: Collection[str] = ()) -> str:
 
     def is_variant(override: str) -> bool:
         key = SYNONYMS.get(override_key(override), override_key(override))
-        return key not in _SHOWN_AS_COLUMNS and not _is_under(key, [*_INCIDENTAL, *_ONLY_WATCHING, *unused])
+        return key not in _SHOWN_AS_COLUMNS and not is_under(key, [*_INCIDENTAL, *_ONLY_WATCHING, *unused])
 
     return " ".join(sorted(filter(is_variant, overrides)))
 
 
 def pool_and_caption(record: Mapping[str, Any]) -> tuple[str, str]:
     """A finished run's `settings_hash` and `variant`."""
-    if record.get("unused_keys") is not None:
-        return settings_hash(record["config"], record["unused_keys"]), record["variant"]
-    applied = [part for part in record["variant"].split(" ") if not _is_under(override_key(part), _ONCE_IGNORED)]
-    return settings_hash(record["config"], _ONCE_IGNORED), " ".join(applied)
+    unused = ignored_keys(record)
+    applied = [part for part in record["variant"].split(" ") if not is_under(override_key(part), unused)]
+    return settings_hash(record["config"], unused), " ".join(applied)
+
+
+def ignored_keys(record: Mapping[str, Any]) -> Collection[str]:
+    """Those of a run's config that had no effect on it."""
+    return _ONCE_IGNORED if record.get("unused_keys") is None else record["unused_keys"]
 
 
 def is_dev_run(config: Mapping[str, Any]) -> bool:
@@ -112,5 +121,5 @@ def override_key(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]
 
 
-def _is_under(key: str, parents: Collection[str]) -> bool:
+def is_under(key: str, parents: Collection[str]) -> bool:
     return any(key == parent or key.startswith(f"{parent}.") for parent in parents)

@@ -35,7 +35,7 @@ def read_ledger(path: Path, notes: list[str]) -> list[Row]:
     for line, cells in lines:
         try:
             row = _parse({name: from_text(cell) for name, cell in zip(header, cells, strict=False)})
-            if rows.setdefault(row.identity, row).test_auc != row.test_auc:
+            if rows.setdefault(row.identity, row).auc != row.auc:
                 raise ValueError("an earlier line has the same run, with another AUC")
         except NewerFormatError as error:
             raise NewerFormatError(f"{path} {error}") from None
@@ -61,7 +61,7 @@ def _parse(cells: dict[str, str]) -> Row:
     )
     return Row(
         key=key,
-        test_auc=_number(cells, "test_auc", "[0, 1]"),
+        auc=_number(cells, "test_auc", "[0, 1]"),
         commit=cells["commit"],
         variant=cells.get("variant", ""),
         oracle=cells.get("oracle", "").lower() == "true" or key.method == "supervised",
@@ -112,7 +112,7 @@ def write_ledger(path: Path, rows: Iterable[Row]) -> Path | None:
 
 
 def _cells(row: Row) -> list[object]:
-    figures = {"test_auc": row.test_auc, "best_epoch_auc": row.best_epoch_auc, "prior_error": row.prior_error}
+    figures = {"test_auc": row.auc, "best_epoch_auc": row.best_epoch_auc, "prior_error": row.prior_error}
     rounded = {name: None if figure is None else round(figure, DECIMALS) for name, figure in figures.items()}
     values = row.key._asdict() | vars(row) | rounded | {"format_version": LEDGER_FORMAT}
     return [values[name] for name in _COLUMNS]

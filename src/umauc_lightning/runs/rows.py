@@ -34,15 +34,16 @@ class Row:
     """``variant`` names the unusual settings for readers; ``key.settings`` and ``data`` decide what is pooled.
 
     Attributes:
+        auc: on the test set, unless the run has ``score_on=validation``.
         best_epoch_auc: the highest test AUC of any epoch, which only hindsight could have chosen.
         prior_error: the mean absolute error of the estimated priors.
-        folder: None for a row of a runs.csv, which has no curves either.
-        learning_curve: the epochs, and the test AUC after each.
+        folder: None for a row of a runs.csv, which has no record and no curves either.
+        learning_curve: the epochs, and the AUC after each.
         roc: false and true positive rates.
     """
 
     key: Key
-    test_auc: float
+    auc: float
     commit: str = ""
     variant: str = ""
     oracle: bool = False
@@ -50,6 +51,7 @@ class Row:
     best_epoch_auc: float | None = None
     prior_error: float | None = None
     folder: RunFolder | None = field(default=None, compare=False)
+    record: Mapping[str, Any] | None = field(default=None, compare=False)
     learning_curve: Curve | None = field(default=None, compare=False)
     roc: Curve | None = field(default=None, compare=False)
 
@@ -100,8 +102,9 @@ def checked_record(folder: RunFolder) -> dict[str, Any]:
 def folder_row(folder: RunFolder, record: Mapping[str, Any], notes: list[str]) -> Row:
     """From the checked record of a finished run. The run counts even if its curves or priors are damaged."""
     learning_curve = roc = prior_error = None
+    metric = f"{record['config']['score_on']}_auc"
     try:
-        learning_curve = _learning_curve(folder)
+        learning_curve = _learning_curve(folder, metric)
     except InputError as error:
         notes.append(f"Drew no learning curve: {error}")
     try:
@@ -115,7 +118,7 @@ def folder_row(folder: RunFolder, record: Mapping[str, Any], notes: list[str]) -
     settings, variant = pool_and_caption(record)
     return Row(
         key=row_key(record["config"], settings),
-        test_auc=float(record["test_auc"]),
+        auc=float(record[metric]),
         commit=_lookup(record, "versions.commit") or "",
         variant=variant,
         oracle=record["oracle"],
@@ -123,16 +126,17 @@ def folder_row(folder: RunFolder, record: Mapping[str, Any], notes: list[str]) -
         best_epoch_auc=max(learning_curve[1]) if learning_curve else None,
         prior_error=prior_error,
         folder=folder,
+        record=record,
         learning_curve=learning_curve,
         roc=roc,
     )
 
 
-def _learning_curve(folder: RunFolder) -> Curve:
-    scored = [epoch for epoch in folder.read_metrics() if "epoch" in epoch and "test_auc" in epoch]
-    epochs, aucs = [epoch["epoch"] for epoch in scored], [epoch["test_auc"] for epoch in scored]
+def _learning_curve(folder: RunFolder, metric: str) -> Curve:
+    scored = [epoch for epoch in folder.read_metrics() if "epoch" in epoch and metric in epoch]
+    epochs, aucs = [epoch["epoch"] for epoch in scored], [epoch[metric] for epoch in scored]
     if not (_are_shares(aucs) and all(map(_is_whole, epochs))):
-        raise InputError(f"{folder.path / 'metrics.csv'} is damaged: it needs epochs, each with a test_auc in [0, 1].")
+        raise InputError(f"{folder.path / 'metrics.csv'} is damaged: it needs epochs, each with a {metric} in [0, 1].")
     return epochs, aucs
 
 

@@ -29,6 +29,17 @@ class BetaPriors:
 
 
 @dataclass(frozen=True)
+class EvenPriors:
+    """In equal steps around a half, with a ``gap`` between the highest and the lowest."""
+
+    gap: float
+
+    def __call__(self, m: int, rng: np.random.Generator) -> np.ndarray:
+        require_number("prior.gap", self.gap, "(0, 1]")
+        return np.linspace(1 + self.gap, 1 - self.gap, m) / 2
+
+
+@dataclass(frozen=True)
 class NoPriors:
     """Rows go into bags whatever their label."""
 

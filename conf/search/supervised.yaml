@@ -1,0 +1,2 @@
+defaults:
+  - umauc_adamw

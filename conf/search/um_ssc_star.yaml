@@ -1,0 +1,2 @@
+defaults:
+  - um_ssc

@@ -1,0 +1,1 @@
+"""`umauc compare`: runs, arranged by any keys of their configs."""

@@ -3,13 +3,13 @@ BIN := .venv/bin
 READY := .venv/.ready
 FLOORS_VENV ?= .venv-floors
 
-.PHONY: run test test-quick lint test-install test-floors test-slurm test-gpu bench
+.PHONY: run test test-quick lint test-install test-floors test-slurm test-gpu bench notebooks
 
 run: $(READY)
 	$(BIN)/python -m umauc_lightning.train $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # The maths, the methods and the Lightning classes, and that what was released still holds. Under a minute.
 test-quick: $(READY)
@@ -67,6 +67,12 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.scaling $(ARGS)
 	$(BIN)/python -m benchmarks.many_bags $(ARGS)
 	$(BIN)/python -m benchmarks.umauc_plus_cost $(ARGS)
+
+# Runs the notebooks in a scratch folder, and stores them with their outputs.
+notebooks: $(READY)
+	scratch=$$(mktemp -d) && cp notebooks/*.ipynb $$scratch && \
+	  PATH=$(abspath $(BIN)):$$PATH jupyter execute --inplace $$scratch/*.ipynb && \
+	  cp $$scratch/*.ipynb notebooks && rm -r $$scratch
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -1,24 +1,44 @@
+"""The notebooks' cells, run in this process to spare each command its start-up. `make notebooks` uses a kernel."""
+
 import json
-from pathlib import Path
+import re
+import shlex
+from types import SimpleNamespace
 
-import nbformat
+import matplotlib
 import pytest
-from nbclient import NotebookClient
+from IPython.core.inputtransformer2 import TransformerManager
 
-from helpers import ROOT
+from helpers import ROOT, train, umauc
 
-# A failed `!command` raises nothing, so each notebook is judged by what it leaves.
+NOTEBOOKS = {path.stem: json.loads(path.read_text()) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))}
 OUTCOMES = {
     "method_tour": "assert hidden[-1] > 0.9 and abs(seen[-1] - 0.5 - gap * (hidden[-1] - 0.5)) < 0.03",
-    "sweep_to_tables": "assert table['seeds'].sum() == 4",
+    "sweep_to_tables": "assert list(table['seeds']) == [2, 2, 2, 2]",
     "your_own_data": "assert json.loads(Path('evaluation/evaluation.json').read_text())['auc'] > 0.85",
 }
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs(path):
-    notebook = nbformat.read(path, as_version=4)
-    notebook.cells.append(nbformat.v4.new_code_cell(OUTCOMES[path.stem]))
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": Path.cwd()}}).execute()
-    assert "Error:" not in json.dumps(notebook.cells)
-    nbformat.write(notebook, "executed.ipynb")
+def code_cells(name):
+    return [cell for cell in NOTEBOOKS[name]["cells"] if cell["cell_type"] == "code"]
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_runs(name):
+    def system(line):
+        program, *arguments = shlex.split(line.format(**names).partition(" | ")[0])
+        result = umauc(*arguments) if program.endswith("umauc") else train(*arguments[2:])
+        assert result.code == 0, result.text
+
+    matplotlib.use("agg")
+    names = {"get_ipython": lambda: SimpleNamespace(system=system)}
+    for source in [*("".join(cell["source"]) for cell in code_cells(name)), OUTCOMES[name]]:
+        exec(TransformerManager().transform_cell(source), names)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_is_stored_with_its_outputs(name):
+    cells = code_cells(name)
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert any("image/png" in output.get("data", ()) for cell in cells for output in cell["outputs"])
+    assert not re.search(r"Error:|Traceback|/home/|/tmp/", json.dumps(cells))

@@ -36,6 +36,12 @@ def test_a_stored_additive_model_knows_its_groups_and_its_verdict():
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(folder / "scores.csv"), atol=1e-4, rtol=1e-3)
 
 
+def test_a_stored_model_of_text_scores_raw_text():
+    folder = SAMPLES.with_name("v2") / "text"
+    assert umauc("predict", folder / "model", folder / "rows.csv").code == 0
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(folder / "scores.csv"), atol=1e-4, rtol=1e-3)
+
+
 def test_a_stored_summary_still_warns():
     assert "no evidence of signal" in umauc("predict", SAMPLES / "table", SAMPLES / "rows.csv").text
 

@@ -1,7 +1,7 @@
 # @package _global_
 # Um-AUC's additive model, in closed form.
 defaults:
-  - override /backbone: own
+  - override /backbone: the_learners
 
 method:
   _target_: umauc_lightning.methods.analyst.AnalystLearner

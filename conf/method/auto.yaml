@@ -1,7 +1,7 @@
 # @package _global_
 # What `umauc fit` trains: it chooses among the other two learners and a network.
 defaults:
-  - override /backbone: own
+  - override /backbone: the_learners
 
 method:
   _target_: umauc_lightning.methods.analyst.AnalystLearner

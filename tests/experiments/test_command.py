@@ -15,7 +15,7 @@ from umauc_lightning.methods.analyst import LEARNERS
 def options(*groups):
     """Those that suit the digits as they are. test_sources.py has the others."""
     paths = [path for group in groups for path in sorted((CONF_DIR / group).glob("*.yaml"))]
-    return [f"{path.parent.name}={path.stem}" for path in paths if path.stem not in (*LEARNERS, "own", "timm")]
+    return [f"{path.parent.name}={path.stem}" for path in paths if path.stem not in (*LEARNERS, "the_learners", "timm")]
 
 
 def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
@@ -36,7 +36,7 @@ def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
 def test_every_method_learns_from_the_same_bags():
     for method in options("method"):
         faster = ["method.lr=3e-3"] * ("ssc" in method or "vat" in method or "easy" in method)
-        assert train(method, "epochs=12", "backbone.width=64", *faster).code == 0
+        assert train(method, "epochs=12", "backbone.width=64", "backbone.depth=2", *faster).code == 0
     assert len({record["bags"]["digest"] for record in records()}) == 1
     assert {record["config"]["method"]["name"] for record in records() if record["test_auc"] < 0.9} == set()
     assert [record["config"]["method"]["name"] for record in records() if record["oracle"]] == ["supervised"]

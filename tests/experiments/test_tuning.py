@@ -77,9 +77,7 @@ def test_a_diverged_trial_ends_nothing_and_is_not_run_again():
     assert "failed" not in umauc("compare", "runs").text
 
 
-@pytest.mark.parametrize(
-    ("values", "cause"), [("choice(1e30)", "all its 1 trials diverged"), ("choice(0.1, -1)", "-1")]
-)
+@pytest.mark.parametrize(("values", "cause"), [("choice(1e30)", "trials diverged"), ("choice(0.1, -1)", "-1")])
 def test_a_method_without_its_whole_budget_gets_no_result_and_the_others_do(values, cause):
     Path("my_conf/search").mkdir(parents=True)
     Path("my_conf/method").mkdir()

@@ -5,11 +5,12 @@ import os
 import socket
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import wandb
 
-from helpers import SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
+from helpers import SMALL, assert_refused, process, records, run_folders, train, umauc
 from umauc_lightning.experiments import dashboard
 
 SETTINGS = ["logger=wandb", "epochs=2", *SMALL]
@@ -75,13 +76,16 @@ def test_a_repeated_job_keeps_its_id_and_its_parts_will_join_at_sync(monkeypatch
 @pytest.mark.parametrize(("key", "reason"), [(None, "no API key"), ("0" * 40, "cannot be reached")])
 def test_with_no_key_or_no_network_it_goes_offline_and_says_so(key, reason, tmp_path):
     environment = {name: value for name, value in os.environ.items() if name not in ("WANDB_MODE", "WANDB_API_KEY")}
+    wandb.teardown()  # The client reads the environment once.
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         environment |= {
             "WANDB_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}",
             "NETRC": str(tmp_path / "netrc"),
         }
-        result = process(*TRAIN, *SETTINGS, env=environment | ({"WANDB_API_KEY": key} if key else {}))
+        with patch.dict(os.environ, environment | ({"WANDB_API_KEY": key} if key else {}), clear=True):
+            result = train(*SETTINGS)
+            wandb.teardown()
     assert result.code == 0, result.text
     assert reason in result.text
     assert len(logs(run_folders()[0])) == 1

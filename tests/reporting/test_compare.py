@@ -118,9 +118,10 @@ def test_folders_and_their_rows_in_a_table_compare_alike(swept):
     )
 
 
-def test_the_recorded_runs_are_compared_by_a_key_that_most_never_named():
-    where = ["--where=dataset=kmnist", "--where=method=umauc_plus", "--where=backbone=mlp", "--where=swaps=5"]
-    (cell,) = compared(ROOT / "results/runs.csv", "--rows=method.neighbours", *where)
+def test_recorded_runs_are_compared_by_a_key_that_they_never_named():
+    header, *lines = (ROOT / "results/runs.csv").read_text().splitlines()
+    Path("runs.csv").write_text("\n".join([header, *(line for line in lines if "swaps=5" in line)]))
+    (cell,) = compared("runs.csv", "--rows=method.neighbours")
     assert (cell["method.neighbours"], cell["seeds"]) == ("10", "3")
 
 

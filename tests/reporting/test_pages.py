@@ -68,6 +68,9 @@ def report(**changes):
         "left_out": {"ward": "it gives the group away"},
         "groups": [group("Oak"), group("Elm", 2)],
         "breakdowns": {},
+        "texts": {},
+        "backbone": None,
+        "images": None,
         "seed": 0,
         "refitted": True,
     }

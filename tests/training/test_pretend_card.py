@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 from sklearn.metrics import roc_auc_score
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from helpers import SMALL, epoch_seconds, records, run_folders, train, umauc, weights
 from pretend_card import PretendCards, card_of
+from umauc_lightning import UmAUCRanker
 from umauc_lightning.methods.catalogue import BUILT_IN
 from umauc_lightning.methods.um_ssc import UmSSC
 from umauc_lightning.methods.umauc import UmAUC
@@ -129,6 +131,18 @@ def test_an_analysts_fit_uses_the_card(card):
     assert result.code == 0, result.text
     assert card.used == {0}
     assert json.loads(Path("model/summary.json").read_text())["verdict"] == "signal"
+
+
+def test_a_pretrained_backbone_uses_the_card_to_fit_and_again_to_score(card, images, monkeypatch):
+    torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
+    options = {"backbone": "timm:test_resnet", "backbone_weights": "weights.pt", "image_size": 16, "epochs": 1}
+    where, forward = [], timm.models.ResNet.forward
+    monkeypatch.setattr(timm.models.ResNet, "forward", lambda self, x: where.append(card_of(x)) or forward(self, x))
+    ranker = UmAUCRanker(**options).fit(images.x_train[:64], np.arange(64) % 2)
+    assert where.count(0) == 2  # 32 images at a time.
+    assert len(ranker.decision_function(images.x_test[:5])) == 5
+    assert where.count(0) == 3
+    assert {card_of(weight) for weight in ranker.model_.scorer.parameters()} == {None}
 
 
 def test_pretend_cards_refuse_and_allow_what_cuda_does():

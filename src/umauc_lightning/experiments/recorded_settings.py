@@ -1,7 +1,6 @@
 """All the settings of a finished run, whether it has its record or only a row in a runs.csv."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -20,9 +19,7 @@ def settings_of(row: Row) -> dict[str, Any]:
     else:
         settings = _recomposed(key.dataset, key.method, key.backbone, key.epochs, key.prior, row.variant, key.settings)
     shape = dict(zip(("prior.a", "prior.b"), PAPER_PRIORS.get(key.prior, ()), strict=False))
-    columns = {
-        name: getattr(key, name) for name in ("dataset", "prior", "m", "imbalance", "method", "backbone", "epochs")
-    }
+    columns = {name: value for name, value in key._asdict().items() if name not in ("tau", "seed", "settings")}
     everything = shape | settings | columns | {"imbalance.tau": key.tau, "data": row.data or None}
     return {name.removesuffix(".name"): _hashable(value) for name, value in everything.items() if value is not None}
 
@@ -34,7 +31,7 @@ def typed_keys(row: Row) -> frozenset[str]:
 @cache
 def _recomposed(
     dataset: str, method: str, backbone: str, epochs: int, prior: str, variant: str, hashed: str
-) -> Mapping[str, Any]:
+) -> dict[str, Any]:
     """From today's configs, if they give the row's hash. Otherwise the hash stands in for all that is unknown."""
     choices = [f"method={method}", f"backbone={backbone}", f"epochs={epochs}", *variant.split()]
     natural = ["dataset=natural", f"dataset.table={dataset}"]

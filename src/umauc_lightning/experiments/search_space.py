@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from scipy.stats import qmc
 
@@ -13,7 +13,7 @@ from umauc_lightning.errors import InputError
 
 def flattened(space: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Dotted keys → sweeps. A null takes its key out of the search."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in space.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{key}.")
@@ -39,16 +39,18 @@ def _parsed(key: str, text: str) -> Override:
         raise InputError(
             f"search.{key} must be choice(…), range(…), interval(…) or tag(log, interval(…)); got {text!r}."
         )
-    if isinstance(ends := sweep.value(), IntervalSweep) and "log" in ends.tags and min(ends.start, ends.end) <= 0:
+    ends: Any = sweep.value()
+    if sweep.is_interval_sweep() and "log" in ends.tags and min(ends.start, ends.end) <= 0:
         raise InputError(f"search.{key} is on a log scale, so its ends must be above 0; got {text!r}.")
     return sweep
 
 
 def _override_at(sweep: Override, share: float) -> str:
     """``share`` is from 0 to 1."""
-    if not isinstance(ends := sweep.value(), IntervalSweep):
+    if not sweep.is_interval_sweep():
         choices = list(sweep.sweep_string_iterator())
         return f"{sweep.key_or_group}={choices[int(share * len(choices))]}"
+    ends: Any = sweep.value()
     start, end = ends.start, ends.end
     value = start * (end / start) ** share if "log" in ends.tags else start + (end - start) * share
     return f"{sweep.key_or_group}={round(value) if isinstance(start, int) else format(value, '.3g')}"

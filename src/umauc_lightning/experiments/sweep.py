@@ -44,7 +44,8 @@ class Sweep:
         """Those of ``cells`` that are missing. One that fails does not stop the others."""
         missing = self._missing(cells)
         share_out_cards(self.config, self.launcher, list(map(self.job_config, missing)))
-        size, jobs = min(filter(None, [self.at_once, largest_batch(self.config), len(missing)]), default=1), []
+        size = min(filter(None, [self.at_once, largest_batch(self.config), len(missing)]), default=1)
+        jobs: list[JobReturn] = []
         for start in range(0, len(missing), size):
             batch = [list(cell) for cell in missing[start : start + size]]
             try:

@@ -77,9 +77,7 @@ def _study(sweep: Sweep, base: Cell, cells: Sequence[Cell], shared: set[str]) ->
     if reserved := [key for key in space if key in _SET_BY_TUNING]:
         raise InputError(f"search.{reserved[0]} cannot be searched, as tuning sets it.")
     if not space:
-        raise InputError(
-            f"The command fixes every setting in the search space of {method}, so nothing is left to tune."
-        )
+        raise InputError(f"The command fixes all of the search space of {method}, so nothing is left to tune.")
     folder = QuotedString(str(Path(str(config["output_dir"]), "trials")), Quote.single).with_quotes()
     apart = ["score_on=validation", f"++selection.share={settings['held_out']}", f"output_dir={folder}"]
     kept = [override for override in base if override_key(override) not in _SET_BY_TUNING]
@@ -105,9 +103,7 @@ def _check(settings: Mapping[str, Any], config: Mapping[str, Any], fresh_seeds: 
         if seed in fresh_seeds:
             raise InputError(f"Seed {seed} is among tune.seeds too. The chosen settings must run on fresh ones.")
     if config["score_on"] != "test":
-        raise InputError(
-            "Tuning scores its trials on validation samples and its choice on test ones. Leave out score_on."
-        )
+        raise InputError("Tuning scores trials on validation, and its choice on the test set. Leave out score_on.")
 
 
 def _choose(sweep: Sweep, study: Study) -> tuple[Cell, float, int]:

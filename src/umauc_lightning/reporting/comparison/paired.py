@@ -41,8 +41,8 @@ class Paired:
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Adjusted so that the chance of any false finding among them all is at most the level."""
     tested = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    adjusted = np.maximum.accumulate(
-        [min(1.0, p * (len(tested) - place)) for place, (p, _) in enumerate(tested)] or [0]
-    )
-    by_index = {index: float(value) for (_, index), value in zip(tested, adjusted, strict=False)}
-    return [by_index.get(index) for index in range(len(p_values))]
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for place, (p, index) in enumerate(tested):
+        adjusted[index] = highest = max(highest, min(1.0, p * (len(tested) - place)))
+    return adjusted

@@ -1,2 +1,2 @@
 # For the analyst's learners, which bring their own network.
-name: own
+name: the_learners

@@ -51,6 +51,7 @@ def _commands(folder: Path, overrides: list[str]) -> dict[str, list[str]]:
     train = ["-m", "umauc_lightning.train", f"--config-dir={folder}", "backbone=linear", "method=umauc_adamw"]
     train += ["epochs=1", "progress=false", f"output_dir={folder}/runs", *overrides]
     files = ["dataset=image_folder", f"dataset.root={folder}/photos", f"dataset.image_size={SIDE}"]
+    files.append("dataset.positives=[class1]")
     fit = ["fit", f"{folder}/photos", f"--order={folder}/order.txt", "--most-positive=first", f"--out={folder}/model"]
     frozen = [f"--backbone=timm:{TINY_NETWORK}", f"--weights={folder}/weights.pt", f"--image-size={SIDE}"]
     return {

@@ -1,5 +1,7 @@
 import os
+import re
 from functools import cache
+from pathlib import Path
 
 # Before torch or wandb is imported, here or in a child process.
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
@@ -9,7 +11,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from helpers import train, umauc
+from helpers import ROOT, train, umauc
 from pretend_card import PretendCards
 from umauc_lightning.simulation.datasets import digits
 
@@ -110,6 +112,16 @@ def example(tmp_path_factory):
     assert result.code == 0, result.text
     (folder / "fit.log").write_text(result.text)
     return folder
+
+
+@pytest.fixture
+def files_of_the_docs(monkeypatch):
+    """Each example of docs/extending.md, saved whole under the name that it gives."""
+    for block in re.findall(r"```(?:python|yaml)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S):
+        path = Path(re.search(r"(?m)^# (\S+\.(?:py|yaml))$", block)[1])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(block)
+    monkeypatch.syspath_prepend(Path.cwd())
 
 
 @pytest.fixture(scope="session")

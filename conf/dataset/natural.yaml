@@ -3,3 +3,4 @@ _target_: umauc_lightning.experiments.tables.natural
 name: ${dataset.table}
 table: adult_by_occupation
 group: group
+split_seed: null # as for dataset=table

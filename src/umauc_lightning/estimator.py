@@ -330,11 +330,14 @@ class UmAUCRanker(BaseEstimator):
 
     def _validated(self, X: Any, reset: bool) -> Any:
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
-        if ImagePaths.among(X):
+        if isinstance(X, str | os.PathLike):
+            raise InputError("X must hold samples. Put a single text or image file in a list.")
+        if ImagePaths.among(X) or (not reset and getattr(self.model_.encoder, "resizes", False)):
             return X
         if is_list_of_texts(X):
-            trained_on = None if reset else getattr(self, "feature_names_in_", [None])[0]
-            X = pd.DataFrame({trained_on or getattr(X, "name", None) or "text": list(X)})
+            if not reset:
+                return X
+            X = pd.DataFrame({getattr(X, "name", None) or "text": list(X)})
         if isinstance(X, pd.DataFrame) and reset:
             return validate_data(self, X, skip_check_array=True)
         names = None if reset else getattr(self, "feature_names_in_", None)

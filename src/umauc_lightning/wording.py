@@ -33,8 +33,9 @@ def in_arguments(message: str) -> str:
 
 def in_keys(message: str) -> str:
     """``--exclude 'age'`` becomes ``dataset.exclude=['age']``."""
-    keys = "exclude|include|categorical|numeric|text|text_model"
-    return re.sub(rf"\b({keys})=", r"dataset.\1=", in_arguments(message)).replace("--positive", "dataset.positive")
+    keys = "exclude|include|categorical|numeric|text|text_model|missing|decimal|dates"
+    reworded = re.sub(rf"\b({keys})=", r"dataset.\1=", in_arguments(message))
+    return re.sub(r"--(positive|sheet|encoding)\b", r"dataset.\1", reworded)
 
 
 def naming_arguments() -> AbstractContextManager[None]:

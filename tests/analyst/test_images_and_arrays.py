@@ -105,7 +105,7 @@ def test_bad_images_and_arrays_are_named(bags, monkeypatch):
 
 def test_photographs_pass_in_a_stream_and_arrays_get_the_preprocessing_of_files(bags, monkeypatch):
     torch.manual_seed(0)
-    torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
+    torch.save({"state_dict": timm.create_model("test_resnet", num_classes=2).state_dict(), "epoch": 3}, "weights.pt")
     pictures, rate = bags[0][:100] * 15, pd.Series(bags[1][:100]).map({"many": 3, "some": 2, "few": 1})
     write_folders("photos", pictures, ["<all>"] * 100)
     files, taken = sorted(Path("photos/<all>").iterdir()), []
@@ -118,6 +118,11 @@ def test_photographs_pass_in_a_stream_and_arrays_get_the_preprocessing_of_files(
     scores = from_files.decision_function(files)
     np.testing.assert_allclose(from_arrays.decision_function(pictures), scores, atol=1e-4)
     assert from_arrays.model_.encoder.encode(np.zeros((2, 50, 70, 3), np.uint8)).shape == (2, 32, 32, 3)
+    with pytest.raises(ValueError, match="looks like one colour image"):
+        from_arrays.decision_function(np.zeros((50, 70, 3), np.uint8))
+    from_files.save("model")
+    assert umauc("predict", "model", files[0]).code == 0
+    assert pd.read_csv("scores.csv").score.item() == pytest.approx(scores[0], abs=1e-4)
     highest, lowest = (from_files.summary_["images"][end][0] for end in ("highest", "lowest"))
     assert [highest["name"], lowest["name"]] == [
         f"<all>/{files[row].name}" for row in (scores.argmax(), scores.argmin())

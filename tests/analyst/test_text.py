@@ -121,6 +121,7 @@ def test_text_that_says_nothing_gets_no_signal_and_text_that_names_the_group_a_w
         ("x", ROWS.said, "text"),
         ("comment", [f"too slow{index}" for index in range(50)], "text"),
         ("x", ["这个包裹送到的时候已经坏了" + chr(0x4E00 + index) for index in range(50)], "text"),
+        ("review_date", [f"Jan {1 + day % 28:02}, 20{10 + day % 9} 03:04 PM" for day in range(50)], "date"),
         ("x", [f"Mary Ann Smith{index}" for index in range(50)], "category"),
         ("home address", [f"Flat {index}, Rose Court, High Street, Leeds" for index in range(50)], "category"),
         ("x", ["I agree with this very strongly", "I do not agree with this at all"] * 50, "category"),
@@ -167,3 +168,18 @@ def test_a_text_model_is_saved_within_the_model_and_its_code_is_never_run(text_m
     assert_refused(umauc("predict", "model", "new.csv"), "damaged", "modules.json")
     Path("empty").mkdir()
     assert_refused(umauc(*FIT, "--text-model=empty", "--overwrite"), "Could not get the text model empty")
+
+
+def test_a_single_column_of_comments_keeps_its_punctuation_and_its_last_line():
+    UmAUCRanker(epochs=1, random_state=0).fit(ROWS[["said"]], ROWS.rate).save("model")
+    comments = ["lovely staff", "rude; broken; never again", "服务很差", "Note: the box was broken."]
+    pd.DataFrame({"said": comments}).to_csv("new.csv", index=False)
+    result = umauc("predict", "model", "new.csv", "--keep=said")
+    assert list(pd.read_csv("scores.csv").said) == comments
+    assert "1 of 4 rows share no word" in result.text
+
+
+def test_short_phrases_draw_a_hint():
+    short = ROWS.said.str.split().str[:3].map(sorted).str.join(" ")
+    with pytest.raises(InputError, match=r"(?s)No category is common.*rare phrases.* text=\['said'\]"):
+        UmAUCRanker(epochs=1, random_state=0).fit(short.to_frame(), ROWS.rate)

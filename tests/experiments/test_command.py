@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from helpers import ROOT, SMALL, assert_refused, process, records, run_folders, train, weights
+from helpers import SMALL, assert_refused, process, records, run_folders, train, weights
 from umauc_lightning import InputError, load
 from umauc_lightning.experiments.configs import CONF_DIR
 from umauc_lightning.methods.analyst import LEARNERS
@@ -135,12 +135,7 @@ def test_a_method_backbone_and_data_set_from_outside_the_package():
         assert "plugins" not in sys.modules
 
 
-def test_the_methods_in_the_docs_work(monkeypatch):
-    page = (ROOT / "docs/extending.md").read_text()
-    for name, content in re.findall(r"```(?:python|yaml)\n# (\S+\.(?:py|yaml))\n(.*?)```", page, re.S):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
-    monkeypatch.syspath_prepend(Path.cwd())
+def test_the_methods_in_the_docs_work(files_of_the_docs):
     result = train("--config-dir", "my_conf", "-m", "method=rank_regression,mean_teacher", "epochs=6", "batch_size=64")
     assert result.code == 0, result.text
     assert [record["test_auc"] > 0.9 for record in records()] == [True, True]

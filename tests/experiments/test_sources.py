@@ -17,10 +17,11 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 from helpers import SMALL, assert_refused, metrics, records, run_folders, train, umauc, weights
-from umauc_lightning import load
+from umauc_lightning import InputError, load
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.experiments.plan import plan_run
 from umauc_lightning.experiments.run import run
+from umauc_lightning.simulation.datasets import SampleSet
 from umauc_lightning.stores import TensorStore
 
 TABLE = ["dataset=table", "dataset.file=people.csv", "dataset.label=ill", "dataset.positive=yes"]
@@ -208,6 +209,47 @@ def test_hidden_labels_reach_no_weak_method_from_any_source(source, people, phot
     assert (weights("real") == weights("other")) == (source != "rates")
 
 
+@pytest.mark.parametrize("method", ["group_regression", "umauc"])
+def test_a_tables_labels_count_only_through_its_groups_order(people, method):
+    test, training = np.split(np.random.default_rng(0).permutation(1_200), [300])
+    shuffled = people.assign(ill=people.ill.iloc[test[::-1]].set_axis(test))
+    shuffled.loc[training, "ill"] = people.iloc[training].groupby("county").ill.transform(lambda ill: ill.values[::-1])
+    assert (shuffled.ill != people.ill).mean() > 0.3
+    for name, rows in (("real", people), ("other", shuffled)):
+        rows.to_csv("people.csv", index=False)
+        finished(*NATURAL, f"method={method}", "epochs=1", root=name)
+    assert weights("real") == weights("other")
+
+
+def test_a_table_takes_the_conventions_of_its_file(people):
+    days = [f"{1 + row % 12:02}/{1 + row % 11:02}/2020" for row in range(len(people))]
+    people.assign(seen=days, dose=people.dose.mask(people.index < 9, 999)).to_csv("people.csv", index=False)
+    assert_refused(train(*TABLE, "method=additive"), "dataset.dates=")
+    _, model = finished(*TABLE, "method=additive", "dataset.dates=dmy", "dataset.missing=[999]")
+    assert {one.name: one.has_missing for one in model.encoder.features if one.kind != "category"} == {
+        "dose": True,
+        "seen": False,
+    }
+
+
+def test_samples_that_would_be_preprocessed_differently_are_refused():
+    x, y = np.eye(4, dtype=np.float32), np.arange(4)
+    with pytest.raises(InputError, match="an array of floats, test ones a Dataset of floats"):
+        SampleSet(x, y, torch.utils.data.TensorDataset(torch.from_numpy(x)), y)
+
+
+def test_a_setting_from_a_file_is_refused_as_one_from_the_command_line_is(people):
+    Path("my_conf/experiment").mkdir(parents=True)
+    Path("my_conf/experiment/mine.yaml").write_text("# @package _global_\nm: 3")
+    assert_refused(train("--config-dir=my_conf", "experiment=mine", *NATURAL), "`m` cannot apply")
+
+
+def test_tuning_on_a_table_keeps_one_test_set_from_all_its_trials(people):
+    assert train(*TABLE, "tune=label_free", "tune.trials=1", "seed=1", "epochs=1", "backbone=linear").code == 0
+    trial, final = (plan_run(records(root)[0]["config"]).simulation for root in ("runs/trials", "runs"))
+    assert torch.equal(trial.bags().features.tensor, final.bags().features.tensor)
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
@@ -227,6 +269,8 @@ def test_hidden_labels_reach_no_weak_method_from_any_source(source, people, phot
         ([*FOLDER, *TIMM, "augment=affine"], "sees each image once"),
         ([*FOLDER, "dataset.positives=[cat]"], "the classes are 'even', 'odd'"),
         (["dataset=image_folder"], "dataset.root"),
+        (FOLDER[:2], "Name the positive classes"),
+        (["dataset.file=people.csv"], "Add dataset=table"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(settings, cause, people, request):

@@ -27,12 +27,7 @@ def trials(method=None):
     return [one for one in records("runs/trials") if method in (None, one["config"]["method"]["name"])]
 
 
-def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(monkeypatch):
-    page = (ROOT / "docs/extending.md").read_text()
-    for name, content in re.findall(r"```(?:python|yaml)\n# (\S+\.(?:py|yaml))\n(.*?)```", page, re.S):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
-    monkeypatch.syspath_prepend(Path.cwd())
+def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(files_of_the_docs):
     command = ["--config-dir=my_conf", "tune=label_free", "method=rank_regression,umauc", *QUICK, "seed=0,1"]
     result = train(*command, "tune.trials=3")
     assert result.code == 0, result.text
@@ -49,6 +44,8 @@ def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(monkeypatch):
     assert "tuned.rule=label\\_free, tuned.trials=3" in latex
     assert latex.count(r"\textbf") == 1
     compile_latex(latex)
+    umauc("report", "runs")
+    assert "of 2 " in umauc("compare", "report/runs.csv").text  # The rows alone still pair up.
     assert train(*command, "tune.trials=3").text.count(" 0 to launch") == 2
     assert "6 finished, 0 running elsewhere, 2 to launch" in train(*command, "tune.trials=4").text
 

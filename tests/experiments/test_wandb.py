@@ -60,7 +60,7 @@ def test_a_comparison_is_logged_with_its_table_and_plot(swept):
     (table,) = log.parent.glob("files/media/table/*.json")
     content = json.loads(table.read_text())
     means = [row[content["columns"].index("mean")] for row in content["data"]]
-    assert sorted(means) == sorted(record["test_auc"] for record in records(swept))
+    assert sorted(means) == pytest.approx(sorted(record["test_auc"] for record in records(swept)))
 
 
 def test_a_repeated_job_keeps_its_id_and_its_parts_will_join_at_sync(monkeypatch):

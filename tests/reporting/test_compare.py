@@ -98,6 +98,14 @@ def test_other_settings_get_a_column_and_other_bags_a_row(ledger):
     assert_refused(umauc("compare", "runs.csv", "--against=umauc"), "'Um-AUC [a]', 'Um-AUC [b]'")
 
 
+def test_tuning_is_one_contender_whatever_it_chose_for_each_row(ledger):
+    tuned = "kmnist,uniform,{},none,,umauc,mlp,150,0,0.9,abc,method.lr={} tuned.rule=label_free"
+    ledger(tuned.format(10, 0.2), tuned.format(50, 0.3))
+    compared("runs.csv", "--where=method=umauc")
+    assert [len(row) for row in shown()[:3]] == [3] * 3
+    assert [row[3] for row in shown()[4:]] == ["2 of 2"]
+
+
 def test_a_plot_has_the_means_and_their_bands(ledger, figures):
     compared("runs.csv", "--plot=m")
     (axes,) = figures[0].axes
@@ -127,7 +135,7 @@ def test_recorded_runs_are_compared_by_a_key_that_they_never_named():
 
 def test_validation_runs_are_compared_apart_from_test_runs(swept):
     train("backbone=linear", "epochs=1", "score_on=validation")
-    assert float(compared("runs")[0]["mean"]) == records()[0]["validation_auc"]
+    assert float(compared("runs")[0]["mean"]) == pytest.approx(records()[0]["validation_auc"])
     assert Path("comparison/comparison.md").read_text().startswith("Validation AUC")
     assert len(compared("runs", swept)) == 2
     assert len(compared("runs", swept, "--metric=validation_auc")) == 1

@@ -70,6 +70,16 @@ def test_other_settings_or_data_are_never_pooled(npz, images):
     assert "method.lr=0.2" in Path("report/other_settings.md").read_text()
 
 
+def test_a_setting_from_a_yaml_file_is_set_apart_too():
+    Path("my_conf/experiment").mkdir(parents=True)
+    Path("my_conf/experiment/mine.yaml").write_text("# @package _global_\nswaps: 20")
+    train("--config-dir=my_conf", "experiment=mine", "backbone=linear", "epochs=1")
+    for source, caption in (("runs", "swaps=20"), ("report/runs.csv", "settings=")):
+        umauc("report", source)
+        assert "No run belongs here" in Path("report/table1.md").read_text()
+        assert caption in Path("report/other_settings.md").read_text()
+
+
 def test_each_of_the_papers_tables_is_one_table_that_compiles():
     lines = [
         "kmnist,uniform,10,none,,llp_vat,mlp,150,0,0.97,abc",

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.data.encoders import ImageEncoder
-from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNSEEN, Oddities, TableEncoder
+from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNREAD, UNSEEN, Oddities, TableEncoder
 from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model import Model
 from umauc_lightning.readers.arrays import read_rows
-from umauc_lightning.readers.image_files import find_images
+from umauc_lightning.readers.image_files import ImagePaths, find_images
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.table import Conventions, require_known_codes
 from umauc_lightning.readers.table_files import table_chunks
@@ -23,7 +23,7 @@ from umauc_lightning.readers.text import as_text, joined
 
 log = logging.getLogger(__name__)
 _IMAGES_PER_CHUNK = 256
-_USUAL_SHARE = {UNSEEN: 0.0, OUT_OF_RANGE: 0.01, EMPTY: 0.5}
+_USUAL_SHARE = {UNSEEN: 0.0, UNREAD: 0.0, OUT_OF_RANGE: 0.01, EMPTY: 0.5}
 
 
 class Chunk(NamedTuple):
@@ -73,16 +73,16 @@ def _chunks(
         keys = as_text(pd.Series(values, name=column)) if column else _numbered(0, len(scores))
         yield Chunk(keys, scores, _array(path, group) if group else None, [_array(path, name) for name in keep])
     elif isinstance(model.encoder, ImageEncoder):
-        if not path.is_dir():
-            raise InputError(f"This model scores images: give a folder of them or an .npz file, not {path}.")
+        if not (path.is_dir() or ImagePaths.among([path])):
+            raise InputError(f"This model scores images: give one, a folder of them or an .npz file, not {path}.")
         if group or keep:
             raise InputError(
                 "--group and --keep name columns, which a folder of images lacks. An .npz file has arrays."
             )
-        files = find_images(path)
+        files, folder = (find_images(path), path) if path.is_dir() else ([path], path.parent)
         for start in range(0, len(files), _IMAGES_PER_CHUNK):
             chunk = files[start : start + _IMAGES_PER_CHUNK]
-            names = pd.Series([file.relative_to(path).as_posix() for file in chunk], name="file")
+            names = pd.Series([file.relative_to(folder).as_posix() for file in chunk], name="file")
             yield Chunk(names, model.decision_function(chunk))
     elif isinstance(model.encoder, TableEncoder):
         yield from _score_table(model, model.encoder, path, column, conventions, group, keep)

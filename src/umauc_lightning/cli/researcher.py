@@ -19,9 +19,10 @@ def report(
     csv: Annotated[Path | None, Option(help="A lasting runs.csv: its rows are read, and the new runs added.")] = None,
 ) -> None:
     """Build the paper's tables, learning curves and ROC plots from finished runs."""
+    from umauc_lightning.experiments.recorded_settings import with_its_departures
     from umauc_lightning.reporting.report import build_report
 
-    found = build_report(sources, out, lasting_table=csv)
+    found = build_report(sources, out, lasting_table=csv, captioned=with_its_departures)
     print(*found.notes, f"Reported {len(found.rows)} runs. Open {out / 'report.html'}", sep="\n")
 
 

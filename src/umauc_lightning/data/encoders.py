@@ -71,8 +71,12 @@ class ImageEncoder(ImageFormat):
         """The rows of `encode`, to be taken a few at a time."""
         if files := ImagePaths.among(x):
             return ImageFiles(files.paths, self)
+        if np.shape(x)[1:] == (self.channels, self.height, self.width) and self.width > MOST_CHANNELS:
+            x = np.moveaxis(np.asarray(x), 1, 3)  # As the train command takes them too.
         images = as_images(x)
         if self.resizes:
+            if np.ndim(x) == 3 and images.shape[2] in (3, 4):
+                raise InputError(f"An array of shape {np.shape(x)} looks like one colour image. Pass a list of them.")
             return ResizedImages(TensorStore(images), self)
         if images.shape[1:] != (shape := (self.height, self.width, self.channels)):
             expected = "×".join(map(str, shape[:2] if self.channels == 1 else shape))
@@ -122,5 +126,5 @@ def example_row(encoder: Encoder) -> Tensor:
         raise ValueError("centres, scales, knots and ranks must be finite numbers")
     # A category's last level has its highest code.
     with np.errstate(divide="raise", invalid="raise"):
-        inputs = [feature.transform(np.zeros(1, int), ["", *feature.levels][-1:]) for feature in encoder.features]
+        inputs = [feature.transform(np.zeros(1, int), ["a word", *feature.levels][-1:]) for feature in encoder.features]
     return torch.from_numpy(np.concatenate(inputs, axis=1)).float()

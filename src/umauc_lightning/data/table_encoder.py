@@ -28,6 +28,7 @@ Oddities = Counter[tuple[str, str]]
 UNSEEN = "have a category that was rare or unseen in training"
 OUT_OF_RANGE = "lie outside the range seen in training"
 EMPTY = "have no value"
+UNREAD = "share no word with the texts of training, and are scored as empty"
 _FEWEST_TO_WARN = 20
 _PLACES = {"number": 0, "date": 0, "text": 1, "category": 2}
 
@@ -84,7 +85,7 @@ class TableEncoder:
 
     def encode(self, x: Any) -> Tensor:
         """(N, D) rows. Warns of a column that is mostly unlike training."""
-        if is_list_of_texts(x) and [feature.kind for feature in self.features] == ["text"]:
+        if is_list_of_texts(x) and len(self.features) == 1:
             x = pd.DataFrame({self.features[0].name: list(x)})
         rows, oddities, _ = self.encode_and_count(as_table(x))
         for (name, oddity), count in oddities.items():
@@ -106,8 +107,10 @@ class TableEncoder:
                 oddities[feature.name, UNSEEN] += int((rows[:, span] == 0).sum())
                 continue
             if feature.kind == "text":
-                rows[:, span] = feature.transform(*read_prose(table.text(names[feature.name]), table))
-                oddities[feature.name, EMPTY] += int((~rows[:, span].any(1)).sum())
+                codes, texts = read_prose(table.text(names[feature.name]), table)
+                rows[:, span], is_empty = feature.transform(codes, texts), np.array([not text for text in texts])[codes]
+                oddities[feature.name, EMPTY] += int(is_empty.sum())
+                oddities[feature.name, UNREAD] += int((~rows[:, span].any(1)).sum() - is_empty.sum())
                 continue
             is_date = feature.kind == "date"
             numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)

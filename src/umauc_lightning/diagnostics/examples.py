@@ -18,6 +18,8 @@ from umauc_lightning.stores import Store
 
 _WORDS, _TEXTS, _IMAGES = 12, 5, 8  # At each end.
 _MOST_ROWS, _MOST_WORDS, _FEWEST_TEXTS_OF_A_WORD = 20_000, 5_000, 5
+# Pairs of Chinese or Japanese characters; or letters, with the accents and vowel signs that \w leaves out.
+_WORD = r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|\w[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]+"
 _RIDGE = 10.0  # In texts: a word that is in this many keeps about half of its effect.
 _LONGEST_EXAMPLE, _THUMBNAIL_SIDE = 400, 96
 
@@ -49,7 +51,9 @@ def describe_images(scores: np.ndarray, images: Store, names: Sequence[str]) -> 
 
 def _words(texts: Sequence[str], effects: np.ndarray) -> list[dict[str, Any]]:
     """From a regression of the texts' effects on their words, which suits any encoder. Highest first."""
-    counter = CountVectorizer(binary=True, min_df=_FEWEST_TEXTS_OF_A_WORD, max_features=_MOST_WORDS)
+    counter = CountVectorizer(
+        binary=True, token_pattern=_WORD, min_df=_FEWEST_TEXTS_OF_A_WORD, max_features=_MOST_WORDS
+    )
     try:
         holds = counter.fit_transform(texts)
     except ValueError:  # No word is that common.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from umauc_lightning.diagnostics.survey_data import is_survey_weight
 from umauc_lightning.readers.columns import Column
+from umauc_lightning.readers.prose import is_prose
 from umauc_lightning.readers.text import column_key
 
 # Shares of a column's variance that lie between groups.
@@ -20,7 +21,7 @@ _DISTINCT_SHARE_OF_AN_ID = 0.9
 _WIDEST_COUNTER = 3  # Distinct whole numbers that span under this many times their count are a row counter with gaps.
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|key|index|no|nr|number|ssn)|unnamed.*")
 _FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 100_000
-_MOST_TEXTS_TO_JUDGE = 10_000
+_MOST_TEXTS_TO_JUDGE, _WORDS_OF_A_PHRASE = 10_000, 3
 _MORE_THAN_A_TOPIC = 0.3  # Of the variance of texts. Groups that each have their own subject stay below it.
 
 
@@ -55,6 +56,8 @@ def _screen_category(column: Column, group: np.ndarray) -> Finding:
         return Finding(objection=_CONSTANT_WITHIN_GROUPS)
     if _predictability(group, given=column.values) >= GIVES_AWAY:
         return Finding(objection="each of its values belongs to one group, or nearly, so it gives the group away")
+    if is_prose(pd.Series(column.levels).take(column.values[:_MOST_TEXTS_TO_JUDGE]), column.name, _WORDS_OF_A_PHRASE):
+        return Finding(doubt=f"holds many rare phrases, as categories. If it is free text, pass --text {column.name!r}")
     return Finding()
 
 

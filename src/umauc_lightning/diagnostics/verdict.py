@@ -60,7 +60,10 @@ def judge(scores: Tensor, bag: Tensor, seed: int) -> Verdict:
             "little: the groups are too few to shuffle, and groups that differ in anything pass in any order."
         )
     else:
-        reason = f"{rows} the scores follow the order of the groups no better than chance might ({_p(p_value)})."
+        reason = (
+            f"{rows} the scores follow the order of the groups no better than chance might ({_p(p_value)}, where a "
+            f"signal needs {LEVEL} or less)."
+        )
     return Verdict(
         verdict=_named(p_value <= LEVEL),
         test="rows",

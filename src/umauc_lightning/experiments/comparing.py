@@ -15,6 +15,8 @@ from umauc_lightning.reporting.report import is_among
 from umauc_lightning.runs.collection import collect
 from umauc_lightning.runs.rows import Row
 
+_DECIMALS = 12  # Beyond these, equal AUCs differ by rounding.
+
 
 @dataclass(frozen=True)
 class Request:
@@ -43,7 +45,7 @@ def compare(sources: Sequence[Path], request: Request, out: Path) -> tuple[Writt
         where = ", ".join(map(str, sources))
         raise InputError("\n".join([f"There is no finished run with a {metric} in {where}.{hint}", *found.notes]))
     if others := len(found.rows) + len(found.validation_rows) - len(runs):
-        found.notes.append(f"Skipped {others} runs that have no {metric}. --metric chooses another.")
+        found.notes.append(f"{others} other runs, such as any trials of tuning, have no {metric}.")
     known = {"seed", *(key for run in runs for key in run.settings)}
     rows, columns, plotted = (_keys(flag, getattr(request, flag), known) for flag in ("rows", "columns", "plot"))
     if both := set(rows) & set(columns):
@@ -65,8 +67,9 @@ def _run(row: Row, metric: str) -> Run | None:
         if row.record is None or not isinstance(best := row.record.get("best_test_auc"), float):
             return None
         value, rate = best - row.auc, rate_of_the_bound(row.record["bags"]["sizes"], row.record["bags"]["priors"])
-    access = Access.TUNING if settings.get("tuned.rule") == "validation_labels" else Access.NONE
-    return Run(settings, row.key.seed, value, Access.TRAINING if row.oracle else access, typed_keys(row), rate)
+    tuning = Access.TUNING if settings.get("tuned.rule") == "validation_labels" else Access.NONE
+    access = Access.TRAINING if row.oracle else tuning
+    return Run(settings, row.key.seed, round(value, _DECIMALS), access, typed_keys(row), rate)
 
 
 def _keys(flag: str, given: Sequence[str], known: set[str]) -> list[str]:

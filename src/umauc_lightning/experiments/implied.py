@@ -9,6 +9,8 @@ from umauc_lightning.runs.identity import NATURAL_GROUPS
 TABLE_FILE = "umauc_lightning.experiments.tables.from_file"
 _TABLES = (TABLE_FILE, "umauc_lightning.experiments.tables.natural")
 _WITHOUT_PIXELS = (*_TABLES, "umauc_lightning.simulation.gaussians.Gaussians")
+_DRAWING = {"bag_size": None, "n": None, "m": 10, "prior": "uniform", "imbalance": "none"}  # With their defaults.
+CLOSED_FORM = ("additive", "group_regression")
 _TIMM = "umauc_lightning.networks.pretrained.Timm"
 
 
@@ -20,10 +22,16 @@ def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
     if config["bag_size"] is not None and "m" in typed:
         raise InputError("bag_size sets m. Give one of them, and n for the rows over all the bags.")
     if source in _TABLES and config["dataset"].get("group") is not None:
-        sizing = {key for key in ("n", "bag_size") if config[key] is not None}
-        if drawing := sorted(sizing | groups & {"m", "prior", "imbalance"}):
+        chosen = {key: config[key]["name"] if key in ("prior", "imbalance") else config[key] for key in _DRAWING}
+        if drawing := [key for key, default in _DRAWING.items() if key in groups or chosen[key] != default]:
             raise InputError(f"With dataset.group the bags are the table's own, so `{drawing[0]}` cannot apply.")
         config["prior"] = {"name": "natural", "_target_": NATURAL_GROUPS}
     is_frozen = config["backbone"].get("_target_") == _TIMM and config["backbone"].get("frozen")
-    if (source in _WITHOUT_PIXELS or is_frozen) and "augment" not in groups:
-        config["augment"] = {"name": "none"}  # A method's own choice is for pixels.
+    if (
+        (source in _WITHOUT_PIXELS or is_frozen)
+        and config["method"]["name"] == "umauc_plus"
+        and "augment" not in groups
+    ):
+        config["augment"] = {"name": "none"}  # Its default is for pixels.
+    if config["method"].get("learner") in CLOSED_FORM:
+        config["epochs"] = 1

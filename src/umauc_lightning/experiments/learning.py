@@ -1,5 +1,6 @@
 """A run of one of the analyst's learners, in place of a method's gradient steps."""
 
+import logging
 import time
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from umauc_lightning.bags import Bags
 from umauc_lightning.data.knowledge import Knowledge, row_worth
 from umauc_lightning.data.table_encoder import TableEncoder
+from umauc_lightning.experiments.implied import CLOSED_FORM
 from umauc_lightning.experiments.plan import Plan
 from umauc_lightning.learners.auto import choose
 from umauc_lightning.learners.base import Settings
@@ -18,9 +20,13 @@ from umauc_lightning.simulation.sampling import Simulation
 from umauc_lightning.training.fit import Fitted
 from umauc_lightning.training.global_state import training_process
 
+log = logging.getLogger(__name__)
+
 
 def learn(plan: Plan, method: AnalystLearner, simulation: Simulation) -> Fitted:
     """Its history is one row, with all the time that it took."""
+    if method.learner in CLOSED_FORM:
+        log.info("%s is solved in closed form, so `epochs` has no effect, and is recorded as 1.", method.learner)
     drawn, started = simulation.bags(), time.perf_counter()
     # Learners take a sample for each row, so one that is in several bags is copied.
     rows = drawn.features.take(drawn.source)

@@ -94,6 +94,8 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     draws = _build(config, "prior"), _build(config, "imbalance")
     source = load_data(config)
     samples = source.draw(recipe.seed)
+    if samples.class_names and config["dataset"]["positives"] == "odd":
+        raise InputError(f"Name the positive classes, as in dataset.positives=[{samples.class_names[-1]}].")
 
     def as_input(store: Store) -> Store:
         return with_workers(store if pretraining is None else pretraining.as_input(store), config["workers"])
@@ -103,7 +105,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     features, is_frozen = simulation.bags().features, pretraining is not None and pretraining.frozen
     encoder = samples.model_encoder if pretraining is None else ImageEncoder.of(features, resizes=True)
     if is_frozen and recipe.augment is not None:
-        raise InputError("A frozen backbone sees each image once, so nothing can be augmented. Pass augment=none.")
+        raise InputError("A frozen backbone sees each image once. Pass augment=none, or backbone.frozen=false.")
     recipe.check(features)
     if isinstance(method, AnalystLearner):
         _require_fit_for_a_learner(config, features, is_frozen)

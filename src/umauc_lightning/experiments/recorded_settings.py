@@ -2,11 +2,13 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import plain_config
+from umauc_lightning.reporting.comparison.arrangement import is_scene_key
 from umauc_lightning.runs.identity import PAPER_PRIORS, ignored_keys, override_key, pooled_settings, settings_hash
 from umauc_lightning.runs.rows import Row
 
@@ -14,13 +16,9 @@ from umauc_lightning.runs.rows import Row
 def settings_of(row: Row) -> dict[str, Any]:
     """Dotted keys → values that can be hashed. A group's choice is under the group's own name, as in ``method``."""
     key = row.key
-    if row.record is not None:
-        settings = pooled_settings(row.record["config"], ignored_keys(row.record))
-    else:
-        settings = _recomposed(key.dataset, key.method, key.backbone, key.epochs, key.prior, row.variant, key.settings)
     shape = dict(zip(("prior.a", "prior.b"), PAPER_PRIORS.get(key.prior, ()), strict=False))
     columns = {name: value for name, value in key._asdict().items() if name not in ("tau", "seed", "settings")}
-    everything = shape | settings | columns | {"imbalance.tau": key.tau, "data": row.data or None}
+    everything = shape | _pooled(row) | columns | {"imbalance.tau": key.tau, "data": row.data or None}
     return {name.removesuffix(".name"): _hashable(value) for name, value in everything.items() if value is not None}
 
 
@@ -28,19 +26,65 @@ def typed_keys(row: Row) -> frozenset[str]:
     return frozenset(map(override_key, row.variant.split()))
 
 
+def with_its_departures(row: Row) -> Row:
+    """A ``variant`` knows only of the command line. An empty one gets what a YAML file changed from the defaults."""
+    if row.variant or not row.key.settings:
+        return row
+    own, usual = _pooled(row), _composed(row)
+    if usual is None:  # A user's method has no defaults that we know of, but its bags do.
+        usual = _scene(row)
+        own = {key: value for key, value in own.items() if is_scene_key(key)} if usual else {}
+    elif row.record is None:
+        return row if settings_hash(usual) == row.key.settings else replace(row, variant=f"settings={row.key.settings}")
+    else:
+        usual = pooled_settings(usual)
+    changed = sorted(key for key in own | usual if own.get(key) != usual.get(key))
+    return replace(row, variant=" ".join(f"{key}={_hashable(own.get(key))}" for key in changed))
+
+
+def _pooled(row: Row) -> dict[str, Any]:
+    """Without a record: from today's configs, if they give the row's hash. Else the hash stands for what is unknown."""
+    if row.record is not None:
+        return pooled_settings(row.record["config"], ignored_keys(row.record))
+    if (config := _composed(row)) is not None and settings_hash(config) == row.key.settings:
+        return pooled_settings(config)
+    typed = {override_key(part): _parsed(part.partition("=")[2]) for part in row.variant.split()}
+    return {"swaps": 0, "settings": row.key.settings or None} | typed | _scene(row)
+
+
+def _composed(row: Row) -> dict[str, Any] | None:
+    """What its command would give today. None, if that names a config of the user's own."""
+    key = row.key
+    choices = f"method={key.method}", f"backbone={key.backbone}", f"epochs={key.epochs}"
+    return _config(key.dataset, key.prior, (*choices, *row.variant.split()))
+
+
+def _scene(row: Row) -> dict[str, Any]:
+    """The settings of its data and its bags alone."""
+    typed = tuple(part for part in row.variant.split() if is_scene_key(override_key(part)))
+    config = _config(row.key.dataset, row.key.prior, typed)
+    return {key: value for key, value in pooled_settings(config).items() if is_scene_key(key)} if config else {}
+
+
+def _config(dataset: str, prior: str, overrides: tuple[str, ...]) -> dict[str, Any] | None:
+    # The paper's priors all hash alike, and composing is slow.
+    bags = () if prior in (*PAPER_PRIORS, "natural") else (f"prior={prior}",)
+    source: tuple[str, ...] = (f"dataset={dataset}",)
+    if any(part.startswith("dataset.label=") for part in overrides):
+        source = ("dataset=table",)
+    elif f"dataset.name={dataset}" in overrides:
+        source = ()
+    elif prior == "natural":
+        source = ("dataset=natural", f"dataset.table={dataset}")
+    return _try_composing((*source, *bags, *overrides))
+
+
 @cache
-def _recomposed(
-    dataset: str, method: str, backbone: str, epochs: int, prior: str, variant: str, hashed: str
-) -> dict[str, Any]:
-    """From today's configs, if they give the row's hash. Otherwise the hash stands in for all that is unknown."""
-    choices = [f"method={method}", f"backbone={backbone}", f"epochs={epochs}", *variant.split()]
-    natural = ["dataset=natural", f"dataset.table={dataset}"]
-    for source in ([f"dataset={dataset}", f"prior={prior}"], [f"dataset={dataset}"], natural):
-        with suppress(InputError):
-            if settings_hash(config := plain_config([*source, *choices])) == hashed:
-                return pooled_settings(config)
-    typed = {override_key(part): _parsed(part.partition("=")[2]) for part in variant.split()}
-    return {"swaps": 0, "settings": hashed or None} | typed
+def _try_composing(overrides: tuple[str, ...]) -> dict[str, Any] | None:
+    try:
+        return plain_config(overrides)
+    except InputError:
+        return None
 
 
 def _parsed(text: str) -> Any:

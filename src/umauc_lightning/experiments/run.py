@@ -254,9 +254,10 @@ def _skip(folder: RunFolder) -> dict[str, Any]:
 def _headline(folder: RunFolder, record: dict[str, Any]) -> str:
     config = record["config"]
     oracle = " (an oracle: it saw true labels)" if record["oracle"] else ""
+    when = f" at epoch {record['selected_epoch']}" if record["selected_epoch"] else ""  # A closed form has none.
     best = f"; the best possible score gets {record['best_test_auc']:.4f}" if "best_test_auc" in record else ""
     return (
-        f"{config['score_on'].capitalize()} AUC {record[_metric(config)]:.4f} at epoch {record['selected_epoch']}"
+        f"{config['score_on'].capitalize()} AUC {record[_metric(config)]:.4f}{when}"
         f"{oracle}{best}.\nThe model, metrics.csv and result.json are in {folder.path}"
     )
 

@@ -40,6 +40,12 @@ class Sweep:
                 return folder.read()
         return {}
 
+    def test_auc(self, cell: Cell) -> float | None:
+        """From the run's record, or from its row in ``skip_runs_in``."""
+        job = self.job_config(cell)
+        rows = (row for row in self._recorded(job["skip_runs_in"]) if is_among(job, [row], self._digest_of(job)))
+        return self.record(cell).get("test_auc") or next((row.auc for row in rows), None)
+
     def launch(self, cells: Sequence[Cell]) -> list[JobReturn]:
         """Those of ``cells`` that are missing. One that fails does not stop the others."""
         missing = self._missing(cells)

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from umauc_lightning.data.sample import Groups, Sample
-from umauc_lightning.errors import InputError, listing
-from umauc_lightning.pipeline.arguments import as_list
+from umauc_lightning.errors import InputError, listing, require_integer
+from umauc_lightning.pipeline.arguments import as_conventions, as_list
 from umauc_lightning.pipeline.images import ImageChoices
 from umauc_lightning.pipeline.preparation import ColumnChoices, prepare
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.outcomes import read_outcomes
-from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.table import Table, require_known_codes
 from umauc_lightning.readers.table_files import read_table
 from umauc_lightning.readers.text import cell_text, fold_distinct, joined
 from umauc_lightning.simulation import natural_tables
@@ -30,12 +31,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
-    """``table`` lacks the columns of the (N,) ``labels`` and of the (N,) natural ``groups``."""
+    """``table`` lacks the columns of the (N,) ``labels`` and of the (N,) natural ``groups``.
+
+    Without a ``split_seed``, each run's own seed chooses its test rows.
+    """
 
     table: Table
     labels: np.ndarray
     groups: np.ndarray | None
     choices: ColumnChoices
+    split_seed: int | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -48,6 +53,8 @@ class LabelledTable:
 
     def draw(self, seed: int) -> SampleSet:
         """A quarter of the rows are for testing. The columns are screened and encoded by the others alone."""
+        seed = seed if self.split_seed is None else self.split_seed
+        require_integer("dataset.split_seed", seed, 0)
         test, train = np.split(np.random.default_rng(seed).permutation(len(self.labels)), [len(self.labels) // 4])
         group = self._groups_or_one[train]
         rates = np.bincount(group, self.labels[train]) / np.bincount(group).clip(min=1)
@@ -85,6 +92,12 @@ def from_file(
     numeric: Sequence[str] | None = None,
     text: Sequence[str] | None = None,
     text_model: str | None = None,
+    missing: Any = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    split_seed: int | None = None,
 ) -> LabelledTable:
     if file is None or label is None or positive is None:
         raise InputError("dataset=table needs dataset.file, its column dataset.label, and dataset.positive.")
@@ -94,17 +107,20 @@ def from_file(
     named: dict = {key: [str(name) for name in as_list(names)] for key, names in columns.items()}
     key = [str(name) for name in as_list(group)]
     with naming_keys():
-        table = read_table(path, hints=Hints(columns=[str(label), *key]))
-        return _labelled(table, str(label), cell_text(positive), key, ColumnChoices(**named, text_model=text_model))
+        written = replace(as_conventions(decimal, dates, missing), sheet=sheet and str(sheet), encoding=encoding)
+        table = read_table(path, written, Hints(columns=[str(label), *key]))
+        require_known_codes(written, [table])
+        choices = ColumnChoices(**named, text_model=text_model)
+        return replace(_labelled(table, str(label), cell_text(positive), key, choices), split_seed=split_seed)
 
 
-def natural(store: DataStore, table: str, group: str | None) -> LabelledTable:
+def natural(store: DataStore, table: str, group: str | None, split_seed: int | None = None) -> LabelledTable:
     """One of the ten tables in `natural_tables`."""
     suite = {make.__name__: make for make in natural_tables.SUITE}
     if table not in suite:
         raise InputError(f"dataset.table must be one of {listing(suite, len(suite))}; got {table!r}.")
     rows = suite[table](store.root / "tables").sample(frac=1, random_state=0).head(natural_tables.MOST_ROWS)
-    return _labelled(Table(rows, table), "label", "1", as_list(group), ColumnChoices())
+    return replace(_labelled(Table(rows, table), "label", "1", as_list(group), ColumnChoices()), split_seed=split_seed)
 
 
 def _labelled(table: Table, label: str, positive: str, key: Sequence[str], choices: ColumnChoices) -> LabelledTable:

@@ -21,6 +21,7 @@ _RULES = {
     "label_free": ("held_out_bag_order_auc", "Held-out bag-order AUC"),
     "validation_labels": ("validation_auc", "Validation AUC (an oracle's)"),
 }
+_ONE_SPLIT = "dataset.split_seed=0"
 _SET_BY_TUNING = ("seed", "score_on", "output_dir", "selection.share")
 
 
@@ -71,7 +72,12 @@ def _study(sweep: Sweep, base: Cell, cells: Sequence[Cell], shared: set[str]) ->
     settings, method = config["tune"], config["method"]["name"]
     _check(settings, config, [sweep.job_config(cell)["seed"] for cell in cells])
     if not config.get("search"):
-        raise InputError(f"method={method} has no search space. Write one in search/{method}.yaml, beside method/.")
+        raise InputError(
+            f"method={method} has no search space. Write one in search/{method}.yaml, beside method/, or run it "
+            "without `tune` into the same output_dir."
+        )
+    if config["dataset"].get("split_seed", 0) is None:  # Or one seed's test rows would be another's training rows.
+        base, cells = (*base, _ONE_SPLIT), [(*cell, _ONE_SPLIT) for cell in cells]
     fixed = set(map(override_key, base))
     space = {key: values for key, values in flattened(config["search"]).items() if key not in fixed}
     if reserved := [key for key in space if key in _SET_BY_TUNING]:
@@ -85,7 +91,9 @@ def _study(sweep: Sweep, base: Cell, cells: Sequence[Cell], shared: set[str]) ->
         trial: [(*kept, *trial, *apart, f"seed={seed}") for seed in settings["seeds"]]
         for trial in draw_trials(space, settings["trials"])
     }
-    own = [override for override in base if override not in shared and override_key(override) != "method"]
+    own = [
+        override for override in base if override not in (*shared, _ONE_SPLIT) and override_key(override) != "method"
+    ]
     return Study(" ".join([str(method), *own]), settings["rule"], cells, trials)
 
 
@@ -129,7 +137,7 @@ def _choose(sweep: Sweep, study: Study) -> tuple[Cell, float, int]:
 def _print_outcomes(sweep: Sweep, choices: Sequence[tuple[Study, Cell, float, int]]) -> None:
     lines = []
     for study, chosen, figure, diverged in choices:
-        aucs = [auc for run in study.final_runs(chosen) if (auc := sweep.record(run).get("test_auc")) is not None]
+        aucs = [auc for run in study.final_runs(chosen) if (auc := sweep.test_auc(run)) is not None]
         spread = f" ± {statistics.stdev(aucs):.4f}" if len(aucs) > 1 else ""
         tested = f"{statistics.fmean(aucs):.4f}{spread} ({len(aucs)})" if aucs else "none yet"
         lines.append([study.name, len(study.trials), diverged, " ".join(chosen), f"{figure:.4f}", tested])

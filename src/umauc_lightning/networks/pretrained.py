@@ -1,5 +1,6 @@
 """Pretrained torchvision and timm networks."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,9 +53,10 @@ def build_extractor(name: str, download: bool = False, weights: Path | None = No
         raise
     except Exception as error:  # Each hub client has errors of its own.
         raise InputError(f"Could not get {name} ({error}). Offline, name a file of its weights.") from error
-    if weights is not None:
-        _load_weights(network, weights, name)
+    with_classifier = set(network.state_dict())
     _remove_classifier(network)
+    if weights is not None:
+        _load_weights(network, weights, name, unused=with_classifier - set(network.state_dict()))
     return Extractor(
         network=network.eval().requires_grad_(False),
         mean=config["mean"],
@@ -88,13 +90,21 @@ def _from_torchvision(model: str, download: bool) -> tuple[nn.Module, Mapping[st
     return models.get_model(model, weights=weights if download else None), config
 
 
-def _load_weights(network: nn.Module, path: Path, name: str) -> None:
+def _load_weights(network: nn.Module, path: Path, name: str, unused: set[str]) -> None:
+    """The ``unused`` weights are a classifier's, which may have had any number of classes."""
+    if not path.is_file():
+        raise InputError(f"The file of weights {path} does not exist.")
+    problem = f"{path} does not hold a state dict of {name}"
     try:
         is_safetensors = path.suffix == ".safetensors"
         state = safetensors.torch.load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
-        network.load_state_dict(state)
+        state = {key: value for key, value in state.get("state_dict", state).items() if key not in unused}
     except Exception as error:  # Whatever is wrong with the file, the advice is the same.
-        raise InputError(f"{path} does not hold a state dict of {name}: {str(error)[:200]}") from error
+        raise InputError(f"{problem}. Save one with torch.save(network.state_dict(), FILE).") from error
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        raise InputError(f"{problem}: {textwrap.shorten(str(error).partition(':')[2], 150)}") from error
 
 
 def _remove_classifier(network: Any) -> None:

@@ -112,6 +112,8 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
     require_memory(_BYTES_PER_TEXT * len(group) * len(texts), first.source)
     text_model = None if choices.text_model is None else SentenceEncoder.get(choices.text_model)
     encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept, text_model)
+    if all(feature.kind == "category" for feature in encoder.features) and not features.any():
+        raise InputError("\n  ".join(["No category is common enough to learn from.", *warnings]))
     for feature, span in zip(encoder.features, encoder.spans(), strict=True):
         if feature.kind == "text" and (doubt := doubt_about_text(features[:, span].numpy(), group)):
             warnings.append(f"The column {feature.name!r} {doubt}.")

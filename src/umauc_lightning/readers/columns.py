@@ -134,7 +134,7 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
     if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
         return "category", ""
     sample = _sample(column, table)
-    if is_prose(sample, name):
+    if is_prose(sample, name) and date_share(sample) < _MOSTLY:
         return "text", ""
     if not sample.str.contains(r"\d").any():
         return "category", ""

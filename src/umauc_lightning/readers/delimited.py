@@ -69,7 +69,11 @@ def _encoding(path: Path, source: str) -> str:
 def _delimiter(sample: str) -> str:
     import clevercsv  # Slow to import.
 
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list("\t;|,"))
+    # A mark that is neither in the first line nor in three in a row is the punctuation of a column of text.
+    lines = [line for line in sample.split("\n") if line.strip()]
+    runs = [lines[:1], *zip(lines, lines[1:], lines[2:], strict=False)]
+    marks = [mark for mark in "\t;|" if any(all(mark in line for line in run) for run in runs)]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[*marks, ","])
     return dialect.delimiter if dialect and dialect.delimiter else ","  # A single column has none.
 
 

@@ -158,7 +158,7 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
     while end > 0 and len(frame) - end < _MOST_FOOTER_LINES:
         row = frame.iloc[end - 1].dropna()
         label, *rest = cells = row[row != ""]
-        if fold(label) in hints.groups:
+        if fold(label) in hints.groups or (is_list and lone_is_person):
             break
         is_summary = _SUMMARY.fullmatch(label) and all(map(_LIKE_A_NUMBER.fullmatch, rest))
         if (TOTAL.fullmatch(label) or is_summary) and (frame[cells.index[0]] == label).sum() == 1:

@@ -21,7 +21,7 @@ _FEWEST_WORDS, _FEWEST_WORDS_IF_SO_NAMED = 5, 2
 _MOST_STOCK_ANSWERS, _LEAST_DISTINCT_SHARE = 20, 0.2
 
 
-def is_prose(cells: pd.Series, name: str) -> bool:
+def is_prose(cells: pd.Series, name: str, fewest_words: int = _FEWEST_WORDS) -> bool:
     """Whether a sample of a column's filled cells is free text, and no names, addresses or long stock answers."""
     named, distinct = words(name), cells.unique()
     if len(distinct) <= max(_MOST_STOCK_ANSWERS, _LEAST_DISTINCT_SHARE * len(cells)):
@@ -29,7 +29,7 @@ def is_prose(cells: pd.Series, name: str) -> bool:
     if named & _NAMES_SOMEONE and not named & _NAMES_PROSE:
         return False
     typical = np.median([len(_WORD.findall(cell[:200])) for cell in distinct[:100]])
-    return bool(typical >= (_FEWEST_WORDS_IF_SO_NAMED if named & _NAMES_PROSE else _FEWEST_WORDS))
+    return bool(typical >= (_FEWEST_WORDS_IF_SO_NAMED if named & _NAMES_PROSE else fewest_words))
 
 
 def is_list_of_texts(x: Any) -> bool:

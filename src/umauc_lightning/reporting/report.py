@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -18,7 +19,7 @@ from umauc_lightning.reporting.style import data_uri, save_figure
 from umauc_lightning.reporting.tables import method_name, other_settings, paper_table
 from umauc_lightning.runs.collection import Collection, collect
 from umauc_lightning.runs.ledger import ledger_lock, read_ledger, write_ledger
-from umauc_lightning.runs.rows import Curve
+from umauc_lightning.runs.rows import Curve, Row
 
 _TITLES = {"table1": "Table 1", "table2": "Table 2", "other_settings": "Other settings"}
 _LEGEND = (
@@ -35,8 +36,14 @@ _ALWAYS_WRITTEN = [
 ]
 
 
-def build_report(sources: Sequence[Path], out: Path, lasting_table: Path | None = None) -> Collection:
-    """Write the report into ``out``, and add its runs to ``lasting_table``. No other input is written to."""
+def build_report(
+    sources: Sequence[Path], out: Path, lasting_table: Path | None, captioned: Callable[[Row], Row]
+) -> Collection:
+    """Write the report into ``out``, and add its runs to ``lasting_table``. No other input is written to.
+
+    Args:
+        captioned: gives a row the ``variant`` that it is shown with.
+    """
     inputs = [*sources, lasting_table] if lasting_table else sources
     for name in _ALWAYS_WRITTEN:
         if is_among(out / name, inputs):
@@ -47,7 +54,7 @@ def build_report(sources: Sequence[Path], out: Path, lasting_table: Path | None 
         found.notes.append(f"{own_table} is an input, so the report wrote no table of runs of its own.")
     elif not is_among(own_table, inputs):
         _write_own_table(own_table, found)
-    _write_pages(found, out)
+    _write_pages(replace(found, rows=list(map(captioned, found.rows))), out)
     return found
 
 

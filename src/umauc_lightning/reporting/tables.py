@@ -1,5 +1,6 @@
 """Cells, laid out and named as the paper's two tables."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
@@ -115,7 +116,8 @@ def _column_heading(cell: Cell) -> str:
 def _row_rank(cell: Cell) -> tuple:
     """The paper's Table 1 goes by m first, and its Table 2 by the data set."""
     place = cell.place
-    return place.m if place.table == 1 else 0, rank(place.dataset), place.m, rank(place.prior), rank(place.method)
+    block = place.m if place.table == 1 and place.dataset in DATASETS else math.inf
+    return block, rank(place.dataset), place.m, rank(place.prior), rank(place.method)
 
 
 def _column_rank(cell: Cell) -> tuple:

@@ -65,6 +65,8 @@ class SampleSet:
                 raise InputError(f"y_{split} must hold whole-number class ids, not {classes.dtype} values.")
             setattr(self, f"x_{split}", samples)
             setattr(self, f"y_{split}", classes.reshape(-1).astype(np.int64))
+        if _form(self.x_train) != _form(self.x_test):  # They would be preprocessed differently.
+            raise InputError(f"Training samples are {_form(self.x_train)}, test ones {_form(self.x_test)}.")
         if _row_shape(self.x_train) != _row_shape(self.x_test):
             raise InputError(f"Training samples are {_row_shape(self.x_train)}, test ones {_row_shape(self.x_test)}.")
 
@@ -126,6 +128,12 @@ def _checked(x: Any, what: str, are_images: bool) -> np.ndarray | Store:
     return (as_images(x, what) if are_images else as_rows(as_tensor(np.asarray(x)), what)).numpy()
 
 
+def _form(x: np.ndarray | Store) -> str:
+    if isinstance(x, Store):
+        return f"a Dataset of {'floats' if x.first().is_floating_point() else 'uint8'}"
+    return f"an array of {'uint8' if x.dtype == np.uint8 else 'floats'}"
+
+
 def _row_shape(x: np.ndarray | Store) -> tuple[int, ...]:
     return x.row_shape if isinstance(x, Store) else x.shape[1:]
 
@@ -145,7 +153,7 @@ def digest(*arrays: np.ndarray) -> str:
 def binary_labels(classes: np.ndarray, positives: Any, split: str, names: Sequence[str] = ()) -> np.ndarray:
     """Class ids → booleans. ``positives`` is ``"odd"``, or a list of ids or of the classes' ``names``."""
     if positives != "odd" and not isinstance(positives, list | tuple):
-        raise InputError(f"dataset.positives must be `odd` or a list of class ids; got {positives!r}.")
+        raise InputError(f"dataset.positives must be `odd` or a list of class ids or names, as in [{positives}].")
     ids = positives
     if names and positives != "odd":
         if unknown := set(map(str, positives)) - set(names):
@@ -153,7 +161,10 @@ def binary_labels(classes: np.ndarray, positives: Any, split: str, names: Sequen
         ids = [names.index(str(name)) for name in positives]
     labels = classes % 2 == 1 if positives == "odd" else np.isin(classes, ids)
     if labels.all() or not labels.any():
-        raise InputError(f"The {split} samples need positives and negatives, with dataset.positives={positives}.")
+        raise InputError(
+            f"The {split} samples need positives and negatives, with dataset.positives={positives}. List some of "
+            f"their classes there: {listing(names or np.unique(classes).tolist(), 10)}."
+        )
     return labels
 
 
@@ -167,10 +178,13 @@ def _class_ids(dataset: Any, key: str) -> np.ndarray:
         return np.asarray(dataset.targets)  # As torchvision's have. It spares a pass over the samples.
     if not (hasattr(dataset, "__len__") and isinstance(dataset[0], tuple | list) and len(dataset[0]) > 1):
         raise InputError(f"{key} must be the _target_ of a Dataset that has a length, and gives (sample, class id).")
-    return np.array([float(dataset[index][1]) for index in range(len(dataset))])
+    ids = (dataset[index][1] for index in range(len(dataset)))
+    return np.array([one.tolist() if isinstance(one, Tensor) else one for one in ids])
 
 
 def from_npz(path: Path) -> SampleSet:
+    if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
+        raise InputError(f"{path} is a table. Add dataset=table, with dataset.label and dataset.positive.")
     names = ("x_train", "y_train", "x_test", "y_test")
     arrays = read_npz(path, names)
     return SampleSet(*(arrays[name] for name in names))

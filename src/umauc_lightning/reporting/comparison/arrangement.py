@@ -52,7 +52,7 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """``split`` is the recipe, where the axes alone would put several in one cell."""
+    """``split`` tells its recipe from others that the axes alone would put in the same place."""
 
     runs: Sequence[Run]
     recipe: Recipe
@@ -123,18 +123,22 @@ def arrange(runs: Sequence[Run], rows: Sequence[str], columns: Sequence[str]) ->
     axes = [*rows, *columns]
 
     def recipe(run: Run) -> Recipe:
-        return tuple(
-            sorted((key, run.settings[key]) for key in run.settings if not is_scene_key(key) and key not in axes)
-        )
+        own = (key for key in sorted(run.settings) if not is_scene_key(key) and key not in axes)
+        return tuple((key, run.settings[key]) for key in own)
 
-    pools = grouped(runs, lambda run: (run.at(axes), run.access, recipe(run)))
-    places = grouped(pools, lambda pool: pool[:2]).values()
-    crowded = {pools[place[0]][0].at(asked.recipe_axes) for place in places if len(place) > 1}
-    cells = [
-        Cell(members, own, split=own if members[0].at(asked.recipe_axes) in crowded else ())
-        for (_, _, own), members in pools.items()
-    ]
+    pools, cells = grouped(runs, lambda run: (run.at(axes), run.access, recipe(run))), []
+    for contender in grouped(pools, lambda pool: pools[pool][0].at(asked.recipe_axes)).values():
+        # As few columns as keep every pool in a cell of its own.
+        splits = (lambda _: (), _less_what_was_tuned, lambda own: own)
+        split = next(one for one in splits if len({(*pool[:2], one(pool[2])) for pool in contender}) == len(contender))
+        cells += [Cell(pools[pool], pool[2], split(pool[2])) for pool in contender]
     return Arrangement(rows, columns, sorted(cells, key=lambda cell: (ranks(cell.at(axes)), str(cell.recipe))))
+
+
+def _less_what_was_tuned(recipe: Recipe) -> Recipe:
+    """Tuning chooses anew for each scene, and is still one contender."""
+    is_tuned = any(key == "tuned.rule" for key, _ in recipe)
+    return tuple(pair for pair in recipe if not (is_tuned and pair[0].startswith("method.")))
 
 
 def _is_settled(key: str, axes: Sequence[str], runs: Sequence[Run]) -> bool:

@@ -22,6 +22,10 @@ class Labels:
         cells = [cell for rival in arrangement.rivals() for cell in rival]
         self._recipes = grouped(cells, self._identity)
         self._marks = dict(zip(self._recipes, _letters(), strict=False))
+        self._rivals_marks = {
+            arrangement.rival(rival[0]): ", ".join(dict.fromkeys(map(self.mark, rival)))
+            for rival in arrangement.rivals()
+        }
 
     def value(self, value: Any) -> str:
         text = "–" if value is None else _written(value)
@@ -39,7 +43,9 @@ class Labels:
     def rival(self, cell: Cell, without: str | None = None) -> str:
         keys = [key for key in self.arrangement.recipe_axes if key != without]
         name = self.heading(keys, cell.at(keys)) or self.value(cell.at(["method"])[0])
-        return name + self.access(cell) + (f" [{self.mark(cell)}]" if cell.split else "")
+        return (
+            name + self.access(cell) + (f" [{self._rivals_marks[self.arrangement.rival(cell)]}]" if cell.split else "")
+        )
 
     def access(self, cell: Cell) -> str:
         return _ACCESS[cell.access]

@@ -64,14 +64,14 @@ def _file_name(key: str) -> str:
 
 
 def _reference(arrangement: Arrangement, labels: Labels, against: str | None) -> list[Cell]:
-    """The rival of that label or method; by default Um-AUC, or else the first."""
+    """The rival of that label or method; by default Um-AUC, or else any, in either case with the most runs."""
     rivals = arrangement.rivals()
     named = [rival for rival in rivals if labels.rival(rival[0]) == against]
     named = named or [rival for rival in rivals if rival[0].at(["method"]) == (against or "umauc",)]
     if against is not None and len(named) != 1:
         choices = listing([labels.rival(rival[0]) for rival in named or rivals], 20)
         raise InputError(f"--against must name one of {choices}; got {against!r}.")
-    return (named or rivals)[0]
+    return max(named or rivals, key=lambda rival: sum(len(cell.runs) for cell in rival))
 
 
 def _long_table(arrangement: Arrangement, metric: Metric) -> tuple[list[str], list[list[object]]]:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from benchmarks import harness
 
+ROOT = Path(__file__).parents[1]
 COUNTS, SIDE = (2_000, 20_000), 128
 TINY_NETWORK = "test_resnet"  # With random weights, since only memory is measured.
 
@@ -32,7 +33,8 @@ class Noise(torch.utils.data.Dataset):
 
 def main() -> None:
     options = harness.arguments(__doc__, rounds=1)
-    environment = os.environ | {"OMP_NUM_THREADS": str(options.threads), "PYTHONPATH": str(Path(__file__).parents[1])}
+    paths = os.pathsep.join([str(ROOT), str(ROOT / "src")])
+    environment = os.environ | {"OMP_NUM_THREADS": str(options.threads), "PYTHONPATH": paths}
     gigabytes: dict[str, dict[int, float]] = {}
     for count in COUNTS:
         with tempfile.TemporaryDirectory() as scratch:

@@ -72,7 +72,8 @@ class GroupRegressionLearner(ClosedFormLearner):
         rates, sizes = self.knowledge.rates[members.present], members.sizes
         overall = members.overall(rates)
         smoothed, steady = ((rates * sizes + n * overall) / (sizes + n) for n in (_PSEUDO_ROWS, _PSEUDO_ROWS_FOR_NOISE))
-        noise = (_BINOMIAL_SHARE / (sizes * steady * (1 - steady)))[used]
+        share = 1.0 if self.settings.vector_widths else _BINOMIAL_SHARE  # Tuned apart, on two sets of sentences.
+        noise = (share / (sizes * steady * (1 - steady)))[used]
         first = regress(means, logit(smoothed[used]), noise, basis.blocks).coefficients
         logits = basis.scores(first)
         logits += intercept(logits, members.weights, overall)

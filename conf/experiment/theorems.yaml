@@ -1,5 +1,5 @@
 # @package _global_
-# The excess risk of Um-AUC's exact linear solution, against the rows, the gap between priors and the bags: 180 runs.
+# The excess risk of Um-AUC in closed form, against the rows, the gap between priors and the bags: 180 runs.
 defaults:
   - override /dataset: gaussians
   - override /prior: evenly_spread

@@ -186,7 +186,7 @@ def test_an_unused_key_draws_a_warning_and_neither_captions_nor_parts_runs():
     assert "Warning" not in succeed(*settings, "seed=1")
     umauc("report", "runs")
     table = Path("report/report.html").read_text()
-    assert ("(n=2)" in table, "note" in table, "rotate" in table) == (True, False, False)
+    assert ("of 2 seeds" in table, "note" in table, "rotate" in table) == (True, False, False)
     assert "Warning" not in succeed(*settings, "+rate=0.2", "method.lr=${rate}", "output_dir=used")
     assert records("used")[0]["config"]["method"]["lr"] == 0.2
 

@@ -123,6 +123,8 @@ def test_a_failed_record_without_its_error_is_damaged(finished):
 def test_validation_runs_are_not_said_to_be_unfinished(finished):
     shutil.rmtree(run_folders()[1])
     edit(finished, {"config.score_on": "validation", "validation_auc": 0.75, "test_auc": None})
+    metrics = run_folders()[0] / "metrics.csv"
+    metrics.write_text(metrics.read_text().replace("test_auc", "validation_auc"))
     result = umauc("report", RUNS)
     assert_refused(result, "Every finished run in runs was scored on validation samples")
     assert len(result.text.splitlines()) == 1

@@ -37,7 +37,7 @@ def test_an_input_in_the_out_folder_is_left_as_it_is(given_as):
     result = umauc("report", given_as, "--out", "res")
     assert (result.code, source.read_text()) == (0, ANNOTATED)
     assert "epochs must be a whole number; got 'six'" in result.text
-    assert "0.990<br>" in Path("res/table1.md").read_text()
+    assert "| 0.990 " in Path("res/table1.md").read_text()
 
 
 @pytest.mark.parametrize("arguments", [["report/table1.csv"], ["a.csv", "--csv", "report/table1.csv"]])
@@ -108,7 +108,7 @@ def test_two_reports_at_once_lose_no_rows(no_pages, monkeypatch):
         return found
 
     def add(seed):
-        report.build_report([table(f"{seed}.csv", seed)], Path(f"out{seed}"), Path("kept.csv"))
+        report.build_report([table(f"{seed}.csv", seed)], Path(f"out{seed}"), Path("kept.csv"), lambda row: row)
 
     monkeypatch.setattr(report, "collect", collect_and_wait)
     with ThreadPoolExecutor(2) as pool:

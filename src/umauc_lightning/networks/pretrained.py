@@ -97,7 +97,7 @@ def _load_weights(network: nn.Module, path: Path, name: str, unused: set[str]) -
     problem = f"{path} does not hold a state dict of {name}"
     try:
         is_safetensors = path.suffix == ".safetensors"
-        state = safetensors.torch.load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+        state: Any = safetensors.torch.load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
         state = {key: value for key, value in state.get("state_dict", state).items() if key not in unused}
     except Exception as error:  # Whatever is wrong with the file, the advice is the same.
         raise InputError(f"{problem}. Save one with torch.save(network.state_dict(), FILE).") from error

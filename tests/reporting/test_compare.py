@@ -106,6 +106,14 @@ def test_tuning_is_one_contender_whatever_it_chose_for_each_row(ledger):
     assert [row[3] for row in shown()[4:]] == ["2 of 2"]
 
 
+def test_a_row_of_a_table_imports_nothing(ledger, monkeypatch):
+    Path("planted.py").write_text("open('ran', 'w').close()")
+    monkeypatch.syspath_prepend(Path.cwd())
+    ledger("kmnist,uniform,10,none,,umauc,mlp,150,0,0.6,abc,hydra.searchpath=[pkg://planted]")
+    compared("runs.csv")
+    assert not Path("ran").exists()
+
+
 def test_a_plot_has_the_means_and_their_bands(ledger, figures):
     compared("runs.csv", "--plot=m")
     (axes,) = figures[0].axes

@@ -81,6 +81,9 @@ def _config(dataset: str, prior: str, overrides: tuple[str, ...]) -> dict[str, A
 
 @cache
 def _try_composing(overrides: tuple[str, ...]) -> dict[str, Any] | None:
+    # A table from elsewhere must not get Hydra to import a package or read the environment.
+    if any("${" in part or override_key(part).startswith("hydra") for part in overrides):
+        return None
     try:
         return plain_config(overrides)
     except InputError:

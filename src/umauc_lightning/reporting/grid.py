@@ -1,6 +1,7 @@
 """A table as it is shown, and its Markdown and LaTeX."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -41,6 +42,19 @@ class Grid:
     stub: int
     apart: int | None = None
     footnotes: Sequence[Entry] = ()
+
+
+def usual_seeds(counts: Sequence[int]) -> tuple[int, str]:
+    """The commonest of the cells' numbers of seeds, and what a caption says of them."""
+    usual = Counter(counts).most_common(1)[0][0]
+    spread = "of one seed" if usual == 1 else f"as the mean ± sd of {usual} seeds"
+    return usual, spread + (", or of as many as stand in brackets" if len(set(counts)) > 1 else "")
+
+
+def mean_and_sd(mean: float, sd: float | None, seeds: int, usual: int, style: str = ".3f") -> str:
+    """With its number of seeds, unless that is the ``usual`` one."""
+    text = f"{mean:{style}}" if sd is None else f"{mean:{style}} ± {sd:{style}}"
+    return text if seeds == usual else f"{text} ({seeds})"
 
 
 def markdown(grid: Grid) -> str:

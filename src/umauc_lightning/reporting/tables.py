@@ -1,12 +1,12 @@
 """Cells, laid out and named as the paper's two tables."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
 from umauc_lightning.reporting.cells import Cell
-from umauc_lightning.reporting.grid import Entry, Grid
+from umauc_lightning.reporting.grid import Entry, Grid, mean_and_sd, usual_seeds
 from umauc_lightning.reporting.names import DATASETS, METHODS, PRIORS, rank
 from umauc_lightning.reporting.paper import PAPER_BACKBONES, PAPER_EPOCHS
 
@@ -22,7 +22,7 @@ def paper_table(number: int, cells: Sequence[Cell]) -> Grid:
     for cell in sorted(cells, key=_row_rank):
         rows[_row_heading(cell, several_methods)][_column_heading(cell)] = cell
     columns = {_column_heading(cell): cell for cell in sorted(cells, key=_column_rank)}
-    seeds = Counter(len(cell.runs) for cell in cells if cell.runs).most_common(1)[0][0]
+    seeds, spread = usual_seeds([len(cell.runs) for cell in cells if cell.runs])
     body = []
     for heading, row in rows.items():
         means = [cell.mean for cell in row.values() if cell.mean is not None and not cell.is_oracle]
@@ -30,11 +30,9 @@ def paper_table(number: int, cells: Sequence[Cell]) -> Grid:
         body.append([*map(Entry, heading), *(_entry(row.get(column), best, seeds) for column in columns)])
     stub = ["Dataset", "Priors"] if number == 1 else ["Dataset", "m", "Method"][: 2 + several_methods]
     oracles = [index for index, cell in enumerate(columns.values(), len(stub)) if cell.is_oracle and number == 1]
-    spread = "of one seed" if seeds == 1 else f"as the mean ± sd of {seeds} seeds"
-    counted = ", or of as many as stand in brackets" if len({len(cell.runs) for cell in cells if cell.runs}) > 1 else ""
     whose = "" if number == 1 or several_methods else f" of {method_name(cells[0])}"
     return Grid(
-        caption=f"Test AUC{whose} for {_SUBJECTS[number]}, {spread}{counted}.",
+        caption=f"Test AUC{whose} for {_SUBJECTS[number]}, {spread}.",
         header=list(map(Entry, [*stub, *columns])),
         body=body,
         stub=len(stub),
@@ -59,7 +57,7 @@ def other_settings(cells: Sequence[Cell]) -> Grid:
             parts.append(f"settings {setting.settings}")
         bags = [f"m = {place.m}", place.prior, "" if place.table == 1 else place.sizes]
         heading = _dataset_name(cell), ", ".join(filter(None, parts)), ", ".join(filter(None, bags)), method_name(cell)
-        body.append([*map(Entry, heading), _entry(cell, None, usual_seeds=0)])
+        body.append([*map(Entry, heading), _entry(cell, None, usual=0)])
     caption = "Test AUC under other settings, as the mean ± sd of as many seeds as stand in brackets."
     return Grid(caption, list(map(Entry, ["Dataset", "Settings", "Bags", "Method", "AUC"])), body, stub=4)
 
@@ -73,15 +71,14 @@ def _dataset_name(cell: Cell) -> str:
     return DATASETS.get(cell.place.dataset, cell.place.dataset)
 
 
-def _entry(cell: Cell | None, best: float | None, usual_seeds: int) -> Entry:
+def _entry(cell: Cell | None, best: float | None, usual: int) -> Entry:
     if cell is None:
         return Entry("–", is_gap=True)
     aside = "" if cell.paper is None else f"paper {cell.paper.mean:.3f}"
     if cell.mean is None:
         return Entry("not run", aside=aside, is_gap=True)
-    text = f"{cell.mean:.3f}" if cell.sd is None else f"{cell.mean:.3f} ± {cell.sd:.3f}"
     return Entry(
-        text if len(cell.runs) == usual_seeds else f"{text} ({len(cell.runs)})",
+        mean_and_sd(cell.mean, cell.sd, len(cell.runs), usual),
         bold=cell.mean == best and not cell.is_oracle,
         aside=aside if cell.difference is None else f"{aside}, {cell.difference:+.3f}",
     )

@@ -1,13 +1,12 @@
 """A comparison's two tables: the cells, and each rival against a reference."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from umauc_lightning.reporting.comparison.arrangement import Access, Arrangement, Cell, grouped, is_scene_key, ranks
 from umauc_lightning.reporting.comparison.labels import Labels
 from umauc_lightning.reporting.comparison.metrics import Metric
 from umauc_lightning.reporting.comparison.paired import LEVEL, Paired, holm
-from umauc_lightning.reporting.grid import Entry, Grid
+from umauc_lightning.reporting.grid import Entry, Grid, mean_and_sd, usual_seeds
 
 _WORSE = "†"
 
@@ -34,8 +33,7 @@ def cells_grid(arrangement: Arrangement, labels: Labels, metric: Metric) -> Grid
     rows, columns = _lines(arrangement, arrangement.rows, not across), _lines(arrangement, arrangement.columns, across)
     winners, p_values = standings(arrangement, metric)
     worse = {cell for cell, p in p_values.items() if p is not None and p < LEVEL}
-    seeds = Counter(len(cell.runs) for cell in arrangement.cells)
-    usual = seeds.most_common(1)[0][0]
+    usual, spread = usual_seeds([len(cell.runs) for cell in arrangement.cells])
 
     def common_mark(line: Sequence[Cell]) -> str:
         marks = {labels.mark(cell) for cell in line}
@@ -44,9 +42,9 @@ def cells_grid(arrangement: Arrangement, labels: Labels, metric: Metric) -> Grid
     def entry(row: list[Cell], column: list[Cell]) -> Entry:
         if (cell := next((cell for cell in row if cell in column), None)) is None:
             return Entry("–", is_gap=True)
-        text = f"{cell.mean:{metric.format}}" + ("" if cell.sd is None else f" ± {cell.sd:{metric.format}}")
+        text = mean_and_sd(cell.mean, cell.sd, len(cell.runs), usual, metric.format)
         mark = ("" if common_mark(column if across else row) else labels.mark(cell)) + (_WORSE if cell in worse else "")
-        return Entry(text if len(cell.runs) == usual else f"{text} ({len(cell.runs)})", cell in winners, mark)
+        return Entry(text, cell in winners, mark)
 
     def column_heading(column: list[Cell]) -> Entry:
         text = labels.heading(arrangement.columns, column[0].at(arrangement.columns)) or metric.title
@@ -59,8 +57,7 @@ def cells_grid(arrangement: Arrangement, labels: Labels, metric: Metric) -> Grid
             headings[at] = Entry(headings[at].text + labels.access(row[0]), mark=common_mark(row))
         return headings
 
-    caption = f"{metric.title}, " + ("of one seed" if usual == 1 else f"as the mean ± sd of {usual} seeds")
-    caption += ", or of as many as stand in brackets." if len(seeds) > 1 else "."
+    caption = f"{metric.title}, {spread}."
     caption += " The best on the same bags is in bold, oracles aside." if winners else ""
     caption += f" {_WORSE} marks those behind it by a paired t test, at p < {LEVEL}." if worse else ""
     stub, accesses = len(arrangement.rows), [column[0].access if across else Access.NONE for column in columns]

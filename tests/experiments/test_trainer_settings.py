@@ -171,6 +171,10 @@ def test_a_setting_that_cannot_be_applied_is_refused_before_anything_is_written(
     assert not Path("runs").exists()
 
 
+def test_stopping_on_a_figure_that_is_not_logged_names_those_that_are():
+    assert_refused(train(*QUICK, *STOPPER.split(), "+callbacks.x.monitor=val_loss"), "val_loss", "pairwise_risk")
+
+
 def test_no_callback_is_shown_a_figure_that_rests_on_labels(monkeypatch):
     shown = set()
     monkeypatch.setattr(History, "on_train_end", lambda self, trainer, module: shown.update(trainer.callback_metrics))

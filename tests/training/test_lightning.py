@@ -242,6 +242,26 @@ def test_the_datamodules_own_loaders_and_several_test_loaders():
     assert tested[0]["test_auc"] + tested[0]["test_auc/loader_1"] == pytest.approx(1)
 
 
+def test_a_state_dict_needs_the_bag_sizes_and_says_so():
+    trained = UmAUCModule(backbone(), 8)
+    trainer(max_epochs=1).fit(trained, data())
+    with pytest.raises(RuntimeError, match="Pass UmAUCModule the bag_sizes"):
+        UmAUCModule(backbone(), 8).load_state_dict(trained.state_dict())
+    loaded = UmAUCModule(backbone(), 8, bag_sizes=trained.hparams["bag_sizes"])
+    loaded.load_state_dict(trained.state_dict())
+    assert torch.equal(loaded(X), trained(X))
+
+
+def test_lazy_layers_are_averaged_once_they_have_weights():
+    lazy = nn.LazyLinear(8)
+    with pytest.raises(InputError, match="lazy layers"):
+        UmAUCModule(lazy, 8, average=1)
+    lazy(X)
+    module = UmAUCModule(lazy, 8, average=1)
+    trainer(max_epochs=3).fit(module, data())
+    assert roc_auc_score(LABEL, module(X)) > 0.9
+
+
 def test_scoring_leaves_the_network_as_it_was():
     module = fitted(data(), UmAUCModule(backbone(nn.BatchNorm1d(8), nn.Dropout()), 8), max_epochs=1)
     module.scorer.backbone[2].eval()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError, listing, require_integer, require_number
 from umauc_lightning.methods.base import Method, Task
@@ -31,6 +31,13 @@ def priors(given: Any, method: Method) -> list[float] | None:
     for value in values:
         require_number("Each of priors", value, "[0, 1]")
     return [float(value) for value in values]
+
+
+def averageable(backbone: nn.Module) -> None:
+    if any(map(nn.parameter.is_lazy, backbone.parameters())):
+        raise InputError(
+            "average copies the backbone, whose lazy layers have no weights yet. Call it on a batch first."
+        )
 
 
 def task(given: Task, method: Method) -> None:

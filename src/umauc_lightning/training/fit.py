@@ -182,6 +182,10 @@ def _run(trainer: Trainer, module: UmAUCModule, data: BagDataModule, checkpoint:
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint)
     except MisconfigurationException as error:
         raise InputError(f"Lightning refused a setting: {error}") from error
+    except RuntimeError as error:
+        if str(error).startswith("Early stopping conditioned on metric"):  # Lightning has no class for this refusal.
+            raise InputError(str(error)) from error
+        raise
     except SIGTERMException:
         raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit code is 0.
     except SystemExit as stop:

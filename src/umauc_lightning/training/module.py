@@ -66,6 +66,8 @@ class UmAUCModule(LightningModule):
         super().__init__()
         require_integer("num_features", num_features, 1)
         require_number("average", average, "[0, inf)")
+        if average:
+            checks.averageable(backbone)
         self.automatic_optimization = False
         self.method, self.augment = build_method(method), augment
         # Saved as plain values, so that a checkpoint loads without running code.
@@ -137,6 +139,14 @@ class UmAUCModule(LightningModule):
         if self.surrogates is None and (sizes := checkpoint.get("hyper_parameters", {}).get("bag_sizes")):
             self._prepare(Task.of_sizes(torch.tensor(sizes), self.method.max_heads, self._priors()))
         self._has_learnt = True
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().load_state_dict(*args, **kwargs)
+        except RuntimeError as error:
+            if self.surrogates is None:
+                error.add_note("The heads depend on the bags. Pass UmAUCModule the bag_sizes that it was trained on.")
+            raise
 
     def _bag_data(self) -> BagDataModule | None:
         # `trainer.datamodule` would be an earlier fit's, where this one has a plain DataLoader.

@@ -5,7 +5,6 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -24,7 +23,7 @@ from umauc_lightning.data.known_groups import KnownGroups
 from umauc_lightning.data.sample import Groups, Sample
 from umauc_lightning.diagnostics.cautions import of_sizes
 from umauc_lightning.diagnostics.screening import UNIFORM
-from umauc_lightning.errors import InputError, require_integer
+from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
 from umauc_lightning.methods.base import Method
 from umauc_lightning.model import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
@@ -35,6 +34,8 @@ from umauc_lightning.pipeline.arguments import (
     as_labels,
     as_list,
     as_numbers,
+    as_seed,
+    require_valid_settings,
 )
 from umauc_lightning.pipeline.images import ImageChoices
 from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, prepare
@@ -46,7 +47,6 @@ from umauc_lightning.reporting.model_report import render_model_report
 from umauc_lightning.wording import in_arguments, naming_arguments
 
 log = logging.getLogger(__name__)
-METHODS = ("auto", "umauc", "umauc_plus")
 
 
 class UmAUCRanker(BaseEstimator):
@@ -161,7 +161,7 @@ class UmAUCRanker(BaseEstimator):
 
     def prepare(self, sample: Sample, text_columns: Sequence[int] = (), include_all: bool = False) -> Prepared:
         """The first half of `fit`, for `umauc fit` too. Internal."""
-        self._check_settings()
+        require_valid_settings(self.method, self.rates, self.epochs, self.random_state)
         choices = ColumnChoices(
             exclude=as_list(self.exclude),
             include=as_list(self.include),
@@ -184,7 +184,7 @@ class UmAUCRanker(BaseEstimator):
         from umauc_lightning.pipeline.checking import check
         from umauc_lightning.pipeline.summary import summarize
 
-        seed, knowledge = self._seed(), prepared.knowledge
+        seed, knowledge = as_seed(self.random_state), prepared.knowledge
         settings = Settings(
             seed=seed,
             epochs=self.epochs,
@@ -291,30 +291,6 @@ class UmAUCRanker(BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
-
-    def _check_settings(self) -> None:
-        if isinstance(self.method, Method):
-            name, needs = type(self.method).__name__, self.method.needs
-            if needs == "labels":
-                raise InputError(f"{name} needs every row's true label. Pass the few that you have as labels.")
-            if needs != "order" and not self.rates:
-                raise InputError(f"{name} needs the groups' rates. Pass them as y, with rates=True.")
-        elif self.method not in METHODS:
-            raise InputError(
-                f"method must be one of {', '.join(METHODS)}, which need only the order, or a Method object; "
-                f"got {self.method!r}."
-            )
-        if not isinstance(self.rates, bool | np.bool_):
-            raise InputError("rates must be True or False. The rates themselves are y.")
-        if self.epochs is not None:
-            require_integer("epochs", self.epochs, 1)
-        if isinstance(self.random_state, Integral):
-            require_integer("random_state", int(self.random_state), 0)
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
 
     def _sample(self, X: Any, y: Any, names: Any) -> Sample:
         conventions = as_conventions(self.decimal, self.dates, self.missing)

@@ -40,8 +40,8 @@ def ledger():
 
 @pytest.fixture
 def figures(monkeypatch):
-    drawn = []
-    monkeypatch.setattr(output, "data_uri", lambda figure: drawn.append(figure) or "")
+    drawn, save = [], output.save_figure
+    monkeypatch.setattr(output, "save_figure", lambda figure, path: drawn.append(figure) or save(figure, path))
     return drawn
 
 

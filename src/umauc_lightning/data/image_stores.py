@@ -40,7 +40,7 @@ class ResizedImages(FormattedImages):
 
     def __init__(self, images: Store, form: ImageFormat) -> None:
         super().__init__(form)
-        self.images, self.workers = images, images.workers
+        self.images = images
 
     def __len__(self) -> int:
         return len(self.images)
@@ -55,9 +55,7 @@ def resized(images: Store, side: int, channels: int, crop: float = 1.0, resample
     """The same images as squares. Files are read at that size, and not enlarged from a smaller one."""
     form = ImageFormat(side, side, channels, crop, resample, on_white=True)
     if isinstance(images, ImageFiles):
-        files = ImageFiles(images.paths, replace(form, levels=images.form.levels))
-        files.workers = images.workers
-        return files
+        return ImageFiles(images.paths, replace(form, levels=images.form.levels))
     if images.kind != "images" or images.first().dtype != torch.uint8:
         raise InputError("A pretrained backbone takes image files or uint8 images, and does its own preprocessing.")
     return ResizedImages(images, form)

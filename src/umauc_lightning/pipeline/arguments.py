@@ -1,16 +1,46 @@
 """The estimator's arguments, checked and turned into what the command gets from its files."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 
 from umauc_lightning.data.sample import Groups
-from umauc_lightning.errors import InputError, listing
+from umauc_lightning.errors import InputError, listing, require_integer
+from umauc_lightning.methods.base import Method
 from umauc_lightning.readers.table import Conventions
 from umauc_lightning.readers.text import cell_text, flat_text, fold_distinct
+
+METHODS = ("auto", "umauc", "umauc_plus")
+
+
+def require_valid_settings(method: str | Method, rates: Any, epochs: Any, random_state: Any) -> None:
+    if isinstance(method, Method):
+        name = type(method).__name__
+        if method.needs == "labels":
+            raise InputError(f"{name} needs every row's true label. Pass the few that you have as labels.")
+        if method.needs != "order" and not rates:
+            raise InputError(f"{name} needs the groups' rates. Pass them as y, with rates=True.")
+    elif method not in METHODS:
+        raise InputError(
+            f"method must be one of {', '.join(METHODS)}, which need only the order, or a Method object; "
+            f"got {method!r}."
+        )
+    if not isinstance(rates, bool | np.bool_):
+        raise InputError("rates must be True or False. The rates themselves are y.")
+    if epochs is not None:
+        require_integer("epochs", epochs, 1)
+    if isinstance(random_state, Integral):
+        require_integer("random_state", int(random_state), 0)
+
+
+def as_seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Groups:

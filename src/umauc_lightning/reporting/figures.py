@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from umauc_lightning.reporting.style import COLOURS, literal, new_figure
+from umauc_lightning.reporting.style import COLOURS, literal, new_figure, new_panels
 from umauc_lightning.runs.rows import Curve
 
 Panels = Mapping[str, Mapping[str, Sequence[Curve]]]  # A panel's title → a label → its curves.
-_MOST_PANELS_ACROSS = 4
 _MOST_LEGEND_COLUMNS = 6
 _MOST_BOXES = 50
 
@@ -39,12 +38,10 @@ def learning_panels(panels: Panels) -> Figure:
 
 def _curve_panels(panels: Panels, x_label: str, y_label: str) -> tuple[Figure, list[Any]]:
     """A panel for each title, a colour for each label, and a line for each of its curves."""
-    columns = min(_MOST_PANELS_ACROSS, len(panels))
-    rows = math.ceil(len(panels) / columns)
-    figure, all_axes = new_figure(columns, rows, size=(4.6, 3.6) if columns == 1 else (3.4, 2.8))
+    figure, all_axes, columns = new_panels(len(panels), alone=(4.6, 3.6), together=(3.4, 2.8))
     labels = list(dict.fromkeys(label for panel in panels.values() for label in panel))
     handles = {}
-    for axes, (title, panel) in zip(all_axes, panels.items(), strict=False):
+    for axes, (title, panel) in zip(all_axes, panels.items(), strict=True):
         for label, curves in panel.items():
             colour = COLOURS[labels.index(label) % len(COLOURS)]
             for x, y in curves:
@@ -53,12 +50,10 @@ def _curve_panels(panels: Panels, x_label: str, y_label: str) -> tuple[Figure, l
                 handles[literal(label)] = line
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.set_title(literal(title), fontsize=10)
-    for axes in all_axes[len(panels) :]:
-        axes.set_visible(False)
     if any(labels):
         legend_columns = min(2 * columns, _MOST_LEGEND_COLUMNS)
         figure.legend(handles.values(), handles, loc="outside lower center", ncols=legend_columns, frameon=False)
-    return figure, all_axes[: len(panels)]
+    return figure, all_axes
 
 
 def bag_scores_figure(scores: np.ndarray, bag: np.ndarray) -> Figure:

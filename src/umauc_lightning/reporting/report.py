@@ -135,7 +135,7 @@ def _write_section(out: Path, name: str, grid: Grid | None, cells: Sequence[Cell
         for kind, figure in _figures(members).items():
             stem = re.sub(r"\W+", "-", f"{kind} {name} {index} {subject}".lower())[:_LONGEST_FILE_NAME]
             save_figure(figure, out / f"{stem}.png")
-            images[f"{kind} on {subject}"] = data_uri(figure)
+            images[f"{kind} on {subject}"] = data_uri(out / f"{stem}.png")
     return _TITLES[name], grid, images
 
 

@@ -1,7 +1,7 @@
 """One look for every figure, drawn without pyplot's global state."""
 
 import base64
-import io
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from umauc_lightning.files import atomic_file
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#000000"]
+_MOST_PANELS_ACROSS = 4
 
 
 def new_figure(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.6, 3.4)) -> tuple[Figure, list[Any]]:
@@ -25,6 +26,15 @@ def new_figure(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.6
     return figure, panels
 
 
+def new_panels(count: int, alone: tuple[float, float], together: tuple[float, float]) -> tuple[Figure, list[Any], int]:
+    """A figure, ``count`` axes, and how many stand in a row. The sizes are a panel's, alone and among others."""
+    columns = min(_MOST_PANELS_ACROSS, count)
+    figure, panels = new_figure(columns, math.ceil(count / columns), alone if count == 1 else together)
+    for axes in panels[count:]:
+        axes.set_visible(False)
+    return figure, panels[:count], columns
+
+
 def literal(text: str) -> str:
     """Users' text, safe from matplotlib's maths markup."""
     return text.replace("$", r"\$")
@@ -35,8 +45,6 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(partial, format="png")
 
 
-def data_uri(figure: Figure) -> str:
-    """The figure as an ``<img src>`` that needs no other file."""
-    content = io.BytesIO()
-    figure.savefig(content, format="png")
-    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+def data_uri(png: Path) -> str:
+    """A saved figure as an ``<img src>`` that needs no other file."""
+    return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()

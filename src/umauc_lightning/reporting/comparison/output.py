@@ -47,9 +47,9 @@ def write_comparison(
     require_writable(out)
     plots, images = {}, {}
     for key in plotted:
-        figure, plots[key] = plot_against(key, arrangement, labels, metric), out / _file_name(key)
-        save_figure(figure, plots[key])
-        images[f"{metric.title} against {key}"] = data_uri(figure)
+        plots[key] = out / _file_name(key)
+        save_figure(plot_against(key, arrangement, labels, metric), plots[key])
+        images[f"{metric.title} against {key}"] = data_uri(plots[key])
     text = "\n\n".join(map(markdown, grids))
     write_text(out / "comparison.md", "\n\n".join([text, *(f"![]({path.name})" for path in plots.values())]) + "\n")
     write_text(out / "comparison.tex", "\n\n".join([LATEX_NEEDS, *map(latex, grids)]) + "\n")

@@ -11,9 +11,9 @@ from umauc_lightning.reporting.comparison.arrangement import Access, Arrangement
 from umauc_lightning.reporting.comparison.labels import Labels
 from umauc_lightning.reporting.comparison.metrics import METRICS, Metric
 from umauc_lightning.reporting.names import rank
-from umauc_lightning.reporting.style import COLOURS, literal, new_figure
+from umauc_lightning.reporting.style import COLOURS, literal, new_panels
 
-_MOST_PANELS_ACROSS, _MOST_TICKS = 4, 8
+_MOST_TICKS = 8
 _SPAN_FOR_A_LOG_SCALE = 8
 _MARKERS = "osD^v"
 
@@ -30,10 +30,9 @@ def plot_against(key: str, arrangement: Arrangement, labels: Labels, metric: Met
     values = sorted({cell.at([key])[0] for cell in arrangement.cells}, key=rank)
     are_numbers = all(type(value) in (int, float) for value in values)
     places = dict(zip(values, values if are_numbers else range(len(values)), strict=True))
-    columns = min(_MOST_PANELS_ACROSS, len(panels))
-    figure, all_axes = new_figure(columns, math.ceil(len(panels) / columns), (6.4, 4.4) if columns == 1 else (3.8, 3.4))
+    figure, all_axes, columns = new_panels(len(panels), alone=(6.4, 4.4), together=(3.8, 3.4))
     is_risk, handles = metric is METRICS["excess_risk"], {}
-    for axes, (scene, cells) in zip(all_axes, panels.items(), strict=False):
+    for axes, (scene, cells) in zip(all_axes, panels.items(), strict=True):
         for name, line in grouped(cells, names.get).items():
             line.sort(key=lambda cell: rank(cell.at([key])[0]))
             handles[name] = _draw(axes, [places[cell.at([key])[0]] for cell in line], line, lines.index(name), is_risk)
@@ -48,8 +47,6 @@ def plot_against(key: str, arrangement: Arrangement, labels: Labels, metric: Met
         axes.set_title(literal(labels.heading(scene_axes, scene)), fontsize=10)
         axes.sharey(all_axes[0])
         axes.autoscale(axis="y")
-    for axes in all_axes[len(panels) :]:
-        axes.set_visible(False)
     legend = {literal(name): handles[name] for name in lines}
     if is_risk:
         legend["the bound's rate"] = Line2D([], [], color="grey", linestyle=":")

@@ -11,7 +11,7 @@ from scipy import stats
 from helpers import ROOT, assert_refused, compile_latex, records, train, umauc
 from umauc_lightning.reporting.comparison import output
 from umauc_lightning.reporting.comparison.metrics import rate_of_the_bound
-from umauc_lightning.reporting.comparison.paired import holm
+from umauc_lightning.reporting.comparison.paired import Paired, holm
 
 HEADER = "dataset,prior,m,imbalance,tau,method,backbone,epochs,seed,test_auc,commit,variant"
 LUCK = np.array([-0.1, 0.0, 0.1])  # Of each seed's bags, and far larger than any difference between methods.
@@ -66,21 +66,47 @@ def test_the_best_is_bold_the_tests_are_paired_and_the_oracle_stands_apart(ledge
     ]
     (behind,) = (cell for cell in cells if (cell["m"], cell["method"]) == ("10", "umauc"))
     assert float(behind["p_against_best"]) == pytest.approx(stats.ttest_rel(AUCS["umauc", 10], AUCS["mine", 10]).pvalue)
-    overall = stats.ttest_rel(*(np.r_[AUCS[method, 10], AUCS[method, 50]] for method in ("mine", "umauc")))
-    interval = "{:+.4f} to {:+.4f}".format(*overall.confidence_interval())
+    overall = stats.ttest_rel(*((AUCS[method, 10] + AUCS[method, 50]) / 2 for method in ("mine", "umauc")))
+    interval = "{:+.4f} to {:+.4f}".format(*overall.confidence_interval()).replace("-", "−")
     assert shown()[4][1:] == ["+0.0035", interval, "4 of 6", f"{overall.pvalue:.2g}"]
     latex, page = (Path(f"comparison/comparison.{kind}").read_text() for kind in ("tex", "html"))
     assert "{lcc|c}" in latex
+    assert r"\label{tab:differences}" in latex
     assert r"\textsuperscript{b}Ours \& $<$co$>$: epochs=20." in latex
     assert "Ours &amp; &lt;co&gt;" in page
     compile_latex(latex)
+
+
+def test_more_cells_of_the_same_seeds_add_no_certainty():
+    one = np.array([[0.56, 0.43, 0.67]])
+    assert Paired(one.repeat(8, axis=0)).p_value == pytest.approx(stats.ttest_1samp(one[0], 0).pvalue)
+
+
+def test_cells_count_alike_and_one_with_a_single_seed_allows_no_test():
+    uneven = Paired(np.array([[0.1, 0.2, 0.3], [0.5, 0.7, np.nan]]))
+    assert uneven.mean == pytest.approx(0.4)
+    without_each_seed = np.array([0.475, 0.35, 0.375])
+    margin = stats.t.isf(0.025, 2) * np.sqrt(2 * without_each_seed.var())
+    assert uneven.interval == pytest.approx((0.4 - margin, 0.4 + margin))
+    assert Paired(np.array([[0.1, 0.2, 0.3], [0.5, np.nan, np.nan]])).p_value is None
+
+
+def test_a_method_keeps_its_colour_among_other_rivals(ledger, figures):
+    compared("runs.csv", "--plot=m")
+    ledger("kmnist,uniform,10,none,,llp_vat_star,mlp,150,0,0.6,abc,")
+    compared("runs.csv", "--plot=m")
+    few, more = ({tuple(line.get_ydata()): line.get_color() for line in f.axes[0].lines} for f in figures[::2])
+    assert len(set(more.values())) == 4
+    um_auc = next(means for means in few if np.allclose(means, [0.8, 0.7]))
+    assert few[um_auc] == more[um_auc]
+    assert "knows only the order" in Path("comparison/comparison.md").read_text()
 
 
 def test_methods_may_head_the_rows(ledger):
     compared("runs.csv", "--rows=method", "--against=mine")
     assert shown()[0] == ["method", "m = 10", "m = 50"]
     assert shown()[1] == ["Um-AUC<sup>a</sup>", "0.800 ± 0.100<sup>†</sup>", "**0.700 ± 0.100**"]
-    assert shown()[5][:2] == ["Um-AUC", "-0.0035"]
+    assert shown()[5][:2] == ["Um-AUC", "−0.0035"]
 
 
 def test_other_settings_get_a_column_and_other_bags_a_row(ledger):
@@ -120,6 +146,8 @@ def test_a_plot_has_the_means_and_their_bands(ledger, figures):
     np.testing.assert_allclose(axes.lines[0].get_xydata(), [[10, 0.8], [50, 0.7]])
     assert axes.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(0.8 + 0.1 / np.sqrt(3))
     assert Path("comparison/against-m.png").exists()
+    assert b"/Type3" not in (pdf := Path("comparison/against-m.pdf").read_bytes())
+    assert pdf.startswith(b"%PDF")
 
 
 def test_folders_and_their_rows_in_a_table_compare_alike(swept):

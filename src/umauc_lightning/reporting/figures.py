@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from umauc_lightning.reporting.style import COLOURS, literal, new_figure, new_panels
+from umauc_lightning.reporting.style import COLOURS, colour_numbers, literal, new_figure, new_panels
 from umauc_lightning.runs.rows import Curve
 
 Panels = Mapping[str, Mapping[str, Sequence[Curve]]]  # A panel's title → a label → its curves.
@@ -39,11 +39,11 @@ def learning_panels(panels: Panels) -> Figure:
 def _curve_panels(panels: Panels, x_label: str, y_label: str) -> tuple[Figure, list[Any]]:
     """A panel for each title, a colour for each label, and a line for each of its curves."""
     figure, all_axes, columns = new_panels(len(panels), alone=(4.6, 3.6), together=(3.4, 2.8))
-    labels = list(dict.fromkeys(label for panel in panels.values() for label in panel))
+    labels = colour_numbers(list(dict.fromkeys(label for panel in panels.values() for label in panel)))
     handles = {}
     for axes, (title, panel) in zip(all_axes, panels.items(), strict=True):
         for label, curves in panel.items():
-            colour = COLOURS[labels.index(label) % len(COLOURS)]
+            colour = COLOURS[labels[label] % len(COLOURS)]
             for x, y in curves:
                 marker = "." if len(x) == 1 else ""  # A line through one point would not show.
                 (line,) = axes.plot(x, y, color=colour, linewidth=1.2, marker=marker)

@@ -75,7 +75,7 @@ def _superscript(mark: str) -> str:
     return f"<sup>{mark}</sup>" if mark else ""
 
 
-def latex(grid: Grid) -> str:
+def latex(grid: Grid, label: str) -> str:
     """A heading that repeats the one above is left out, as in the paper."""
     columns = ["l"] * grid.stub + ["c"] * (len(grid.header) - grid.stub)
     if grid.apart is not None:
@@ -91,7 +91,7 @@ def latex(grid: Grid) -> str:
     return "\n".join(
         [
             r"\begin{table*}\centering\small",
-            rf"\caption{{{_latex_text(grid.caption)}}}",
+            rf"\caption{{{_latex_text(grid.caption)}}}\label{{tab:{label}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join(columns)}}}",
             *(r"\toprule", *lines, r"\bottomrule"),

@@ -15,6 +15,7 @@ METHODS = {
     "easy_llp": "EasyLLP",
     "supervised": "Supervised",
 }
+STAR_NOTE = "A method with * knows only the order, and takes the priors to be evenly spread."
 DATASETS = {"kmnist": "K-MNIST", "cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
 PRIORS = {"uniform": "D_u", "biased": "D_b", "concentrated": "D_c", "biased_concentrated": "D_bc"}
 _ORDER = [*METHODS, *DATASETS, *PRIORS]

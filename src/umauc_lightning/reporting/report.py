@@ -119,15 +119,17 @@ def _write_pages(found: Collection, out: Path) -> None:
         sections.append(_write_section(out, f"table{number}", paper_table(number, shown) if shown else None, shown))
     apart = [cell for cell in cells if cell.is_apart]
     sections.append(_write_section(out, "other_settings", other_settings(cells) if apart else None, apart))
-    values = {"legend": _LEGEND, "empty": _EMPTY, "notes": found.notes, "run_count": len(found.rows)}
+    legend = _LEGEND if any(cell.paper for cell in cells) else ""
+    values = {"legend": legend, "empty": _EMPTY, "notes": found.notes, "run_count": len(found.rows)}
     write_text(out / "report.html", render_page("results.html", sections=sections, **values))
 
 
 def _write_section(out: Path, name: str, grid: Grid | None, cells: Sequence[Cell]) -> tuple[str, Grid | None, dict]:
     """Returns its title, its table and its images, for the page."""
-    parts = [_EMPTY] if grid is None else [markdown(grid), _LEGEND]
+    parts = [_EMPTY] if grid is None else [markdown(grid)]
+    parts += [_LEGEND] if any(cell.paper for cell in cells) else []
     write_text(out / f"{name}.md", "\n\n".join([f"# {_TITLES[name]}", *parts]) + "\n")
-    write_text(out / f"{name}.tex", f"% {_EMPTY}\n" if grid is None else f"{LATEX_NEEDS}\n{latex(grid)}\n")
+    write_text(out / f"{name}.tex", f"% {_EMPTY}\n" if grid is None else f"{LATEX_NEEDS}\n{latex(grid, name)}\n")
     images, by_subject = {}, defaultdict(list)
     for cell in cells:
         by_subject[_subject(cell)].append(cell)

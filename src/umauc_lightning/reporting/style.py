@@ -1,17 +1,30 @@
 """One look for every figure, drawn without pyplot's global state."""
 
 import base64
+import itertools
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from umauc_lightning.files import atomic_file
+from umauc_lightning.reporting.names import METHODS
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#000000"]
+_WITH_THEIR_OWN_COLOUR = ("umauc", "umauc_plus", "llp_vat_star", "llp_vat", "um_ssc_star", "um_ssc", "supervised")
 _MOST_PANELS_ACROSS = 4
+
+
+def colour_numbers(labels: Sequence[str]) -> dict[str, int]:
+    """A different number for each label, to index `COLOURS` with. The main methods have theirs in every figure."""
+    own = {METHODS[method]: number for number, method in enumerate(_WITH_THEIR_OWN_COLOUR)}
+    numbers = {label: own[name] for label in labels if (name := label.removesuffix(" (oracle)")) in own}
+    free = (number for number in itertools.count() if number not in numbers.values())
+    return {label: numbers[label] if label in numbers else next(free) for label in labels}
 
 
 def new_figure(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.6, 3.4)) -> tuple[Figure, list[Any]]:
@@ -41,8 +54,9 @@ def literal(text: str) -> str:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_file(path) as partial:
-        figure.savefig(partial, format="png")
+    """As PNG or PDF, by the suffix. Conferences refuse the Type 3 fonts that matplotlib would embed."""
+    with atomic_file(path) as partial, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(partial, format=path.suffix.removeprefix("."))
 
 
 def data_uri(png: Path) -> str:

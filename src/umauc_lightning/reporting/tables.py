@@ -7,12 +7,11 @@ from itertools import groupby
 
 from umauc_lightning.reporting.cells import Cell
 from umauc_lightning.reporting.grid import Entry, Grid, mean_and_sd, usual_seeds
-from umauc_lightning.reporting.names import DATASETS, METHODS, PRIORS, rank
+from umauc_lightning.reporting.names import DATASETS, METHODS, PRIORS, STAR_NOTE, rank
 from umauc_lightning.reporting.paper import PAPER_BACKBONES, PAPER_EPOCHS
 
 _SUBJECTS = {1: "distributions of the priors", 2: "bags of unequal size"}
 _PRIORS_NOTE = "The priors are uniform (D_u), biased (D_b), concentrated (D_c), or biased and concentrated (D_bc)."
-_STAR_NOTE = "A method with * knows only the order, and takes the priors to be evenly spread."
 
 
 def paper_table(number: int, cells: Sequence[Cell]) -> Grid:
@@ -87,7 +86,7 @@ def _entry(cell: Cell | None, best: float | None, usual: int) -> Entry:
 def _notes(number: int, cells: Sequence[Cell]) -> list[str]:
     notes = [_PRIORS_NOTE] if number == 1 and any(cell.place.prior in PRIORS for cell in cells) else []
     if any(cell.place.method.endswith("_star") for cell in cells):
-        notes.append(_STAR_NOTE)
+        notes.append(STAR_NOTE)
     unlike = {
         (_dataset_name(cell), cell.setting.backbone, cell.setting.epochs, rank(cell.place.method), method_name(cell))
         for cell in cells

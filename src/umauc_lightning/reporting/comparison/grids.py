@@ -23,7 +23,7 @@ def standings(arrangement: Arrangement, metric: Metric) -> tuple[set[Cell], dict
             for cell in peers:
                 paired = Paired.of([(cell, best)])
                 # Over the seeds that they share, a cell may even be ahead of the best.
-                is_behind = paired.differences.size and (paired.differences.mean() < 0) == metric.higher_is_better
+                is_behind = paired.draws.size and (paired.mean < 0) == metric.higher_is_better
                 p_values[cell] = paired.p_value if is_behind else None
     return winners, p_values
 
@@ -87,17 +87,22 @@ def differences_grid(arrangement: Arrangement, labels: Labels, metric: Metric, r
     theirs, tests = {cell.at(axes): cell for cell in reference}, {}
     for rival in arrangement.rivals():
         paired = Paired.of((cell, theirs[cell.at(axes)]) for cell in rival if cell.at(axes) in theirs)
-        if rival != reference and paired.differences.size:
+        if rival != reference and paired.draws.size:
             tests[labels.rival(rival[0])] = paired
-    style, body = "+.4f" if metric.format.endswith("f") else f"+{metric.format}", []
+    body = []
     for (name, paired), p in zip(tests.items(), holm([paired.p_value for paired in tests.values()]), strict=True):
-        wins = (paired.differences > 0 if metric.higher_is_better else paired.differences < 0).sum()
-        interval = "–" if paired.interval is None else " to ".join(f"{end:{style}}" for end in paired.interval)
-        figures = [f"{paired.differences.mean():{style}}", interval, f"{wins} of {len(paired.differences)}"]
+        wins = (paired.draws > 0 if metric.higher_is_better else paired.draws < 0).sum()
+        interval = "–" if paired.interval is None else " to ".join(_signed(end, metric) for end in paired.interval)
+        figures = [_signed(paired.mean, metric), interval, f"{wins} of {len(paired.draws)}"]
         body.append([Entry(name), *map(Entry, [*figures, "–" if p is None else f"{p:.2g}"])])
     caption = (
-        f"{metric.title} less that of {labels.rival(reference[0])}, over all the draws of bags that both have met. "
-        "The p are of paired t tests, adjusted by Holm's method; the intervals are not adjusted."
+        f"{metric.title} less that of {labels.rival(reference[0])}, as the mean of the cells that both have. "
+        "The p are of paired t tests over seeds, which need two in every cell. They are adjusted by Holm's method; "
+        "the intervals are not."
     )
     header = ["", "Mean difference", f"{1 - LEVEL:.0%} interval", "Better in", "p"]
     return Grid(caption, list(map(Entry, header)), body, stub=1) if body else None
+
+
+def _signed(difference: float, metric: Metric) -> str:
+    return format(difference, "+.4f" if metric.format.endswith("f") else f"+{metric.format}").replace("-", "−")

@@ -8,7 +8,7 @@ from typing import Any
 
 from umauc_lightning.reporting.comparison.arrangement import Access, Arrangement, Cell, Values, grouped
 from umauc_lightning.reporting.grid import Entry
-from umauc_lightning.reporting.names import DATASETS, METHODS
+from umauc_lightning.reporting.names import DATASETS, METHODS, STAR_NOTE
 
 _ACCESS = {Access.NONE: "", Access.TUNING: " (oracle tuning)", Access.TRAINING: " (oracle)"}
 _ALWAYS_SHOWN = ("dataset", "m", "prior", "backbone", "epochs", "batch_size")
@@ -68,7 +68,8 @@ class Labels:
             own = {key: value for key, value in shown[identity].items() if usual.get(key) != value}
             name = self.value(cells[0].at(["method"])[0]) + self.access(cells[0])
             notes.append(Entry(f"{name}: {_listed(own) or 'nothing more'}.", mark=self._marks[identity]))
-        return notes
+        names = {self.value(cell.at(["method"])[0]) for cell in self.arrangement.cells} & set(METHODS.values())
+        return [*notes, Entry(STAR_NOTE)] if any(name.endswith("*") for name in names) else notes
 
     def _identity(self, cell: Cell) -> tuple:
         return cell.at(["method"]), cell.access, cell.recipe

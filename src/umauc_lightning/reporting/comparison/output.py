@@ -47,12 +47,15 @@ def write_comparison(
     require_writable(out)
     plots, images = {}, {}
     for key in plotted:
-        plots[key] = out / _file_name(key)
-        save_figure(plot_against(key, arrangement, labels, metric), plots[key])
+        figure, plots[key] = plot_against(key, arrangement, labels, metric), out / _file_name(key)
+        for suffix in (".png", ".pdf"):
+            save_figure(figure, plots[key].with_suffix(suffix))
         images[f"{metric.title} against {key}"] = data_uri(plots[key])
     text = "\n\n".join(map(markdown, grids))
     write_text(out / "comparison.md", "\n\n".join([text, *(f"![]({path.name})" for path in plots.values())]) + "\n")
-    write_text(out / "comparison.tex", "\n\n".join([LATEX_NEEDS, *map(latex, grids)]) + "\n")
+    write_text(
+        out / "comparison.tex", "\n\n".join([LATEX_NEEDS, *map(latex, grids, ["comparison", "differences"])]) + "\n"
+    )
     write_text(out / "comparison.html", render_page("comparison.html", grids=grids, images=images, notes=notes))
     header, rows = _long_table(arrangement, metric)
     write_csv(out / "comparison.csv", header, rows)

@@ -11,7 +11,7 @@ from umauc_lightning.reporting.comparison.arrangement import Access, Arrangement
 from umauc_lightning.reporting.comparison.labels import Labels
 from umauc_lightning.reporting.comparison.metrics import METRICS, Metric
 from umauc_lightning.reporting.names import rank
-from umauc_lightning.reporting.style import COLOURS, literal, new_panels
+from umauc_lightning.reporting.style import COLOURS, colour_numbers, literal, new_panels
 
 _MOST_TICKS = 8
 _SPAN_FOR_A_LOG_SCALE = 8
@@ -26,7 +26,8 @@ def plot_against(key: str, arrangement: Arrangement, labels: Labels, metric: Met
     if len(set(names.values())) == 1 and scene_axes:
         first = [scene_axes.pop(0)]
         names = {cell: labels.heading(first, cell.at(first)) for cell in arrangement.cells}
-    lines, panels = list(dict.fromkeys(names.values())), grouped(arrangement.cells, lambda cell: cell.at(scene_axes))
+    lines = colour_numbers(list(dict.fromkeys(names.values())))
+    panels = grouped(arrangement.cells, lambda cell: cell.at(scene_axes))
     values = sorted({cell.at([key])[0] for cell in arrangement.cells}, key=rank)
     are_numbers = all(type(value) in (int, float) for value in values)
     places = dict(zip(values, values if are_numbers else range(len(values)), strict=True))
@@ -35,7 +36,7 @@ def plot_against(key: str, arrangement: Arrangement, labels: Labels, metric: Met
     for axes, (scene, cells) in zip(all_axes, panels.items(), strict=True):
         for name, line in grouped(cells, names.get).items():
             line.sort(key=lambda cell: rank(cell.at([key])[0]))
-            handles[name] = _draw(axes, [places[cell.at([key])[0]] for cell in line], line, lines.index(name), is_risk)
+            handles[name] = _draw(axes, [places[cell.at([key])[0]] for cell in line], line, lines[name], is_risk)
         if are_numbers and values[0] > 0 and values[-1] >= _SPAN_FOR_A_LOG_SCALE * values[0]:
             axes.set_xscale("log")
         if len(values) <= _MOST_TICKS or not are_numbers:

@@ -12,6 +12,7 @@ from omegaconf import DictConfig
 from umauc_lightning.errors import AlreadyRunningError, InputError, TrainingError
 from umauc_lightning.experiments.cards import card_count, claim_card
 from umauc_lightning.experiments.configs import CONF_DIR, to_plain
+from umauc_lightning.experiments.hints import hint_after
 from umauc_lightning.experiments.unused_keys import find_unused_keys, warning_about
 from umauc_lightning.files import exiting_on_sigterm
 
@@ -62,6 +63,8 @@ def main() -> None:
     except SystemExit as stop:
         if stop.code == 128 + signal.SIGTERM:
             print(f"\nTerminated. {_RESUMABLE}", file=sys.stderr)
+        elif hint := hint_after(stop.__context__):
+            print(hint, file=sys.stderr)
         raise
 
 

@@ -33,6 +33,15 @@ def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
     assert [path.name for path in Path().iterdir()] == ["runs"]
 
 
+@pytest.mark.parametrize(
+    ("override", "hint"), [("methd=umauc", "mean `method`"), ("method.learning_rate=1", "are lr, gamma")]
+)
+def test_a_key_that_hydra_refuses_gets_the_right_ones_named(override, hint):
+    result = train(override)
+    assert result.code == 1
+    assert hint in result.text
+
+
 def test_every_method_learns_from_the_same_bags():
     for method in options("method"):
         faster = ["method.lr=3e-3"] * ("ssc" in method or "vat" in method or "easy" in method)

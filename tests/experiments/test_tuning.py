@@ -83,6 +83,7 @@ def test_a_method_without_its_whole_budget_gets_no_result_and_the_others_do(valu
     result = train("--config-dir=my_conf", "tune=label_free", "method=mine,dllp", *QUICK, "tune.trials=2")
     assert result.code == 1
     assert cause in result.text.partition("no result yet")[2]
+    assert ("See runs/trials/digits-" in result.text) == (cause == "-1")
     assert [one["config"]["method"]["name"] for one in records()] == ["dllp"]
 
 

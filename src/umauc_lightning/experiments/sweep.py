@@ -19,9 +19,12 @@ from umauc_lightning.experiments.launchers import largest_batch, require_launcha
 from umauc_lightning.experiments.plan import DigestCache, is_done, run_folder
 from umauc_lightning.files import require_writable
 from umauc_lightning.runs.ledger import read_ledger
+from umauc_lightning.runs.records import RunFolder
 from umauc_lightning.runs.rows import Row, is_among
 
 Cell = tuple[str, ...]  # One run's overrides.
+_UNREADABLE = ("missing", "damaged")
+AFTER_FAILURES = "A failed run's traceback is in its result.json. Once the cause is mended, repeat the command."
 
 
 class Sweep:
@@ -32,13 +35,16 @@ class Sweep:
         self.job_config = cache(lambda cell: resolve_outside_job(loader.load_sweep_config(config, list(cell))))
         self._digest_of, self._recorded, self._launched = DigestCache(), cache(_recorded_runs), 0
 
-    def record(self, cell: Cell) -> dict[str, Any]:
-        """Empty, if the run has none that can be read. One that failed before it had its data has another folder."""
+    def folder(self, cell: Cell) -> RunFolder:
+        """A run that failed before it had its data has another folder than it would have had."""
         job = self.job_config(cell)
-        for folder in (run_folder(job, self._digest_of(job)), run_folder(job, None)):
-            if folder.state() not in ("missing", "damaged"):
-                return folder.read()
-        return {}
+        folders = run_folder(job, self._digest_of(job)), run_folder(job, None)
+        return next((folder for folder in folders if folder.state() not in _UNREADABLE), folders[0])
+
+    def record(self, cell: Cell) -> dict[str, Any]:
+        """Empty, if the run has none that can be read."""
+        folder = self.folder(cell)
+        return {} if folder.state() in _UNREADABLE else folder.read()
 
     def test_auc(self, cell: Cell) -> float | None:
         """From the run's record, or from its row in ``skip_runs_in``."""
@@ -89,7 +95,7 @@ def run_grid(sweep: Sweep, cells: Sequence[Cell]) -> list[JobReturn]:
     jobs = sweep.launch(cells)
     if failures := failures_among(jobs):
         print(f"\n{len(failures)} of {len(jobs)} runs failed:", *failures, sep="\n  ", file=sys.stderr)
-        print("Tracebacks are in their result.json. Repeat the command to try them again.", file=sys.stderr)
+        print(AFTER_FAILURES, file=sys.stderr)
         raise SystemExit(1)
     folder = sweep.config.output_dir
     print(f"The sweep is done. For tables: umauc compare {folder}, or umauc report {folder} for the paper's.")

@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from umauc_lightning.errors import InputError, require_integer, require_number
 from umauc_lightning.experiments.search_space import draw_trials, flattened
-from umauc_lightning.experiments.sweep import Cell, Sweep, failures_among
+from umauc_lightning.experiments.sweep import AFTER_FAILURES, Cell, Sweep, failures_among
 from umauc_lightning.runs.identity import override_key
 
 # Each rule's figure in a trial's record, and its name.
@@ -50,7 +50,7 @@ def tune(sweep: Sweep, cells: Sequence[Cell]) -> None:
         by_study[tuple(override for override in cell if override_key(override) != "seed")].append(cell)
     shared = set.intersection(*map(set, by_study))
     studies = [_study(sweep, base, own, shared) for base, own in by_study.items()]
-    print(f"Tuning {len(studies)} cells of the sweep.", flush=True)
+    print(f"Tuning: {', '.join(study.name for study in studies)}.", flush=True)
     trial_runs = [run for study in studies for runs in study.trials.values() for run in runs]
     sweep.launch([run for run in trial_runs if not sweep.record(run).get("diverged")])
     problems, choices = [], []
@@ -63,7 +63,8 @@ def tune(sweep: Sweep, cells: Sequence[Cell]) -> None:
     if choices:
         _print_outcomes(sweep, choices)
     if problems := problems + failures_among(jobs):
-        print("\nThese have no result yet:", *problems, "Repeat the command to go on.", sep="\n  ", file=sys.stderr)
+        print("\nThese have no result yet:", *problems, sep="\n  ", file=sys.stderr)
+        print(AFTER_FAILURES, file=sys.stderr)
         raise SystemExit(1)
 
 
@@ -121,10 +122,12 @@ def _choose(sweep: Sweep, study: Study) -> tuple[Cell, float, int]:
         records = [sweep.record(run) for run in runs]
         if any(record.get("diverged") for record in records):
             continue
-        for record in records:
+        for run, record in zip(runs, records, strict=True):
             if record.get("status") != "finished":
                 cause = record.get("error", "it has not finished").partition("\n")[0]
-                raise InputError(f"its trial {' '.join(trial)} has no result: {cause}")
+                raise InputError(
+                    f"its trial {' '.join(trial)} has no result: {cause}\n    See {sweep.folder(run).path}."
+                )
             if key not in record:
                 raise InputError(f"its trials measured no {key}, as too few rows were held out. Raise tune.held_out.")
         figures[trial] = statistics.fmean(record[key] for record in records)

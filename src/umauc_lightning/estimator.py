@@ -35,6 +35,7 @@ from umauc_lightning.pipeline.arguments import (
     as_list,
     as_numbers,
     as_seed,
+    misalignments,
     require_valid_settings,
 )
 from umauc_lightning.pipeline.images import ImageChoices
@@ -141,6 +142,8 @@ class UmAUCRanker(BaseEstimator):
         """
         with naming_arguments():
             sample = self._sample(X, y, groups)
+            for message in misalignments(X, y=y, groups=groups, labels=labels, weights=weights):
+                warnings.warn(message, stacklevel=2)
             text_columns = [0] if is_list_of_texts(X) else []
             rows = len(sample.groups.of_row)
             sample = replace(
@@ -227,6 +230,7 @@ class UmAUCRanker(BaseEstimator):
             known_groups=None if final.offsets is None else _known_groups(prepared.groups, final.offsets, scores),
             verdict=summary["verdict"],
             cautions=summary["cautions"],
+            label_count=summary["knows"]["labels"],
         )
         return doubt
 

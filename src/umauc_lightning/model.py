@@ -39,6 +39,7 @@ class Model:
         quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
         log_odds: whether known rates or outcomes made the scores log odds.
         known_groups: what the groups' known rates add to the scores of their rows.
+        label_count: how many true outcomes it learnt from.
         verdict, cautions: those of the check that an analyst's model was given.
     """
 
@@ -51,6 +52,7 @@ class Model:
     known_groups: KnownGroups | None = None
     verdict: str | None = None
     cautions: Sequence[str] = ()
+    label_count: int = 0
 
     @property
     def gives_probabilities(self) -> bool:
@@ -124,6 +126,7 @@ class Model:
             "known_groups": None if self.known_groups is None else self.known_groups.to_json(),
             "verdict": self.verdict,
             "cautions": list(self.cautions),
+            "label_count": self.label_count,
         }
         write_json(folder / DESCRIPTION, description)
 
@@ -182,6 +185,7 @@ def load(path: str | os.PathLike[str]) -> Model:
             known_groups=_known_groups(description.get("known_groups")),
             verdict=description.get("verdict"),
             cautions=[str(caution) for caution in description.get("cautions", ())],
+            label_count=int(description.get("label_count", 0)),
         )
     except InputError:
         raise

@@ -64,6 +64,9 @@ def test_columns_unlike_those_of_training_draw_a_warning(example, new, predict):
     text = predict(new.assign(age=new["age"] * 12, bmi=np.nan)).text
     assert "'age': 1000 of 1000 rows lie outside" in text
     assert "'bmi': 1000 of 1000 rows have no value" in text
+    recoded = predict(new.assign(exercise="A")).text
+    assert "Warning: Column 'exercise': 1000 of 1000" in recoded
+    assert repr(new["exercise"].dropna()[0]) in recoded
     with pytest.warns(UserWarning, match="'smoker'.*unseen"):
         load(example / "model").decision_function(new.assign(smoker=1))
 

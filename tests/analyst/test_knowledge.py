@@ -103,6 +103,11 @@ def test_an_order_of_counts_is_caught():
         assert "sizes" in fit(X[kept], counts, TOWN[kept]).model_.cautions[0]
 
 
+def test_a_series_in_another_order_than_the_table_draws_a_warning():
+    with pytest.warns(UserWarning, match=r"pass (y|groups)\.loc\[X\.index\]"):
+        fit(X.sort_values("income"))
+
+
 def test_probabilities_agree_with_the_known_rates_and_an_unseen_group_has_none(rated):
     alone, told = (pd.Series(rated.predict_proba(X, groups)[:, 1]) for groups in (None, TOWN))
     assert alone.mean() == pytest.approx(TRUTH.mean(), abs=1e-3)

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from helpers import assert_refused, umauc
 from umauc_lightning import UmAUCRanker, load
 from umauc_lightning.analysis.example import example_tables
+from umauc_lightning.readers.rates import named_total
 
 TABLES = example_tables(600)
 PEOPLE = TABLES["people"].assign(w=1 + TABLES["people"]["age"] % 3)
@@ -92,6 +93,48 @@ def test_evaluate_measures_the_scores_that_predict_gives_with_or_without_groups(
         assert umauc("evaluate", "model", "audited.csv", *LABELS[1:], *flags).code == 0
         expected = roc_auc_score(audited["outcome"] == "yes", load("model").decision_function(audited, groups))
         assert json.loads(Path("evaluation/evaluation.json").read_text())["auc"] == pytest.approx(expected)
+
+
+def test_words_for_unknown_are_no_negatives_and_every_page_says_so():
+    PEOPLE.assign(outcome=OUTCOME.fillna("Not tested")).to_csv("people.csv", index=False)
+    assert "True outcomes: 200 rows" in umauc(*FIT, *LABELS[1:]).text
+    assert "not tested" in Path("model/report.html").read_text()
+    audited = TABLES["audited"].reset_index(drop=True)
+    audited.loc[:19, "outcome"] = ["Pending"] * 10 + ["mild"] * 10
+    audited.assign(w=1).to_csv("audited.csv", index=False)
+    assert umauc("evaluate", "model", "audited.csv", *LABELS[1:]).code == 0
+    assert json.loads(Path("evaluation/evaluation.json").read_text())["rows"] == len(audited) - 10
+    page = Path("evaluation/evaluation.html").read_text().replace("&#39;", "'")
+    assert "'pending' are taken to mean unknown" in page
+    assert "'mild', 'no' count as negative" in page
+    assert "learnt from 200 true outcomes." in page
+    assert "very outcomes" not in page
+
+
+def test_evaluating_on_the_outcomes_of_training_gives_no_green_light():
+    PEOPLE.assign(outcome=OUTCOME).to_csv("people.csv", index=False)
+    assert "whose outcomes it has not seen" in umauc(*FIT, *LABELS[1:]).text
+    assert "this file has just as many" in umauc("evaluate", "model", "people.csv", *LABELS[1:]).text
+    assert '"verdict amber">\n<h1>Check first' in Path("evaluation/evaluation.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("header", "total"),
+    [
+        *[("Percent", 100), ("Obese (%)", 100), ("Rate per 1000", 1000), ("Deaths per 100,000", 100_000)],
+        *[("cases_per_100k", 100_000), ("Births/1.000", 1000), ("per 100 people", 100), ("rate", None)],
+        *[("Rate 2019/2020", None), ("Rate 2009/10", None), ("paper 100", None), ("per 1,500", None)],
+    ],
+)
+def test_a_header_may_name_its_total(header, total):
+    assert named_total(header) == total
+
+
+def test_a_total_that_the_header_contradicts_is_refused():
+    counties = TABLES["counties"]
+    counties.assign(rate=100 * counties["rate"]).rename(columns={"rate": "Percent"}).to_csv("counties.csv", index=False)
+    assert_refused(umauc(*FIT, "--of=1000"), "'Percent' is out of 100", "--as-is")
+    assert umauc(*FIT, "--of=1000", "--as-is").code == 0
 
 
 def test_the_model_itself_carries_its_verdict_and_cautions(example):

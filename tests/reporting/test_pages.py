@@ -80,6 +80,7 @@ def report(**changes):
 def evaluation(scores, labels, log_odds=True, interval=(0.7, 0.8), positive="yes"):
     result = {"rows": len(labels), "positives": labels.sum(), "auc": np.mean(interval), "interval": interval}
     result["lift"] = [{"top_share": 0.1, "rows": 10, "positive_rate": 0.9, "lift": 1.8}]
+    result |= {"warnings": [], "may_be_learnt": False}
     roc = {"fpr": [0, 0.2, 1], "tpr": [0, 0.7, 1]}
     return render_evaluation_report(result, scores, labels, roc, log_odds, "sample.csv", positive)
 

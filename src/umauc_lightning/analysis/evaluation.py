@@ -45,9 +45,18 @@ def evaluate_file(
     chunks = list(read_and_score(model, data, label, conventions, group))
     keys = pd.concat([chunk.keys for chunk in chunks])
     outcomes = keys.str.partition("/")[0] if data.is_dir() else keys
-    known, labels = read_outcomes(outcomes, positive, Table(pd.DataFrame(), str(data), conventions))
+    known, labels, warnings = read_outcomes(outcomes, positive, Table(pd.DataFrame(), str(data), conventions))
     if not known.all():
         log.warning("%d rows have no outcome, and are left out.", (~known).sum())
+    may_be_learnt = model.label_count == len(labels)
+    if model.label_count:
+        as_many = ", and this file has just as many" if may_be_learnt else ""
+        warnings.append(
+            f"The model learnt from {model.label_count:,} true outcomes{as_many}. The figures are too good "
+            "unless these rows are other ones."
+        )
+    for warning in warnings:
+        log.warning("Warning: %s", warning)
     scores = np.concatenate([chunk.scores for chunk in chunks])[known]
     if model.gives_probabilities:
         log.info(
@@ -61,6 +70,8 @@ def evaluate_file(
         "auc": value,
         "interval": interval,
         "lift": [_lift(scores, labels, share) for share in _TOP_SHARES if share * len(labels) >= _FEWEST_FOR_LIFT],
+        "warnings": warnings,
+        "may_be_learnt": may_be_learnt,
     }
     require_writable(out)
     write_json(out / "evaluation.json", result)

@@ -51,12 +51,14 @@ def add_further(sample: Sample, further: Further, request: Request) -> Sample:
     conventions = Conventions(decimal=request.conventions.decimal, missing=request.conventions.missing)
     spent = [str(parts[0].column(further.weight).name)] if further.weight else []
     weights = read_columns(parts, spent, numeric=spent)[0][0].values if spent else None
-    labels = None
+    labels, warnings = None, list(sample.warnings)
     if further.label is not None and further.positive is not None:
         if further.labels is None:
-            labels = _as_labels(pd.concat([part.text(further.label) for part in parts]), further.positive, parts[0])
+            outcomes = pd.concat([part.text(further.label) for part in parts])
+            labels, found = _as_labels(outcomes, further.positive, parts[0])
         else:
-            labels = _joined_labels(parts, sample.id_column, further, conventions, request.drop_unmatched)
+            labels, found = _joined_labels(parts, sample.id_column, further, conventions, request.drop_unmatched)
+        warnings += found
         spent += parts[0].named(further.label)
         log.info("True outcomes: %d rows, of which %d are positive.", np.isfinite(labels).sum(), np.nansum(labels))
     breakdowns = {}
@@ -66,26 +68,28 @@ def add_further(sample: Sample, further: Further, request: Request) -> Sample:
             raise InputError(f"{path} is a second breakdown by {name!r}. Give one for each column.")
         breakdowns[name] = rates
         log.info("Rates by %r: %s", name, listing(f"{level} {percent(rate)}" for level, rate in rates.items()))
-    return replace(sample, labels=labels, weights=weights, breakdowns=breakdowns, spent_columns=spent)
+    return replace(
+        sample, labels=labels, weights=weights, breakdowns=breakdowns, spent_columns=spent, warnings=warnings
+    )
 
 
-def _as_labels(outcomes: pd.Series, positive: str, table: Table) -> np.ndarray:
-    known, is_positive = read_outcomes(outcomes, positive, table)
+def _as_labels(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarray, list[str]]:
+    known, is_positive, warnings = read_outcomes(outcomes, positive, table)
     labels = np.full(len(known), np.nan)
     labels[known] = is_positive
-    return labels
+    return labels, warnings
 
 
 def _joined_labels(
     parts: list[Table], id_column: str | None, further: Further, conventions: Conventions, drop_unmatched: bool
-) -> np.ndarray:
+) -> tuple[np.ndarray, list[str]]:
     assert further.labels is not None
     assert further.label is not None
     assert further.positive is not None
     if id_column is None:
         raise InputError("--labels is joined to the data by an id. Name its column with --id.")
     table = read_table(further.labels, conventions, Hints(columns=[id_column, further.label]))
-    outcomes = _as_labels(table.text(further.label), further.positive, table)
+    outcomes, warnings = _as_labels(table.text(further.label), further.positive, table)
     written, outcomes = table.text(id_column)[~np.isnan(outcomes)], outcomes[~np.isnan(outcomes)]
     ours, theirs = pd.concat([part.text(id_column) for part in parts]), written
     if not theirs.isin(ours).all():  # A spreadsheet may have made 7 or 7.0 of 007.
@@ -97,7 +101,7 @@ def _joined_labels(
         problem = f"{table.culprits(written, unknown)}: no row of the data has such an id."
         if not drop_unmatched:
             raise InputError(f"{problem} Mend that, or pass --drop-unmatched.")
-        log.warning("Warning: %s Those labels are dropped.", problem)
+        warnings.append(f"{problem} Those labels are dropped.")
     if (shared := ~unknown & theirs.isin(ours[ours.duplicated()])).any():
         raise InputError(f"{table.culprits(written, shared)}: several rows of the data have such an id.")
-    return by_id.first().drop("", errors="ignore").reindex(ours.to_numpy()).to_numpy(float)
+    return by_id.first().drop("", errors="ignore").reindex(ours.to_numpy()).to_numpy(float), warnings

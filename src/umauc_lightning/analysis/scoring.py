@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.data.encoders import ImageEncoder
+from umauc_lightning.data.features import Feature
 from umauc_lightning.data.table_encoder import EMPTY, OUT_OF_RANGE, UNREAD, UNSEEN, Oddities, TableEncoder
 from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError, listing
@@ -117,9 +118,19 @@ def _score_table(
         groups = joined([table.text(name) for name in table.split(group)]) if group else None
         kept = [table.text(name) for flag in keep for name in table.split(flag)]
         yield Chunk(keys, model.scorer.score(rows).numpy(), groups, kept)
-    for (name, oddity), cells in oddities.items():
-        if cells > _USUAL_SHARE[oddity] * count:
-            log.warning("Column %r: %s of %s rows %s.", name, cells, count, oddity)
+    for feature in encoder.features:
+        for oddity, usual in _USUAL_SHARE.items():
+            if (cells := oddities[feature.name, oddity]) > usual * count:
+                _warn_of(feature, oddity, cells, count)
+
+
+def _warn_of(feature: Feature, oddity: str, cells: int, count: int) -> None:
+    message = f"Column {feature.name!r}: {cells} of {count} rows {oddity}."
+    if oddity == OUT_OF_RANGE:
+        message += " Check its unit, and name any code for missing with --missing."
+    elif oddity == UNSEEN and cells > count / 2:
+        message += f" Training had {listing(filter(None, feature.levels))}. If these are coded otherwise, recode them."
+    log.warning("%s%s", "Warning: " if cells > count / 2 else "", message)
 
 
 def _array(path: Path, name: str) -> pd.Series:

@@ -52,10 +52,12 @@ def fit(
         str | None, Option(help="The column that holds each row's group, or several: state,county.")
     ] = None,
     by: Annotated[str | None, Option(help="The order's column of rates or ranks; by default its second.")] = None,
-    of: Annotated[str | None, Option(help="The values are counts out of this column, or this number.")] = None,
+    of: Annotated[str | None, Option(help="What the values are out of: 1, 100, 100000, or a column of totals.")] = None,
     order_group: Annotated[str | None, Option(help="The order's column of groups, where several could be.")] = None,
     where: Annotated[list[str] | None, Option(help="COLUMN=VALUE: the order's rows to use. Repeatable.")] = None,
-    as_is: Annotated[bool, Option("--as-is", help="Use order values that look like counts or codes.")] = False,
+    as_is: Annotated[
+        bool, Option("--as-is", help="Use order values that look like counts or codes, or belie their header.")
+    ] = False,
     label: Annotated[str | None, Option(help="The column of true outcomes, which may be empty in most rows.")] = None,
     positive: Annotated[str | None, Option(help="The outcome that counts as positive.")] = None,
     labels: Annotated[Path | None, Option(help="A table that holds the --label column, joined by --id.")] = None,
@@ -136,7 +138,8 @@ def fit(
     auc = _with_interval(summary["bag_order_auc"], summary["interval"])
     is_corrected = summary["knows"]["labels"] or summary["knows"]["breakdowns"]
     print(f"Held-out group-order AUC{', from the groups alone' if is_corrected else ''}: {auc}; chance is 0.5.")
-    print("That is how well the score follows your order. For how well it ranks individuals: umauc evaluate")
+    whom = ", on people whose outcomes it has not seen" if summary["knows"]["labels"] else ""
+    print(f"That is how well the score follows your order. For how well it ranks individuals: umauc evaluate{whom}")
     print("What would help most:", summary["advice"][0]["text"])
     for caution in summary["cautions"]:
         print("Caution:", caution)

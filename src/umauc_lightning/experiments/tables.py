@@ -124,7 +124,9 @@ def natural(store: DataStore, table: str, group: str | None, split_seed: int | N
 
 
 def _labelled(table: Table, label: str, positive: str, key: Sequence[str], choices: ColumnChoices) -> LabelledTable:
-    known, labels = read_outcomes(table.text(label), positive, table)
+    known, labels, warnings = read_outcomes(table.text(label), positive, table)
+    for warning in warnings:
+        log.warning("Warning: %s", warning)
     if not known.all():
         log.warning("Warning: %d rows have no %r, and are left out.", (~known).sum(), label)
     for names in map(table.text, key):

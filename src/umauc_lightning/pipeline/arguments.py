@@ -43,6 +43,18 @@ def as_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def misalignments(X: Any, **arguments: Any) -> list[str]:
+    """Warnings of each Series that has the index of ``X`` in another order, as after sorting only one of them."""
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return []
+    return [
+        f"{name} has the index of X in another order. Rows are matched by position; to go by index, pass "
+        f"{name}.loc[X.index]."
+        for name, values in arguments.items()
+        if isinstance(values, pd.Series) and not values.index.equals(X.index) and X.index.isin(values.index).all()
+    ]
+
+
 def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Groups:
     """Without ``names``, each value of ``y`` is a group, and is its name."""
     values, written = _order_values(X, y)
@@ -67,7 +79,7 @@ def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Gro
     return Groups.ordered(of_row, group_names, entries, values[first_row], values[first_row] if are_rates else None)
 
 
-def as_numbers(name: str, values: Any, rows: int) -> np.ndarray | None:
+def as_numbers(name: str, values: Any, rows: int, meant: str = "numbers") -> np.ndarray | None:
     """(N,) floats, with NaN for None and pandas' missing values."""
     if values is None:
         return None
@@ -77,11 +89,11 @@ def as_numbers(name: str, values: Any, rows: int) -> np.ndarray | None:
     try:
         return np.where(pd.isna(cells), np.nan, cells).astype(float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be numbers: {error}.") from None
+        raise InputError(f"{name} must be {meant}: {error}.") from None
 
 
 def as_labels(labels: Any, rows: int) -> np.ndarray | None:
-    values = as_numbers("labels", labels, rows)
+    values = as_numbers("labels", labels, rows, "1, 0, or NaN where unknown")
     if values is not None and len(others := np.setdiff1d(values[~np.isnan(values)], [0, 1])):
         raise InputError(f"labels must be 1, 0, or NaN where unknown; got {listing(map(cell_text, others))}.")
     return values

@@ -102,7 +102,7 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
             )
     if SURVEY_WEIGHT in left_out.values() and sample.weights is None:
         weights = listing((name for name in left_out if left_out[name] == SURVEY_WEIGHT), 3)
-        warnings.append(f"The survey weights {weights} are no predictors, and rows are not weighted without --weight.")
+        warnings.append(f"The rows are not weighted. To weight them by {weights}, pass --weight.")
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
         raise NoUsableColumnError(f"No column is left to learn from.{reasons}")

@@ -7,12 +7,10 @@ import numpy as np
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.ranking import Order
-from umauc_lightning.readers.rates import is_measure, read_rates
+from umauc_lightning.readers.rates import PERCENT_WORDS, is_measure, read_rates
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import read_table
 from umauc_lightning.readers.text import as_text, words
-
-_PERCENT_WORDS = words("% pct percent percentage")
 
 
 def read_breakdown(
@@ -49,7 +47,7 @@ def _rates(table: Table, others: list[str], order: Order, group_rates: np.ndarra
     values, out_of = read_rates(table, name, everything), np.ones(len(table.frame))
     if name in table.percent or as_text(table.column(name)).str.contains("%").any():
         pass  # 12% was read as 0.12.
-    elif _PERCENT_WORDS & words(name):
+    elif PERCENT_WORDS & words(name):
         out_of *= 100
     elif totals and (chosen or not order.by):
         out_of = read_rates(table, totals[0], everything)

@@ -1,6 +1,6 @@
 """A column of true outcomes."""
 
-import logging
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,26 +8,40 @@ import pandas as pd
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import read_categories
 from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import SAYS_MISSING
 
-log = logging.getLogger(__name__)
+_SAYS_UNKNOWN = SAYS_MISSING | {"unknown", "not known", "missing", "pending", "inconclusive", "indeterminate"}
+_SAYS_UNKNOWN |= {"not tested", "untested", "not done", "not checked", "not assessed", "no result"}
 
 
-def read_outcomes(outcomes: pd.Series, positive: str, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows have an outcome, and for those, whether it is ``positive``."""
+class Outcomes(NamedTuple):
+    """Which rows have an outcome; for those, whether it is positive; and what was taken for granted."""
+
+    known: np.ndarray
+    is_positive: np.ndarray
+    warnings: list[str]
+
+
+def read_outcomes(outcomes: pd.Series, positive: str, table: Table) -> Outcomes:
+    """A word such as "pending" means unknown, unless it is ``positive`` or the only other outcome."""
     with_wanted = pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.replace(
         r"^(\d+)[.,]0+$", r"\1", regex=True
     )
     codes, levels = read_categories(with_wanted.str.lower().replace({"y": "yes", "n": "no"}), table)
-    codes, wanted = codes[:-1], codes[-1]
-    known = np.array([bool(level) for level in levels])[codes]
-    present = [levels[code] for code in np.unique(codes[known])]
-    if not (codes[known] == wanted).any():
+    codes, wanted = codes[:-1], levels[codes[-1]]
+    present = [levels[code] for code in np.unique(codes) if levels[code]]
+    if wanted not in present:
         raise InputError(f"No row of {table.source} has the outcome {positive!r}. It has {listing(present) or 'none'}.")
-    if len(present) < 2:
+    if not (others := [level for level in present if level != wanted]):
         raise InputError(
             f"Every row of {table.source} is positive; an AUC needs negatives too. Empty cells count as unknown."
         )
-    if len(present) > 2:
-        negatives = listing(level for level in present if level != levels[wanted])
-        log.warning("Warning: %s all count as negative. Name any that means unknown with --missing.", negatives)
-    return known, codes[known] == wanted
+    negatives, warnings = [level for level in others if level not in _SAYS_UNKNOWN] or others, []
+    if unknown := [level for level in others if level not in negatives]:
+        warnings.append(f"The outcomes {listing(unknown)} are taken to mean unknown.")
+    if len(negatives) > 1 or negatives[0] in _SAYS_UNKNOWN:
+        warnings.append(
+            f"The outcomes {listing(negatives)} count as negative. Name any that means unknown with --missing."
+        )
+    known = np.isin(levels, [wanted, *negatives])[codes]
+    return Outcomes(known, codes[known] == levels.index(wanted), warnings)

@@ -13,7 +13,7 @@ from umauc_lightning.readers import join as joining
 from umauc_lightning.readers.grouped import Grouped
 from umauc_lightning.readers.layout import TOTAL, Hints
 from umauc_lightning.readers.numbers import contradicts_decimal_flag
-from umauc_lightning.readers.rates import RANK_WORDS, is_measure, read_rates, require_plausible
+from umauc_lightning.readers.rates import RANK_WORDS, is_measure, named_total, read_rates, require_plausible
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import read_table
 from umauc_lightning.readers.text import as_text, column_key, fold
@@ -148,12 +148,23 @@ def _values(
         return values if order.most_positive == "highest" else -values, entries
     if totals is None:
         in_percent = name in table.percent or as_text(table.column(name)).str.contains("%").any()  # Then 12% is 0.12.
+        if not (in_percent or order.as_is):
+            _require_the_headers_total(table, name, order.of)
         totals = np.full(len(values), 1.0 if in_percent else float(order.of))
     else:
         entries = [f"{entry} of {total:.12g}" for entry, total in zip(entries, totals, strict=True)]
     if (outside := (values < 0) | (values > totals)).any():
         raise InputError(f"{table.culprits(table.column(name), outside)} is not between 0 and --of {order.of}.")
     return values / np.where(totals > 0, totals, np.nan), entries
+
+
+def _require_the_headers_total(table: Table, name: str, of: str) -> None:
+    if (named := named_total(name)) in (None, float(of)):
+        return
+    problem = f"{table.source}: by its name, {name!r} is out of {named:,}, but --of is {of}."
+    if (named, float(of)) != (100, 1):  # Shares often stand under a name such as pct.
+        raise InputError(f"{problem} Pass --of {named}, or --as-is if the name misleads.")
+    log.warning("Warning: %s If 0.5 means half a percent, pass --of 100.", problem)
 
 
 def _default_measure(table: Table, names: list[str]) -> str:

@@ -19,6 +19,10 @@ RANK_WORDS = words("rank ranking place position order rang tier standing priorit
 _RATE_WORDS = words("% rate rates share pct percent percentage per proportion prevalence incidence ratio")
 _RATE_WORDS |= words("mortality quote anteil taux tasa")
 _PER_SO_MANY = re.compile(r"(?i)(/ ?10*|(?<!\d)100)([ ,._]?000|k)")  # Deaths/100,000, cases_100k.
+_NAMED_TOTAL = re.compile(
+    r"(?i)(?:(?<![a-z])per|(?<!\d)/)[ _]?(10{0,2}(?:[ ,._]?000)+|10{1,2}|1(?=k))(?:(k)|(?![\d,.]*\d))"
+)
+PERCENT_WORDS = words("% pct percent percentage")
 _SIGNED_WORDS = words("change growth diff difference margin net profit swing z balance surplus gain effect residual")
 _SIGNED_WORDS |= words("return lead gap trend log logit anomaly")
 _SCALE_WORDS = words("score index points mean median average income price rent wage salary cost gdp density")
@@ -40,6 +44,13 @@ _CODE = re.compile(r"-?(9+[5-9]?|8+|7+|66+|55+|33+|22+)(\.9+)?|-[1-9]")
 def _is_rate(column: pd.Series) -> bool:
     is_named_so = _RATE_WORDS & words(column.name) or _PER_SO_MANY.search(str(column.name))
     return bool(is_named_so or as_text(column).str.contains("%").any())
+
+
+def named_total(name: str) -> int | None:
+    """What a header says that its rates are out of: 100 for ``Percent``, 100,000 for ``Deaths per 100k``."""
+    if found := _NAMED_TOTAL.search(name):
+        return int(re.sub(r"\D", "", found[1])) * (1000 if found[2] else 1)
+    return 100 if PERCENT_WORDS & words(name) else None
 
 
 def _is_money(column: pd.Series) -> bool:

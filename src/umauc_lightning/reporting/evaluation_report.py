@@ -51,7 +51,7 @@ def render_evaluation_report(
         r=result,
         source=source,
         positive=positive,
-        answer=_answer(result["interval"], bands),
+        answer=_answer(result["interval"], bands, result["may_be_learnt"]),
         bands=bands,
         predicted=float(expit(scores).mean()) if log_odds else None,
         calibration=_calibration_plot(bands) if log_odds else _observed_rows(bands, float(labels.mean())),
@@ -90,10 +90,12 @@ def _band_name(start: float, end: float) -> str:
     return f"Bottom {percent(1 - start)}" if end == 1 else f"{100 * start:.0f}–{end:.0%}"
 
 
-def _answer(interval: Sequence[float], bands: Sequence[Band]) -> str:
+def _answer(interval: Sequence[float], bands: Sequence[Band], may_be_learnt: bool) -> str:
     low, high = interval
     if low <= 0.5:
         return "reversed" if high < 0.5 else "chance"
+    if may_be_learnt:
+        return "learnt"
     if low < WEAK_AUC:
         return "weak"
     return "rank only" if any(band.is_miscalibrated for band in bands) else "use"

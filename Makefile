@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 FLOORS_VENV ?= .venv-floors
+# Compiling all of torch takes pip longer than installing it. Python caches what it imports instead, so it must be free to.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-quick lint test-install test-floors test-slurm test-gpu bench notebooks
 
@@ -30,7 +32,7 @@ test-install: $(READY)
 test-floors:
 	test -x $(FLOORS_VENV)/bin/python || $(PYTHON) -m venv $(FLOORS_VENV)
 	$(FLOORS_VENV)/bin/python tests/floors.py > $(FLOORS_VENV)/floors.txt
-	$(FLOORS_VENV)/bin/pip install --quiet --constraint $(FLOORS_VENV)/floors.txt --editable '.[dev]'
+	$(FLOORS_VENV)/bin/pip install --quiet --no-compile --constraint $(FLOORS_VENV)/floors.txt --editable '.[dev]'
 	$(FLOORS_VENV)/bin/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 # Needs root on Debian or Ubuntu.
@@ -76,5 +78,5 @@ notebooks: $(READY)
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@

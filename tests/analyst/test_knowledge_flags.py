@@ -100,13 +100,13 @@ def test_words_for_unknown_are_no_negatives_and_every_page_says_so():
     assert "True outcomes: 200 rows" in umauc(*FIT, *LABELS[1:]).text
     assert "not tested" in Path("model/report.html").read_text()
     audited = TABLES["audited"].reset_index(drop=True)
-    audited.loc[:19, "outcome"] = ["Pending"] * 10 + ["mild"] * 10
+    audited.loc[:19, "outcome"] = ["Pending"] * 10 + ["refused"] * 10
     audited.assign(w=1).to_csv("audited.csv", index=False)
     assert umauc("evaluate", "model", "audited.csv", *LABELS[1:]).code == 0
     assert json.loads(Path("evaluation/evaluation.json").read_text())["rows"] == len(audited) - 10
     page = Path("evaluation/evaluation.html").read_text().replace("&#39;", "'")
     assert "'pending' are taken to mean unknown" in page
-    assert "'mild', 'no' count as negative" in page
+    assert "'no', 'refused' count as negative" in page
     assert "learnt from 200 true outcomes." in page
     assert "very outcomes" not in page
 
@@ -124,6 +124,8 @@ def test_evaluating_on_the_outcomes_of_training_gives_no_green_light():
         *[("Percent", 100), ("Obese (%)", 100), ("Rate per 1000", 1000), ("Deaths per 100,000", 100_000)],
         *[("cases_per_100k", 100_000), ("Births/1.000", 1000), ("per 100 people", 100), ("rate", None)],
         *[("Rate 2019/2020", None), ("Rate 2009/10", None), ("paper 100", None), ("per 1,500", None)],
+        *[("Rate (95% CI)", None), ("per 100 thousand", None), ("per 10^5", None), ("per 10⁵", None)],
+        *[("per 100\u00a0000", 100_000), ("per 100'000", 100_000), ("per 100 K", 100_000), ("per 100 kids", 100)],
     ],
 )
 def test_a_header_may_name_its_total(header, total):

@@ -86,7 +86,7 @@ def test_cells_count_alike_and_one_with_a_single_seed_allows_no_test():
     uneven = Paired(np.array([[0.1, 0.2, 0.3], [0.5, 0.7, np.nan]]))
     assert uneven.mean == pytest.approx(0.4)
     without_each_seed = np.array([0.475, 0.35, 0.375])
-    margin = stats.t.isf(0.025, 2) * np.sqrt(2 * without_each_seed.var())
+    margin = stats.t.isf(0.025, 1) * np.sqrt(2 * without_each_seed.var())
     assert uneven.interval == pytest.approx((0.4 - margin, 0.4 + margin))
     assert Paired(np.array([[0.1, 0.2, 0.3], [0.5, np.nan, np.nan]])).p_value is None
 

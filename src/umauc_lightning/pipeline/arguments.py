@@ -45,11 +45,11 @@ def as_seed(random_state: Any) -> int:
 
 def misalignments(X: Any, **arguments: Any) -> list[str]:
     """Warnings of each Series that has the index of ``X`` in another order, as after sorting only one of them."""
-    if not isinstance(X, pd.DataFrame | pd.Series):
+    if not (isinstance(X, pd.DataFrame | pd.Series) and X.index.is_unique):
         return []
     return [
-        f"{name} has the index of X in another order. Rows are matched by position; to go by index, pass "
-        f"{name}.loc[X.index]."
+        f"{name} has the index of X in another order. Rows are matched by position. If its index is what tells "
+        f"whose values they are, pass {name}.loc[X.index]."
         for name, values in arguments.items()
         if isinstance(values, pd.Series) and not values.index.equals(X.index) and X.index.isin(values.index).all()
     ]

@@ -8,10 +8,10 @@ import pandas as pd
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import read_categories
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import SAYS_MISSING
 
-_SAYS_UNKNOWN = SAYS_MISSING | {"unknown", "not known", "missing", "pending", "inconclusive", "indeterminate"}
-_SAYS_UNKNOWN |= {"not tested", "untested", "not done", "not checked", "not assessed", "no result"}
+# Only words that name no outcome. "Refused" and "suppressed" may well be one.
+_SAYS_UNKNOWN = {"unknown", "not known", "don't know", "pending", "inconclusive", "indeterminate", "no result"}
+_SAYS_UNKNOWN |= {"not tested", "untested", "not checked", "not assessed", "not available", "no data"}
 
 
 class Outcomes(NamedTuple):
@@ -23,7 +23,7 @@ class Outcomes(NamedTuple):
 
 
 def read_outcomes(outcomes: pd.Series, positive: str, table: Table) -> Outcomes:
-    """A word such as "pending" means unknown, unless it is ``positive`` or the only other outcome."""
+    """A word such as "pending" means unknown, unless it is ``positive`` or no negative would be left."""
     with_wanted = pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.replace(
         r"^(\d+)[.,]0+$", r"\1", regex=True
     )

@@ -11,7 +11,7 @@ from umauc_lightning.errors import InputError
 from umauc_lightning.readers.columns import CODE_WORDS, require_readable
 from umauc_lightning.readers.numbers import is_readable, read_numbers, with_decimal_mark
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import TEXT, as_text, words
+from umauc_lightning.readers.text import TEXT, as_text, fold, words
 
 log = logging.getLogger(__name__)
 # What a column's name says of its values.
@@ -20,7 +20,8 @@ _RATE_WORDS = words("% rate rates share pct percent percentage per proportion pr
 _RATE_WORDS |= words("mortality quote anteil taux tasa")
 _PER_SO_MANY = re.compile(r"(?i)(/ ?10*|(?<!\d)100)([ ,._]?000|k)")  # Deaths/100,000, cases_100k.
 _NAMED_TOTAL = re.compile(
-    r"(?i)(?:(?<![a-z])per|(?<!\d)/)[ _]?(10{0,2}(?:[ ,._]?000)+|10{1,2}|1(?=k))(?:(k)|(?![\d,.]*\d))"
+    r"(?:(?<![a-z])per|(?<!\d)/)[ _]?(10{0,2}(?:[ ,.'_]?000)+|10{1,2}|1(?= ?k\b))"
+    r"(?:( ?k)\b|(?![ ,.'_^e]*\d|[ _]?(?:thousand|million|lakh)))"
 )
 PERCENT_WORDS = words("% pct percent percentage")
 _SIGNED_WORDS = words("change growth diff difference margin net profit swing z balance surplus gain effect residual")
@@ -48,9 +49,9 @@ def _is_rate(column: pd.Series) -> bool:
 
 def named_total(name: str) -> int | None:
     """What a header says that its rates are out of: 100 for ``Percent``, 100,000 for ``Deaths per 100k``."""
-    if found := _NAMED_TOTAL.search(name):
+    if found := _NAMED_TOTAL.search(fold(name)):
         return int(re.sub(r"\D", "", found[1])) * (1000 if found[2] else 1)
-    return 100 if PERCENT_WORDS & words(name) else None
+    return 100 if PERCENT_WORDS & words(re.sub(r"\d ?%", "", name)) else None  # As in "Rate (95% CI)".
 
 
 def _is_money(column: pd.Series) -> bool:

@@ -54,14 +54,15 @@ class Paired:
         """Student's t, scaled by the jackknife's standard error over seeds. None, without a spread to test by.
 
         A seed's first weights and random numbers serve every scene, so its scenes are not independent draws.
-        Where all scenes have the same seeds, this is the t test of the seeds' means.
+        Where all scenes have the same seeds, this is the t test of the seeds' means. Otherwise the scene with
+        the fewest has the most say in the error, so it gives the degrees of freedom.
         """
-        if not self.differences.size or (~np.isnan(self.differences)).sum(1).min() < 2:
+        if not self.differences.size or (fewest := (~np.isnan(self.differences)).sum(1).min()) < 2:
             return None
         seeds = self.differences.shape[1]
         without = [_mean_of_scenes(np.delete(self.differences, seed, axis=1)) for seed in range(seeds)]
         error = np.sqrt((seeds - 1) * np.var(without))
-        return stats.t(seeds - 1, scale=error) if error > 1e-12 else None
+        return stats.t(fewest - 1, scale=error) if error > 1e-12 else None
 
 
 def _mean_of_scenes(differences: np.ndarray) -> float:

@@ -26,7 +26,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 test-install: $(READY)
-	$(BIN)/pytest -m install
+	$(BIN)/pytest -m install tests/test_install.py
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows. The second venv takes several GB.
 test-floors:
@@ -39,7 +39,7 @@ test-floors:
 test-slurm: $(READY)
 	command -v slurmctld slurmd >/dev/null || { apt-get update -qq && \
 	  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
-	$(BIN)/pytest -m slurm
+	$(BIN)/pytest -m slurm tests/experiments/test_slurm.py
 
 # Needs a CUDA card. Once the data is there, a part that fails lets the others go on, and fails the target at the end.
 # A repeat resumes the two runs, or skips them if finished: delete results/gpu/runs to train afresh.

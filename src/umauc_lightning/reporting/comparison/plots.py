@@ -16,6 +16,7 @@ from umauc_lightning.reporting.style import COLOURS, colour_numbers, literal, ne
 _MOST_TICKS = 8
 _SPAN_FOR_A_LOG_SCALE = 8
 _MARKERS = "osD^v"
+_SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}  # Each word ends at its tick.
 
 
 def plot_against(key: str, arrangement: Arrangement, labels: Labels, metric: Metric) -> Figure:
@@ -40,10 +41,9 @@ def plot_against(key: str, arrangement: Arrangement, labels: Labels, metric: Met
         if are_numbers and values[0] > 0 and values[-1] >= _SPAN_FOR_A_LOG_SCALE * values[0]:
             axes.set_xscale("log")
         if len(values) <= _MOST_TICKS or not are_numbers:
-            axes.set_xticks(list(places.values()), [literal(labels.value(value)) for value in values])
+            slant = {} if are_numbers else _SLANTED
+            axes.set_xticks(list(places.values()), [literal(labels.value(value)) for value in values], **slant)
             axes.set_xticks([], minor=True)
-        if not are_numbers:
-            axes.tick_params("x", labelrotation=30)
         axes.set(xlabel=literal(key), ylabel=metric.title, yscale="log" if is_risk else "linear")
         axes.set_title(literal(labels.heading(scene_axes, scene)), fontsize=10)
         axes.sharey(all_axes[0])

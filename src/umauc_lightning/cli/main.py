@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from umauc_lightning.cli import analyst, researcher
+from umauc_lightning.cli import fitting, researcher, scoring
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.files import exiting_on_sigterm
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(analyst.example, analyst.fit, analyst.predict, analyst.evaluate, analyst.export),
+    *(fitting.example, fitting.fit, scoring.predict, scoring.evaluate, scoring.export),
     *(researcher.report, researcher.compare, researcher.status, researcher.data, researcher.dashboard),
 ):
     app.command()(command)

@@ -1,0 +1,88 @@
+"""The subcommands that use a saved model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from umauc_lightning.cli.shared import (
+    Dates,
+    Decimal,
+    Delimiter,
+    Encoding,
+    Id,
+    Missing,
+    Sheet,
+    stated_conventions,
+    with_interval,
+)
+
+ModelFolder = Annotated[Path, Argument(help="The folder that `umauc fit` wrote.")]
+Data = Annotated[Path, Argument(help="A table, an .npz file or a folder of images.")]
+KnownGroup = Annotated[str | None, Option(help="The column of groups, so that their known rates count too.")]
+
+
+def predict(
+    model: ModelFolder,
+    data: Data,
+    out: Annotated[Path, Option(help="The file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet.")] = Path(
+        "scores.csv"
+    ),
+    id_column: Id = None,
+    probability: Annotated[bool, Option("--probability", help="Add a probability, where the model gives one.")] = False,
+    group: KnownGroup = None,
+    keep: Annotated[list[str] | None, Option(help="A column to carry over. Repeatable.")] = None,
+    top: Annotated[str | None, Option(help="Write only the highest, best first: 10% or 500.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that holds no earlier scores.")] = False,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    sheet: Sheet = None,
+) -> None:
+    """Score new rows. The percentile is among the rows that the model was fitted on."""
+    from umauc_lightning.analysis.prediction import Wanted, predict_file
+
+    conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
+    wanted = Wanted(id_column=id_column, probability=probability, group=group, keep=keep or (), top=top)
+    scored, written = predict_file(model, data, out, wanted, conventions, overwrite)
+    print(f"Scored {scored:,} rows", f"and wrote the highest {written:,} to {out}" if top else f"into {out}")
+
+
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    positive: Annotated[str, Option(help="The outcome that counts as positive.")],
+    label: Annotated[str | None, Option(help="The column of true outcomes. Images go by their subfolder.")] = None,
+    out: Annotated[Path, Option(help="The folder for the page, the figures and the ROC plot.")] = Path("evaluation"),
+    group: KnownGroup = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    sheet: Sheet = None,
+) -> None:
+    """Measure the true AUC on a sample whose outcomes are known."""
+    from umauc_lightning.analysis.evaluation import evaluate_file
+
+    conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
+    result = evaluate_file(model, data, label, positive, out, conventions, group)
+    print(f"{result['rows']:,} rows, of which {result['positives']:,} are positive.")
+    print(f"AUC: {with_interval(result['auc'], result['interval'])}; chance is 0.5.")
+    if result["interval"][1] < 0.5:
+        print("That is worse than chance. Is --positive, or the --most-positive of `umauc fit`, the wrong way round?")
+    for top in result["lift"]:
+        place = f"Top {top['top_share']:3.0%} ({top['rows']:,} rows)"
+        print(f"{place}: {top['positive_rate']:.0%} positive, lift {top['lift']:.2f}")
+    print(f"Wrote {out / 'evaluation.json'} and {out / 'roc.png'}. Read {out / 'evaluation.html'}")
+
+
+def export(model: ModelFolder, out: Annotated[Path, Option(help="The file to write.")] = Path("model.onnx")) -> None:
+    """Write the network as ONNX, checked against onnxruntime."""
+    from umauc_lightning.analysis.export import export_onnx
+
+    rules, details, difference = export_onnx(model, out)
+    print(f"Wrote {out}. Its scores in onnxruntime differ from the model's by {difference:.1e} at most.")
+    print(f"Preprocessing, with its numbers in {details}:\n{rules}")

@@ -1,0 +1,43 @@
+"""The flags that the analyst's subcommands share."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from umauc_lightning.errors import InputError
+
+if TYPE_CHECKING:
+    from umauc_lightning.readers.table import Conventions
+
+DateOrder = StrEnum("DateOrder", "dmy mdy")
+
+Id = Annotated[str | None, Option("--id", help="The column that identifies each row.")]
+Encoding = Annotated[str | None, Option(help="Such as utf-8 or cp1250, if the guess is wrong.")]
+Delimiter = Annotated[str | None, Option(help="One character, or `tab`, if the guess is wrong.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, `.` or `,`, where a file leaves it open.")]
+Dates = Annotated[DateOrder | None, Option(help="Day or month first, where a file leaves it open.")]
+Sheet = Annotated[str | None, Option(help="The sheet that holds the data, in a workbook with several.")]
+Missing = Annotated[list[str] | None, Option(help="VALUE, or COLUMN=VALUE, that means missing. Repeatable.")]
+
+
+def with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{value:.3f} (95% interval {interval[0]:.3f} to {interval[1]:.3f})"
+
+
+def stated_conventions(
+    encoding: str | None,
+    delimiter: str | None,
+    decimal: str | None,
+    dates: DateOrder | None,
+    missing: list[str] | None,
+    sheet: str | None,
+) -> "Conventions":
+    from umauc_lightning.readers.table import Conventions
+
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter must be one character, or `tab`; got {delimiter!r}.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , and not {decimal!r}.")
+    return Conventions(encoding, delimiter, decimal, dates and dates.value, tuple(missing or ()), sheet)

@@ -24,6 +24,7 @@ from umauc_lightning.experiments.plan import Plan, is_done, plan_run, run_folder
 from umauc_lightning.files import atomic_folder, require_writable
 from umauc_lightning.methods.analyst import AnalystLearner
 from umauc_lightning.model import Model, score_quantiles
+from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.runs.identity import is_dev_run, variant
 from umauc_lightning.runs.records import RunFolder, versions
@@ -187,7 +188,9 @@ def _finish(
 
     bags, labels = simulation.bags(), simulation.test_labels
     sample = torch.randperm(len(bags), generator=torch.Generator().manual_seed(0))[:_ROWS_FOR_SCORE_SUMMARY]
-    train_scores = fitted.scorer.score(bags.features, bags.source[sample])
+    with on_device(fitted.scorer, plan.hardware.device):
+        train_scores = fitted.scorer.score(bags.features, bags.source[sample])
+        scores = fitted.scorer.score(simulation.test_samples)
     model = Model(
         scorer=fitted.scorer if embedding is None else embedding.attach(fitted.scorer),
         encoder=plan.encoder,
@@ -198,7 +201,6 @@ def _finish(
     with atomic_folder(plan.folder.model) as folder:
         model.write_files(folder)
     plan.folder.write_metrics(fitted.history)  # A kill may have come between the last checkpoint and its row.
-    scores = fitted.scorer.score(simulation.test_samples)
     outcome = {
         "status": "finished",
         _metric(plan.config): auc(scores, labels),

@@ -18,6 +18,7 @@ from umauc_lightning.devices import device_name
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.callbacks import (
     EvaluateWithLabels,
@@ -130,7 +131,8 @@ def fit(
     if selection.kept is not None:
         scorer.load_state_dict(selection.kept["scorer"])
         method.load_state_dict(selection.kept["method"])
-    _require_varied(scorer.score(data.bags.features, data.probe.source))
+    with on_device(scorer, hardware.device):
+        _require_varied(scorer.score(data.bags.features, data.probe.source))
     estimated_priors = method.estimated_priors()
     return Fitted(
         scorer=scorer,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from umauc_lightning.data.people import People
 from umauc_lightning.data.text_encoders import TextEncoder, text_inputs
 from umauc_lightning.errors import InputError
 from umauc_lightning.readers.columns import Column, Kind
@@ -44,6 +45,7 @@ class Feature:
     unit: str = "plain"
     levels: Sequence[str] = ()
     encoder: TextEncoder | None = None
+    far_values: Sequence[float] = ()
 
     @property
     def width(self) -> int:
@@ -52,7 +54,7 @@ class Feature:
         return 1 if self.kind == "category" else 2 + self.has_missing
 
     @classmethod
-    def fit(cls, column: Column, text_model: TextEncoder | None = None) -> "Feature":
+    def fit(cls, column: Column, text_model: TextEncoder | None = None, people: People | None = None) -> "Feature":
         if column.kind == "text":
             from umauc_lightning.data.word_encoder import WordEncoder  # scikit-learn is slow to import.
 

@@ -24,7 +24,7 @@ _RIDGE = 10.0  # In texts: a word that is in this many keeps about half of its e
 _LONGEST_EXAMPLE, _THUMBNAIL_SIDE = 400, 96
 
 
-def describe_text(scorer: Scorer, features: Tensor, span: slice, column: Column) -> dict[str, Any]:
+def describe_text(scorer: Scorer, features: Tensor, span: slice, column: Column, show_examples: bool) -> dict[str, Any]:
     """A text's effect is what its row's score loses if the average text takes its place, at ``span``."""
     distinct = np.unique(column.values, return_index=True)[1][[bool(level) for level in column.levels]]
     rows = np.random.default_rng(0).permutation(distinct)[:_MOST_ROWS]
@@ -32,9 +32,10 @@ def describe_text(scorer: Scorer, features: Tensor, span: slice, column: Column)
     averaged[:, span] = own[:, span].mean(0)
     effects = (scorer.score(own) - scorer.score(averaged)).double().numpy()
     texts = [column.levels[code] for code in column.values[rows]]
+    ends = _ends(effects, _TEXTS) if show_examples else {}
     return {
         "words": _words(texts, effects),
-        "examples": {end: [_shortened(texts[row]) for row in found] for end, found in _ends(effects, _TEXTS).items()},
+        "examples": {end: [_shortened(texts[row]) for row in found] for end, found in ends.items()},
     }
 
 

@@ -39,6 +39,7 @@ class ColumnChoices:
     text: Sequence[str | int] = ()
     text_model: str | None = None
     include_all: bool = False
+    groups_span: Sequence[str | int] = ()
 
 
 class NoUsableColumnError(InputError):

@@ -35,8 +35,12 @@ def summarize(
     held_out: Rows | None,
     check: Check,
     doubt: str | None,
+    show_examples: bool = False,
 ) -> dict[str, Any]:
-    """JSON values only. ``doubt`` is what speaks against the rates that were estimated."""
+    """JSON values only. ``doubt`` is what speaks against the rates that were estimated.
+
+    Nothing here is one person's, unless ``show_examples`` asks for sample texts and images.
+    """
     knowledge, groups = prepared.knowledge, prepared.groups
     drivers, effects, kinds = [], {}, {}
     if isinstance(prepared.encoder, TableEncoder):
@@ -44,7 +48,9 @@ def summarize(
         drivers, effects = explainer.drivers(groups.of_row), explainer.effects(final.basis, final.errors)
         kinds = {feature.name: feature.kind for feature in prepared.encoder.features}
     with_levels = [driver for driver in drivers if driver.column in effects]
-    images, by_group = prepared.images, {}
+    by_group, images = {}, None
+    if prepared.images is not None:
+        images = describe_images(final.scores, prepared.images, prepared.image_names) if show_examples else {}
     if held_out is not None and check.held_out_scores is not None:
         by_group = _percentiles_by_group(check.held_out_scores, groups.of_row[held_out.source.numpy()])
     warnings = [_NO_CHECK] if check.verdict.test == "none" else []
@@ -73,9 +79,9 @@ def summarize(
         "left_out": dict(prepared.left_out),
         "drivers": [asdict(driver) for driver in drivers],
         "effects": {driver.column: [dict(vars(point)) for point in effects[driver.column]] for driver in with_levels},
-        "texts": _describe_texts(prepared, final),
+        "texts": _describe_texts(prepared, final, show_examples),
         "backbone": None if prepared.embedding is None else prepared.embedding.name,
-        "images": None if images is None else describe_images(final.scores, images, prepared.image_names),
+        "images": images,
         "groups": _describe_groups(prepared, by_group, fitted.estimated_priors, final),
         "breakdowns": _describe_breakdowns(prepared, final),
         "seed": choice.learner.settings.seed,
@@ -102,13 +108,13 @@ def _cautions(
     return [*found, doubt] if doubt else found
 
 
-def _describe_texts(prepared: Prepared, final: Final) -> dict[str, Any]:
+def _describe_texts(prepared: Prepared, final: Final, show_examples: bool) -> dict[str, Any]:
     if not isinstance(encoder := prepared.encoder, TableEncoder):
         return {}
     columns = {column.name: column for column in prepared.texts}
     return {
         one.name: {"encoder": one.encoder.name}
-        | describe_text(final.scorer, prepared.features, span, columns[one.name])
+        | describe_text(final.scorer, prepared.features, span, columns[one.name], show_examples)
         for one, span in zip(encoder.features, encoder.spans(), strict=True)
         if one.encoder is not None
     }

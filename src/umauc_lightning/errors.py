@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A setting or a file is wrong. Commands print the message and exit with code 2."""
 
 
+class AmbiguityError(InputError):
+    """Cells can be read in two ways, and no other cell at hand settles it. More of the same file might."""
+
+
 class NewerFormatError(InputError):
     """A file was written by a later release."""
 

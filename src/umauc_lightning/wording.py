@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from umauc_lightning.errors import InputError
 
 _ARGUMENTS = {
-    r"--(exclude|include|categorical|numeric|text|missing) (VALUE|COLUMN|'[^']*'|\"[^\"]*\")": r"\1=[\2]",
-    r"--(dates|decimal) (dmy|mdy|[.,])": r"\1='\2'",
+    r"--(exclude|include|categorical|numeric|text|missing|shifted) (VALUE|COLUMN|'[^']*'|\"[^\"]*\")": r"\1=[\2]",
+    r"--(dates|decimal) (dmy|mdy|ymd|[.,])": r"\1='\2'",
     r"--(text|image)-(model|size)\b": r"\1_\2=",
     r"--(exclude|include|categorical|numeric|text|missing|dates|decimal|backbone)\b": r"\1=",
     r"--weights\b": "backbone_weights=",
@@ -28,7 +28,7 @@ def in_arguments(message: str) -> str:
     """``--dates dmy`` becomes ``dates='dmy'``."""
     for flag, argument in _ARGUMENTS.items():
         message = re.sub(rf"(?<!\S){flag}", argument, message)
-    return message.replace("] missing=[", ", ")
+    return message.replace("] missing=[", ", ").replace("] shifted=[", ", ")
 
 
 def in_keys(message: str) -> str:

@@ -73,6 +73,8 @@ class UmAUCRanker(BaseEstimator):
         image_size: the side that images are cropped and resized to; by default, the backbone's own.
         text: columns of free text, where they are not recognised.
         text_model: a sentence-transformers model for the text, by its name on the hub or its folder.
+        show_examples: put the highest and lowest texts and images in the summary and the report.
+        groups_span: columns, such as the state, of which a group may hold several values and still be one group.
 
     Attributes:
         model_: the trained model, as `umauc_lightning.load` returns it.
@@ -106,6 +108,8 @@ class UmAUCRanker(BaseEstimator):
         image_size: int | None = None,
         text: Any = None,
         text_model: str | os.PathLike[str] | None = None,
+        show_examples: bool = False,
+        groups_span: Any = None,
     ) -> None:
         self.method = method
         self.rates = rates
@@ -125,6 +129,8 @@ class UmAUCRanker(BaseEstimator):
         self.image_size = image_size
         self.text = text
         self.text_model = text_model
+        self.show_examples = show_examples
+        self.groups_span = groups_span
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, *, labels: Any = None, breakdowns: Any = None, weights: Any = None
@@ -173,6 +179,7 @@ class UmAUCRanker(BaseEstimator):
             text=[*as_list(self.text), *text_columns],
             text_model=None if self.text_model is None else os.fspath(self.text_model),
             include_all=include_all or not self.screen_columns,
+            groups_span=as_list(self.groups_span),
         )
         weights = None if self.backbone_weights is None else Path(self.backbone_weights)
         return prepare(sample, choices, ImageChoices(self.backbone, weights, self.image_size))
@@ -216,7 +223,7 @@ class UmAUCRanker(BaseEstimator):
             doubt = doubt_about_order(scores, bags.bag, names, "rates") or doubt_about_priors(scores, rates, "rates")
         log.info("Checking the model.")
         checked = check(prepared, bags, held_out, choice, final)
-        summary = summarize(prepared, choice, fitted, final, held_out, checked, doubt)
+        summary = summarize(prepared, choice, fitted, final, held_out, checked, doubt, self.show_examples)
         self.summary_: dict[str, Any] | None = summary
         self.method_, self.left_out_ = choice.learner.method_name, prepared.left_out
         self.estimated_priors_ = None if rates is None else np.array(rates)

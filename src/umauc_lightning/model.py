@@ -15,11 +15,12 @@ from safetensors import SafetensorError
 
 from umauc_lightning.data.encoders import TEXT_ENCODERS, Encoder, ImageEncoder, encoder_from_json, example_row
 from umauc_lightning.data.known_groups import KnownGroups
+from umauc_lightning.data.people import FEWEST_PEOPLE
 from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, read_versioned_json, write_json
 from umauc_lightning.networks.backbone import Architecture
-from umauc_lightning.networks.pretrained import Pretrained
+from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.wording import naming_arguments
 
@@ -77,15 +78,10 @@ class Model:
         return scores + offsets
 
     def score_rows(self, x: Any) -> np.ndarray:
-        """Internal. A pretrained network visits the card, where there is one."""
+        """Internal. A network of images visits the GPU, where there is one."""
         rows = self.encoder.store(x) if isinstance(self.encoder, ImageEncoder) else self.encoder.encode(x)
-        home = self.scorer.heads.weight.device
-        try:
-            if isinstance(self.scorer.backbone, Pretrained):
-                self.scorer.to(default_device())
+        with on_device(self.scorer, default_device() if self.scorer.takes_images else self.scorer.heads.weight.device):
             return self.scorer.score(rows).numpy()
-        finally:
-            self.scorer.to(home)
 
     def predict_proba(self, x: Any, groups: Any = None) -> np.ndarray:
         """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
@@ -132,7 +128,11 @@ class Model:
 
 
 def score_quantiles(scores: torch.Tensor) -> list[float]:
-    return np.quantile(scores.numpy(), np.linspace(0, 1, 1001)).tolist()
+    """Of the means of neighbouring scores: a model of one column would turn one person's score back into a value."""
+    ordered = np.sort(scores.numpy()).astype(float)
+    block = np.arange(len(ordered)) * max(len(ordered) // FEWEST_PEOPLE, 4) // len(ordered)
+    means = np.bincount(block, ordered) / np.bincount(block).clip(min=1)
+    return np.quantile(means[block], np.linspace(0, 1, 1001)).tolist()
 
 
 def percentile(scores: np.ndarray, quantiles: list[float]) -> np.ndarray:

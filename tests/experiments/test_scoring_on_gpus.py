@@ -48,7 +48,7 @@ def test_a_run_does_all_its_scoring_on_its_gpu(gpu, scored_on):
     assert set(scored_on) == {"cuda"}
 
 
-@pytest.mark.parametrize("frozen", [True, pytest.param(False, marks=pytest.mark.xfail(reason="scored on the CPU"))])
+@pytest.mark.parametrize("frozen", [True, False])
 def test_a_timm_model_is_scored_on_the_gpu_by_predict_and_from_python(frozen, gpu, scored_on, images, npz):
     torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
     few = npz(**{key: getattr(images, key)[:60] for key in ("x_train", "y_train", "x_test", "y_test")})

@@ -22,7 +22,8 @@ _MOST_ROWS = 2**31 - 1  # torch 2.7 cannot trace a batch size that has no bound.
 _TABLE_RULES = (
     "The input 'rows' is float32, N×{width}. Each feature fills the positions in its 'inputs'. A number, or a date as "
     f"days since 1970-01-01, gives clip((x − centre)/scale, ±{CLIP:g}) and interp(x, knots, ranks), both 0 where x is "
-    "missing, and if 'has_missing' a third: 1 where x is missing. A category, trimmed, in lower case and with no final "
+    "missing, and if 'has_missing' a third: 1 where x is missing. Each of its 'far_values' adds one more, which is 1 "
+    "where x is that value; the first two are then 0. A category, trimmed, in lower case and with no final "
     "full stop, with true and false as yes and no and with missing as '', gives 1 + its index in 'levels', or else 0. "
     "12% is 12 where 'unit' is 'plain', and otherwise 0.12. The spellings in 'missing' are missing too, each "
     "COLUMN=VALUE in its own column. "

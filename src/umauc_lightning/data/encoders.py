@@ -121,7 +121,9 @@ def example_row(encoder: Encoder) -> Tensor:
         raise ValueError(f"decimal {encoder.decimal!r} or dates {encoder.dates!r} is unknown")
     if unknown := [feature.name for feature in encoder.features if feature.kind not in get_args(Kind)]:
         raise ValueError(f"the column {unknown[0]!r} is of an unknown kind")
-    numbers = [value for one in encoder.features for value in (one.centre, one.scale, *one.knots, *one.ranks)]
+    numbers = [
+        value for one in encoder.features for value in (one.centre, one.scale, *one.knots, *one.ranks, *one.far_values)
+    ]
     if not all(isinstance(value, int | float) and math.isfinite(value) for value in numbers):
         raise ValueError("centres, scales, knots and ranks must be finite numbers")
     # A category's last level has its highest code.

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from umauc_lightning.data.encoders import TEXT_ENCODERS
 from umauc_lightning.data.features import CLIP, Feature
+from umauc_lightning.data.people import People
 from umauc_lightning.data.text_encoders import TextEncoder, read_text_encoder
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import Column, read_categories, require_readable
@@ -51,7 +52,12 @@ class TableEncoder:
 
     @classmethod
     def fit(
-        cls, table: Table, columns: Sequence[Column], text_model: TextEncoder | None = None
+        cls,
+        table: Table,
+        columns: Sequence[Column],
+        text_model: TextEncoder | None = None,
+        people: People | None = None,
+        group: np.ndarray | None = None,
     ) -> tuple["TableEncoder", Tensor]:
         """The encoder, and the (N, D) rows of ``columns``. ``table`` shows how they were written."""
         # Sorted, so that the order of a file's columns makes no difference.
@@ -59,7 +65,8 @@ class TableEncoder:
         width = None if table.has_header else table.frame.shape[1]
         written = table.conventions
         decimal, dates = written.decimal or written.seen_decimal, written.dates or written.seen_dates
-        encoder = cls([Feature.fit(column, text_model) for column in columns], width, decimal, dates, written.missing)
+        features = [Feature.fit(column, text_model, people) for column in columns]
+        encoder = cls(features, width, decimal, dates, written.missing)
         rows = encoder._empty_rows(len(columns[0].values))
         for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):
             rows[:, span] = feature.transform(column.values, column.levels)

@@ -9,12 +9,16 @@ import torch
 from torch import Tensor
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.stores import Kind, Store, TensorStore, as_store
+from umauc_lightning.stores import Kind, Selection, Store, TensorStore, as_store
 
 # Equal rows are copies of one individual only where chance seldom makes them. With few distinct rows,
 # or with many that recur across bags, as a few categorical columns give, they are different individuals.
 _FEWEST_DISTINCT_ROWS = 40
 _MOST_RECURRING_SHARE = 0.1
+_MOST_HELD_OUT = 50_000
+# Of a few large groups none can be spared, and some rows hardly move a large group's share of positives.
+_MANY_GROUPS, _FEWEST_GROUPS, _SMALL_GROUP = 20, 5, 100
+_FEWEST_UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +74,53 @@ class Bags:
         """The rows where the (N,) ``keep`` is true, with their bags numbered anew."""
         return Bags(self.features, self.source[keep], self.bag[keep].unique(return_inverse=True)[1], self.unit[keep])
 
+    def anonymous(self) -> tuple["Bags", Tensor]:
+        """The same rows, each as a sample of its own, shuffled within the bags; and (N,) each row's new index.
+
+        A sample's place in its file, and the number of its copies, can both give its label away.
+        """
+        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0))
+        order = order[self.bag[order].argsort(stable=True)]
+        return Bags.of_samples(Selection(self.features, self.source[order]), self.bag[order]), order.argsort()
+
     def hold_out(self, share: float, seed: int, most: int) -> "Split":
-        """Set aside about ``share`` of each bag, and about ``most`` rows at most. Every bag keeps a row."""
+        return self.split(self._some_of_each_bag(share, seed, most))
+
+    def split(self, held: Tensor) -> "Split":
+        """Hold out the rows where the (N,) ``held`` is true. One with a copy among the others is in neither part."""
+        unseen = self._unseen(held)
+        return Split(self.subset(~held), Rows(self.source[unseen], self.bag[unseen], self.unit[unseen]))
+
+    def _unseen(self, held: Tensor) -> Tensor:
+        return held & ~torch.isin(self.unit, self.unit[~held])
+
+    def rows_to_hold_out(self, share: float, seed: int, group: Tensor | None) -> Tensor:
+        """(N,) true for whole ones of the (N,) ``group`` where they can be spared, and else for some of each bag."""
+        whole = None if group is None else self._whole_groups(group, share, seed)
+        return self._some_of_each_bag(share, seed, _MOST_HELD_OUT) if whole is None else whole
+
+    def _whole_groups(self, group: Tensor, share: float, seed: int) -> Tensor | None:
+        """(N,) the rows of about ``share`` of the groups, spread over the order. None if the groups cannot be spared.
+
+        The share of positives of a group that is held out in part would count the held-out labels.
+        """
+        names, group = group.unique(return_inverse=True)
+        count = len(names)
+        if count < (_FEWEST_GROUPS if len(self) < _SMALL_GROUP * count else _MANY_GROUPS):
+            return None
+        generator = torch.Generator().manual_seed(seed)
+        bag_of_group = torch.zeros(count, dtype=torch.long).scatter_(0, group, self.bag)
+        shuffled = torch.randperm(count, generator=generator)
+        in_order = shuffled[bag_of_group[shuffled].argsort(stable=True)]
+        wanted = max(2, round(min(share, _MOST_HELD_OUT / len(self)) * count))
+        places = (torch.arange(wanted) * count + torch.randint(count, (), generator=generator)) // wanted
+        held = torch.isin(group, in_order[places])
+        unseen = self._unseen(held)
+        has_two_orders = min(len(self.bag[rows].unique()) for rows in (unseen, ~held)) >= 2
+        return held if has_two_orders and unseen.sum() >= _FEWEST_UNSEEN_SHARE * held.sum() else None
+
+    def _some_of_each_bag(self, share: float, seed: int, most: int) -> Tensor:
+        """(N,) true for about ``share`` of each bag, and about ``most`` rows at most. Every bag keeps a row."""
         share = min(share, most / len(self))
         generator = torch.Generator().manual_seed(seed)
         shuffled = torch.randperm(len(self), generator=generator)
@@ -85,11 +134,14 @@ class Bags:
         held_unit[self.unit[delegates[quota.diff() > 0]]] = True
         emptied = torch.bincount(self.bag[~held_unit[self.unit]], minlength=len(self.sizes)) == 0
         held_unit[self.unit[emptied[self.bag]]] = False
-        held = held_unit[self.unit]
-        return Split(
-            training=Bags(self.features, self.source[~held], self.bag[~held], self.unit[~held]),
-            held_out=Rows(self.source[held], self.bag[held], self.unit[held]),
-        )
+        return held_unit[self.unit]
+
+
+@dataclass(frozen=True, eq=False)
+class ReservedBags(Bags):
+    """Bags whose maker has chosen the rows to hold out: those where the (N,) ``reserved`` is true."""
+
+    reserved: Tensor
 
 
 class Rows(NamedTuple):
@@ -118,7 +170,7 @@ class Batch(NamedTuple):
         clean: the same rows without augmentation.
         bag: (N,) each row's bag.
         surrogate: (N, K) the ordered surrogate labels.
-        source: (N,) each row's index in the bags' ``features``; None for the rows of a plain DataLoader.
+        source: (N,) each row's index in ``task.bags.features``; None for the rows of a plain DataLoader.
     """
 
     features: Tensor

@@ -1,10 +1,11 @@
 """Settings that follow from others. They are put in the config, so that a run's record says what it did."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.runs.identity import NATURAL_GROUPS
+from umauc_lightning.runs.identity import NATURAL_GROUPS, REVISION
 
 TABLE_FILE = "umauc_lightning.experiments.tables.from_file"
 _TABLES = (TABLE_FILE, "umauc_lightning.experiments.tables.natural")
@@ -12,6 +13,15 @@ _WITHOUT_PIXELS = (*_TABLES, "umauc_lightning.simulation.gaussians.Gaussians")
 _DRAWING = {"bag_size": None, "n": None, "m": 10, "prior": "uniform", "imbalance": "none"}  # With their defaults.
 CLOSED_FORM = ("additive", "group_regression")
 _TIMM = "umauc_lightning.networks.pretrained.Timm"
+_NAMED_IMAGE_SETS = ("digits", "kmnist", "cifar10", "cifar100", "mnist", "fashion_mnist")
+_REALISED_PRIORS = (NATURAL_GROUPS, "umauc_lightning.simulation.priors.NoPriors")
+_NEEDS = {
+    "DLLP": "proportions",
+    "EasyLLP": "proportions",
+    "UmSSC": "priors",
+    "LLPVAT": "priors",
+    "Supervised": "labels",
+}
 
 
 def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
@@ -35,3 +45,18 @@ def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
         config["augment"] = {"name": "none"}  # Its default is for pixels.
     if config["method"].get("learner") in CLOSED_FORM:
         config["epochs"] = 1
+    if config["dataset"]["file"] is not None and config["dataset"]["name"] == "digits" and "dataset.name" not in typed:
+        file = Path(str(config["dataset"]["file"]))  # The digits are only the default, and have no files.
+        config["dataset"]["name"] = file.name if file.stem in _NAMED_IMAGE_SETS else file.stem
+    if _has_revised_bags(config):
+        config[REVISION] = 2
+
+
+def _has_revised_bags(config: dict[str, Any]) -> bool:
+    """Whether revision 1 merged this run's tied groups, or counted held-out labels in its bags' proportions."""
+    needs = _NEEDS.get(str(config["method"].get("_target_")).rpartition(".")[2], "order")
+    prior = config["prior"].get("_target_")
+    if prior == NATURAL_GROUPS and needs in ("priors", "proportions"):
+        return True
+    holds_out = config["selection"].get("share")
+    return bool(holds_out) and (needs == "proportions" or (prior in _REALISED_PRIORS and needs != "labels"))

@@ -87,6 +87,8 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
         nodes=config["trainer"].get("num_nodes"),
         card=card,
     )
+    if hardware.device.type == "cuda":
+        torch.cuda.set_device(hardware.device)  # For good: whatever asks for "the GPU" would open a context on GPU 0.
     hardware.check(method, recipe)
     arguments, callbacks = trainer_arguments(config, recipe, hardware), build_callbacks(config, recipe)
     check_logger(config)
@@ -101,7 +103,12 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
         return with_workers(store if pretraining is None else pretraining.as_input(store), config["workers"])
 
     settings = {key: config[key] for key in ("seed", "swaps", "score_on", "n", "bag_size")}
+    # A learner is told the groups besides the bags.
+    settings["merge_ties"] = method.needs not in ("priors", "proportions") or isinstance(method, AnalystLearner)
     simulation = simulate(samples, config["dataset"]["positives"], config["m"], *draws, **settings, as_input=as_input)
+    rests_on_labels = method.needs == "proportions" or (simulation.priors_are_realised and method.needs != "labels")
+    if rests_on_labels and recipe.selection.share:
+        simulation = simulation.reserving(recipe.selection.share, recipe.seed)
     features, is_frozen = simulation.bags().features, pretraining is not None and pretraining.frozen
     encoder = samples.model_encoder if pretraining is None else ImageEncoder.of(features, resizes=True)
     if is_frozen and recipe.augment is not None:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from umauc_lightning.bags import Bags
 from umauc_lightning.data.embedding import Embedding, as_input_of
 from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Architecture
@@ -13,7 +12,7 @@ from umauc_lightning.networks.pretrained import Extractor, build_extractor
 from umauc_lightning.networks.table import TableNetwork
 from umauc_lightning.readers.limits import require_image_size
 from umauc_lightning.simulation.sampling import Simulation
-from umauc_lightning.stores import Selection, Store, TensorStore
+from umauc_lightning.stores import Selection, Store, TensorStore, as_store
 
 TOP = Architecture(TableNetwork, {"depth": 2})  # What is trained over a frozen network.
 
@@ -41,6 +40,6 @@ class Pretraining:
         """The same bags of features. Images that are in no bag are passed over."""
         used, source = simulation.drawn.source.unique(return_inverse=True)
         embedding = Embedding(self.name, self.extractor, Selection(simulation.drawn.features, used), device)
-        drawn = Bags.of_samples(embedding.rows, simulation.drawn.bag, source)
+        drawn = replace(simulation.drawn, features=as_store(embedding.rows), source=source, unit=source)
         test = TensorStore(embedding.embed(simulation.test_samples))
         return replace(simulation, drawn=drawn, labels=simulation.labels[used], test_samples=test), embedding

@@ -75,10 +75,13 @@ class Method(nn.Module):
         bags_per_step: draw each batch in equal parts from this many bags, not from all rows. `prepare` may
             change the number. Where a part holds the largest bag, every bag comes whole.
         needs_float32: refuse mixed precision, and turn TF32 off.
+        needs_copies: make ``source`` a sample's own index, which its copies share, and not a shuffled number for
+            each row. The index and the number of copies can both tell labels, so the method must learn from neither.
     """
 
     needs: ClassVar[Needs] = "order"
     needs_float32: ClassVar[bool] = False
+    needs_copies: ClassVar[bool] = False
     max_heads: int = 64
     bags_per_step: int | None = None
 

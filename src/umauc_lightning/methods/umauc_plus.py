@@ -37,6 +37,7 @@ class UmAUCPlus(Method):
         neighbours: how many nearest neighbours each sample is joined to. With 0, nothing is propagated.
     """
 
+    needs_copies = True  # Or a sample's own bags would come back to it through its copies.
     max_heads = 8  # The surrogate labels serve only the logged risk.
     shares: Tensor
     propagated: Tensor | None

@@ -29,6 +29,8 @@ _ONLY_WATCHING = (
     *("trainer.profiler", "trainer.detect_anomaly", "trainer.fast_dev_run"),
     *("trainer.log_every_n_steps", "trainer.enable_model_summary"),
 )
+# Set where a mend has changed what a config computes, so that a run from before it is another run.
+REVISION = "revision"
 NATURAL_GROUPS = "umauc_lightning.simulation.priors.NaturalGroups"
 PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from umauc_lightning.bags import Bags
+from umauc_lightning.bags import Bags, ReservedBags
 from umauc_lightning.errors import InputError, require_integer
 from umauc_lightning.simulation.datasets import SampleSet, binary_labels, digest, text_bytes
 from umauc_lightning.stores import Selection, Store
@@ -23,7 +23,8 @@ class Simulation:
         true_priors: (m,) in the order given to the method.
         labels: (S,) the label of each source sample.
         digest: identifies the samples and their bags.
-        groups: (S,) each source sample's natural group, where the bags are those. Tied groups share a bag.
+        groups: (S,) each source sample's natural group, where the bags are those.
+        priors_are_realised: they were counted in the bags, and not drawn.
     """
 
     drawn: Bags
@@ -33,16 +34,31 @@ class Simulation:
     test_labels: Tensor
     digest: str
     groups: np.ndarray | None = None
+    priors_are_realised: bool = False
 
     def bags(self) -> Bags:
         return self.drawn
 
     def priors(self) -> Tensor:
-        return torch.tensor(self.true_priors, dtype=torch.float32)
+        return self.proportions() if self.priors_are_realised else torch.tensor(self.true_priors, dtype=torch.float32)
 
     def proportions(self) -> Tensor:
-        """(m,) the share of positives that each bag has, which is its prior only on average."""
-        return torch.bincount(self.drawn.bag, self.labels[self.drawn.source].float()) / self.drawn.sizes
+        """(m,) the share of positives that each bag has, which is its prior only on average.
+
+        Reserved rows do not count, so a bag that is held out whole has 0.
+        """
+        bags = self.drawn
+        counts = (~bags.reserved).float() if isinstance(bags, ReservedBags) else torch.ones(len(bags))
+        return torch.bincount(bags.bag, self.labels[bags.source] * counts) / torch.bincount(bags.bag, counts).clamp(
+            min=1
+        )
+
+    def reserving(self, share: float, seed: int) -> "Simulation":
+        """With the rows to hold out chosen so that no training bag's proportion counts their labels."""
+        bags = self.drawn
+        group = bags.bag if self.groups is None else torch.as_tensor(self.groups)[bags.source]
+        held = bags.rows_to_hold_out(share, seed, group)
+        return replace(self, drawn=ReservedBags(bags.features, bags.source, bags.bag, bags.unit, held))
 
     def pure_bags(self) -> Bags:
         """The same rows, with the positives as bag 0 and the negatives as bag 1."""
@@ -61,6 +77,7 @@ def simulate(
     n: int | None = None,
     bag_size: int | None = None,
     as_input: Callable[[Store], Store] = lambda store: store,
+    merge_ties: bool = True,
 ) -> Simulation:
     """Draw m bags, unless the samples have natural groups. The result depends on these arguments alone.
 
@@ -71,6 +88,7 @@ def simulate(
         n: rows over all the bags; by default, as many as there are samples.
         bag_size: rows in each bag, in place of ``m``.
         as_input: brings the samples to the form that the network takes.
+        merge_ties: natural groups of equal rate share a bag, as an order has nothing to tell them apart by.
     """
     require_integer("seed", seed, 0)
     require_integer("swaps", swaps, 0)
@@ -84,10 +102,13 @@ def simulate(
     # A stream for each choice, so that changing one setting leaves the other draws as they were.
     prior_rng, size_rng, row_rng, swap_rng = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
     if samples.groups is not None:
-        members, priors = _natural_bags(pool, samples.groups[pool], labels[pool])
+        members, priors = _natural_bags(pool, samples.groups[pool], labels[pool], merge_ties, prior_rng)
+        are_realised = True
     else:
         n, m = _rows_and_bags(len(pool) if n is None else n, m, bag_size)
-        members, priors = _drawn_bags(pool, labels, draw_priors(m, prior_rng), draw_sizes(n, m, size_rng), row_rng)
+        nominal = draw_priors(m, prior_rng)
+        members, priors = _drawn_bags(pool, labels, nominal, draw_sizes(n, m, size_rng), row_rng)
+        are_realised = nominal is None
     if priors[0] == priors[-1]:
         raise InputError(f"All {len(priors)} priors are equal ({priors[0]:g}), so the order of the bags says nothing.")
     order = _swap_neighbours(len(priors), swaps, swap_rng)
@@ -101,6 +122,7 @@ def simulate(
         test_labels=torch.from_numpy(test_labels),
         digest=digest(text_bytes(samples.train_digest), source, bag),
         groups=samples.groups,
+        priors_are_realised=are_realised,
     )
 
 
@@ -116,11 +138,14 @@ def _drawn_bags(
     return [_draw_bag(classes, size, prior, rng) for size, prior in zip(sizes, priors, strict=True)], priors
 
 
-def _natural_bags(pool: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """The same, with a bag for each rate that a group has."""
-    rate_of_row = np.bincount(groups, labels)[groups] / np.bincount(groups)[groups]
-    rates, bag, sizes = np.unique(rate_of_row, return_inverse=True, return_counts=True)
-    return np.split(pool[np.argsort(bag, kind="stable")], sizes.cumsum()[:-1])[::-1], rates[::-1]
+def _natural_bags(
+    pool: np.ndarray, groups: np.ndarray, labels: np.ndarray, merge_ties: bool, rng: np.random.Generator
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The same, with a bag for each group, or for each rate that a group has."""
+    rate = np.bincount(groups, labels)[groups] / np.bincount(groups)[groups]
+    tie_break = np.zeros(len(groups)) if merge_ties else rng.permutation(groups.max() + 1)[groups]
+    keys, bag, sizes = np.unique(np.column_stack([-rate, tie_break]), axis=0, return_inverse=True, return_counts=True)
+    return np.split(pool[np.argsort(bag.ravel(), kind="stable")], sizes.cumsum()[:-1]), -keys[:, 0]
 
 
 def _rows_and_bags(n: int, m: int, bag_size: int | None) -> tuple[int, int]:

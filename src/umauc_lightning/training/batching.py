@@ -93,10 +93,15 @@ class EpochSampler:
 
 
 class Batches:
-    """The training batches, on ``device``. A tensor that fits there is moved once, and kept until `release`."""
+    """The training batches, on ``device``. A tensor that fits there is moved once, and kept until `release`.
 
-    def __init__(self, sampler: EpochSampler, device: torch.device) -> None:
+    Args:
+        shown_sources: (N,) what a batch gives as each row's ``source``, in place of its own.
+    """
+
+    def __init__(self, sampler: EpochSampler, device: torch.device, shown_sources: Tensor | None = None) -> None:
         self.sampler, self.device = sampler, device
+        self.shown_sources = sampler.bags.source if shown_sources is None else shown_sources
         self._resident: Store | None = None
 
     def __len__(self) -> int:
@@ -108,13 +113,12 @@ class Batches:
         if self._resident is None and isinstance(store, TensorStore) and fits_on(self.device, store.tensor):
             self._resident = TensorStore(store.tensor.to(self.device))
         on_host = bags.source[rows]
-        sources = on_host.to(self.device).unbind()
         samples = (
             map(self._send, store.stream(on_host.unbind()))
             if self._resident is None
-            else self._resident.stream(sources)
+            else self._resident.stream(on_host.to(self.device).unbind())
         )
-        yield from map(RowBatch, samples, bags.bag[rows].to(self.device), sources)
+        yield from map(RowBatch, samples, bags.bag[rows].to(self.device), self.shown_sources[rows].to(self.device))
 
     def release(self) -> None:
         self._resident = None

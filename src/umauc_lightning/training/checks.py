@@ -40,16 +40,29 @@ def averageable(backbone: nn.Module) -> None:
         )
 
 
+def prior_count(priors: list[float] | None, count: int) -> None:
+    if priors is not None and len(priors) != count:
+        raise InputError(f"There are {count} bags, but {len(priors)} priors.")
+
+
+def priors_in_order(priors: list[float] | None) -> None:
+    if priors is not None and (rises := np.flatnonzero(np.diff(priors) > 0)).size:
+        bag = int(rises[0])
+        raise InputError(
+            f"The bags must be in order, from bag 0 with the most positives, but priors has {priors[bag]:g} for bag "
+            f"{bag} and {priors[bag + 1]:g} for bag {bag + 1}. Number them by their priors: "
+            "order = priors.argsort(descending=True); bag, priors = order.argsort()[bag], priors[order]"
+        )
+
+
 def task(given: Task, method: Method) -> None:
-    if given.priors is not None and len(given.priors) != len(given.sizes):
-        raise InputError(f"There are {len(given.sizes)} bags, but {len(given.priors)} priors.")
     if method.needs == "labels" and len(given.sizes) != 2:
         raise InputError(f"{type(method).__name__} needs true labels: the positives as bag 0, the negatives as bag 1.")
 
 
-def same_bag_count(given: list[int] | None, sizes: Tensor) -> None:
-    if given is not None and len(given) != len(sizes):
-        raise InputError(f"bag_sizes has {len(given)} bags, and the BagDataModule {len(sizes)}. Leave bag_sizes out.")
+def same_bag_count(given: list[int] | None, count: int) -> None:
+    if given is not None and len(given) != count:
+        raise InputError(f"bag_sizes has {len(given)} bags, and the BagDataModule {count}. Leave bag_sizes out.")
 
 
 def precision(method: Method, setting: str) -> None:

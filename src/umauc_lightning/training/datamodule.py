@@ -8,14 +8,12 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
-from umauc_lightning.bags import Bags, Rows, Split
+from umauc_lightning.bags import Bags, ReservedBags, Rows, Split
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method, Task
 from umauc_lightning.stores import as_store, with_workers
 from umauc_lightning.training.batching import Batches, Bursts, EpochSampler, ScoringBatches
 from umauc_lightning.training.meter import PROBE_ROWS
-
-MOST_HELD_OUT = 50_000
 
 
 class BagDataModule(LightningDataModule):
@@ -34,15 +32,26 @@ class BagDataModule(LightningDataModule):
         require_number("val_share", val_share, "[0, 1)")
         require_seed(seed)
         self.batch_size, self.seed, self.in_bursts = int(batch_size), int(seed), False
-        if isinstance(bags, Bags) and val_share:
-            bags = bags.hold_out(val_share, self.seed, MOST_HELD_OUT)
-        self.bags = bags.training if isinstance(bags, Split) else bags
-        self.held_out = bags.held_out if isinstance(bags, Split) else None
+        self._given, self._val_share, self._is_users_own = bags, val_share, False
+        self._batches: Batches | None = None
+        self._split()
+
+    def _split(self, whole_bags: bool = False) -> None:
+        bags, share = self._given, self._val_share
+        self.bags, self.held_out = bags if isinstance(bags, Split) else (bags, None)
+        self._is_trained_on = torch.ones(len(self.bags.sizes), dtype=torch.bool)  # For each of the given bags.
+        if isinstance(bags, Bags) and share:
+            group = bags.bag if whole_bags else None
+            held = bags.reserved if isinstance(bags, ReservedBags) else bags.rows_to_hold_out(share, self.seed, group)
+            self.bags, self.held_out = bags.split(held)
+            self._is_trained_on = torch.bincount(bags.bag[~held], minlength=len(bags.sizes)) > 0
         if self.held_out is not None and len(self.held_out.bag.unique()) < 2:
-            raise InputError(f"There are too few rows to hold out {val_share:.0%} of them, from two bags or more.")
+            raise InputError(f"There are too few rows to hold out {share:.0%} of them, from two bags or more.")
+        if self.held_out is not None and self._is_users_own:  # limit_val_batches needs several bags in a few batches.
+            shuffled = torch.randperm(len(self.held_out.bag), generator=torch.Generator().manual_seed(0))
+            self.held_out = Rows(*(column[shuffled] for column in self.held_out))
         rows = torch.randperm(len(self.bags), generator=torch.Generator().manual_seed(0))[:PROBE_ROWS]
         self.probe = Rows(self.bags.source[rows], self.bags.bag[rows], self.bags.unit[rows])
-        self._batches: Batches | None = None
 
     @classmethod
     def from_data(
@@ -54,7 +63,8 @@ class BagDataModule(LightningDataModule):
             x: N samples: a tensor, an array, a memory map, or a Dataset of samples or of tuples that start with one.
             bag: (N,) each sample's bag, from 0, which has the most positives, to m − 1.
             batch_size: rows in a step, over all devices together.
-            val_share: the share of each bag to hold out for validation, up to 50,000 rows in all.
+            val_share: the share of each bag to hold out for validation, up to 50,000 rows in all. For a method
+                that is given priors, small or many bags are held out whole.
             seed: of the split, and of every epoch's shuffle.
             workers: processes that read a Dataset ahead of the steps.
         """
@@ -62,23 +72,41 @@ class BagDataModule(LightningDataModule):
         if len(store) != len(numbers):
             raise InputError(f"x has {len(store):,} samples, but bag has {len(numbers):,} numbers.")
         data = cls(Bags.of_samples(store, numbers), batch_size, val_share, seed)
-        if data.held_out is not None:  # So that a few batches of them hold several bags, as limit_val_batches needs.
-            shuffled = torch.randperm(len(data.held_out.bag), generator=torch.Generator().manual_seed(0))
-            data.held_out = Rows(*(column[shuffled] for column in data.held_out))
+        data._is_users_own = True
+        data._split()
         return data
 
+    @property
+    def bag_count(self) -> int:
+        """With the bags that are held out whole."""
+        return len(self._is_trained_on)
+
     def task(self, method: Method, priors: Tensor | None = None) -> Task:
-        """The training bags, with the cuts of their order that give ``method`` its surrogate labels."""
-        task = Task.of_sizes(self.bags.sizes, method.max_heads, priors)
-        return replace(task, bags=self.bags, batch_size=self.batch_size)
+        """The training bags, with the cuts of their order that give ``method`` its surrogate labels.
+
+        ``priors`` are of all the bags.
+        """
+        if self._is_users_own:
+            self._split(whole_bags=priors is not None)
+        task = Task.of_sizes(self.bags.sizes, method.max_heads, None if priors is None else priors[self._is_trained_on])
+        return replace(task, bags=self._shown_to(method)[0], batch_size=self.batch_size)
+
+    def _shown_to(self, method: Method) -> tuple[Bags, Tensor]:
+        """The training bags as ``method`` may see them, and (N,) each row's ``source`` there."""
+        return (self.bags, self.bags.source) if method.needs_copies or self._is_users_own else self.bags.anonymous()
+
+    def for_every_bag(self, estimates: Tensor) -> list[float]:
+        """From a figure for each training bag. A bag that was held out gets one between its neighbours'."""
+        return np.interp(np.arange(self.bag_count), np.flatnonzero(self._is_trained_on), estimates.tolist()).tolist()
 
     def train_dataloader(self) -> Batches | Bursts:
-        device, bags_per_step = torch.device("cpu"), None
+        device, bags_per_step, sources = torch.device("cpu"), None, None
         if self.trainer is not None:
             module: Any = self.trainer.lightning_module
             device, bags_per_step = self.trainer.strategy.root_device, module.method.bags_per_step
+            sources = self._shown_to(module.method)[1]
         sampler = EpochSampler(self.bags, self.batch_size, self.seed, bags_per_step, *self._rank_and_world_size())
-        self._batches = Batches(sampler, device)
+        self._batches = Batches(sampler, device, sources)
         return Bursts(self._batches) if self.in_bursts else self._batches
 
     def val_dataloader(self) -> ScoringBatches | list:

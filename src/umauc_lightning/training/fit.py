@@ -138,7 +138,7 @@ def fit(
         scorer=scorer,
         history=history.rows,
         epoch=selection.kept["epoch"] if selection.kept else len(history.rows),
-        estimated_priors=None if estimated_priors is None else estimated_priors.tolist(),
+        estimated_priors=None if estimated_priors is None else data.for_every_bag(estimated_priors),
         device=device_name(hardware.device),
     )
 

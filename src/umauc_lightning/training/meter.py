@@ -53,10 +53,12 @@ class EpochMeter:
         self.figures = {"train_seconds": self._seconds, "loss": loss}
 
     def measure_probe(self, logits: Tensor, bag: Tensor, surrogate: Tensor) -> None:
-        """From some training rows' (N, K) logits, (N,) bags and (N, K) surrogate labels."""
+        """From some training rows' logits, one for each head, their (N,) bags and (N, K) surrogate labels."""
         self.trained = Scored(logits.mean(1), bag)
         if len(bag.unique()) > 1:
             self.figures["train_bag_order_auc"] = order_auc(self.trained)
+            if logits.shape[1] != surrogate.shape[1]:  # The heads are not the labels', so the score answers for each.
+                logits = logits.mean(1, keepdim=True)
             self.figures["pairwise_risk"] = float(pairwise_risk(logits.sigmoid(), surrogate))
         else:
             warnings.warn("The first training rows are all of one bag. Is the DataLoader shuffled?", stacklevel=1)

@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Self
 
@@ -26,9 +27,12 @@ from umauc_lightning.training.batching import Burst, RowBatch
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.global_state import without_tf32
 from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, FirstBatches, gather, order_auc
+from umauc_lightning.training.restoring import make_room_for
 from umauc_lightning.training.reuse import excuse_early_stopping, warn_if_used_up
 from umauc_lightning.training.selection import Scored
 from umauc_lightning.training.stepping import Stepper, clip_gradients
+
+_IS_LOADING = ContextVar("is_loading", default=False)
 
 
 class UmAUCModule(LightningModule):
@@ -77,12 +81,26 @@ class UmAUCModule(LightningModule):
         self.scorer = backbone if isinstance(backbone, Scorer) else HeadedNetwork(backbone, num_features)
         self.averaged = copy.deepcopy(self.scorer).requires_grad_(False).eval() if average else None
         self.register_buffer("surrogates", None, persistent=False)
-        self._has_learnt = False
+        self._has_learnt = self._has_met_bags = self._awaits_rows = False
         self._stepper: Stepper | None = None
         self._first_batches: FirstBatches | None = None
         self._excused: list[EarlyStopping] = []
+        self._training_priors: list[float] | None = None
+        if _IS_LOADING.get():
+            return  # `on_load_checkpoint` prepares it.
+        if not isinstance(backbone, Scorer):  # The train command makes wrong orders on purpose.
+            checks.priors_in_order(priors)
         if bag_sizes is not None:
-            self._prepare(Task.of_sizes(torch.tensor(bag_sizes), self.method.max_heads, self._priors()))
+            self._prepare(self._task_of_sizes(bag_sizes, priors))
+
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """Lightning's. Pass it the backbone, and any ``augment`` or `Method` of your own."""
+        token = _IS_LOADING.set(True)
+        try:
+            return super().load_from_checkpoint(*args, **kwargs)
+        finally:
+            _IS_LOADING.reset(token)
 
     @property
     def backbone(self) -> nn.Module:
@@ -124,21 +142,43 @@ class UmAUCModule(LightningModule):
         warn_if_used_up(self.trainer)
         if (data := self._bag_data()) is None:
             checks.plain_loader(self.method, self.hparams["bag_sizes"])
+            if self._awaits_rows:
+                self._prepare(self._task_of_sizes(self.hparams["bag_sizes"], self.hparams["priors"]))
             return
-        if not self._has_learnt:
-            checks.same_bag_count(self.hparams["bag_sizes"], data.bags.sizes)
-        self._prepare(data.task(self.method, self._priors()))
+        if not (self._has_learnt or self._has_met_bags):
+            checks.same_bag_count(self.hparams["bag_sizes"], data.bag_count)
+        checks.prior_count(priors := self.hparams["priors"], data.bag_count)
+        self._prepare(data.task(self.method, None if priors is None else torch.tensor(priors)))
+        self._has_met_bags = True
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for state in checkpoint.get("optimizer_states", []):
             state["param_groups"] = [{key: plain(group[key]) for key in group} for group in state["param_groups"]]
+        checkpoint["prepared"] = {
+            "method": type(self.method).__qualname__,
+            "parameters": [name for name, _ in self.method.named_parameters()],
+            "priors": self._training_priors,
+        }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if "scorer.mean" in checkpoint["state_dict"] and not isinstance(self.scorer, Scorer):
             raise InputError("This checkpoint is the train command's. Open its run's model with umauc_lightning.load.")
         if self.surrogates is None and (sizes := checkpoint.get("hyper_parameters", {}).get("bag_sizes")):
-            self._prepare(Task.of_sizes(torch.tensor(sizes), self.method.max_heads, self._priors()))
+            self._prepare_as_saved(sizes, checkpoint["state_dict"], checkpoint.get("prepared", {}))
         self._has_learnt = True
+
+    def _prepare_as_saved(self, sizes: list[int], state: Mapping[str, Tensor], saved: Mapping[str, Any]) -> None:
+        """A checkpoint lacks the training rows, so what the method built from them takes its shape from ``state``."""
+        task = self._task_of_sizes(sizes, saved.get("priors", self.hparams["priors"]))
+        checks.task(task, self.method)
+        try:
+            self._prepare(task)
+        except Exception:  # Any error may follow from `task.bags` being None. The next `fit` prepares it again.
+            self._awaits_rows, self._training_priors = True, saved.get("priors")
+        if self._awaits_rows or saved.get("method") == type(self.method).__qualname__:
+            own = {name.removeprefix("method."): state[name] for name in state if name.startswith("method.")}
+            make_room_for(own, self.method, saved.get("parameters", ()))
+            self._size_heads(task, len(state["scorer.heads.weight"]))
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -153,8 +193,11 @@ class UmAUCModule(LightningModule):
         source = self.trainer.fit_loop._data_source.instance
         return source if isinstance(source, BagDataModule) else None
 
-    def _priors(self) -> Tensor | None:
-        return None if self.hparams["priors"] is None else torch.tensor(self.hparams["priors"])
+    def _task_of_sizes(self, sizes: list[int], priors: list[float] | None) -> Task:
+        checks.prior_count(priors, len(sizes))
+        return Task.of_sizes(
+            torch.tensor(sizes), self.method.max_heads, None if priors is None else torch.tensor(priors)
+        )
 
     def _prepare(self, task: Task) -> None:
         """Size the method and the heads for these bags. What was learnt is kept, where it still fits."""
@@ -164,6 +207,11 @@ class UmAUCModule(LightningModule):
         for name, parameter in self.method.named_parameters():
             if name in learnt and learnt[name].shape == parameter.shape:
                 parameter.data.copy_(learnt[name].data)
+        require_integer(f"The number of heads that {type(self.method).__name__}.prepare returns", head_count, 1)
+        self._awaits_rows, self._training_priors = False, None if task.priors is None else task.priors.tolist()
+        self._size_heads(task, head_count)
+
+    def _size_heads(self, task: Task, head_count: int) -> None:
         self.scorer.set_head_count(head_count)
         if self.averaged is not None:
             self.averaged.set_head_count(head_count)

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+GPU_TESTS = $(shell grep -rl mark.cuda tests --include='test_*.py')
 FLOORS_VENV ?= .venv-floors
 # Compiling all of torch takes pip longer than installing it. Python caches what it imports instead, so it must be free to.
 unexport PYTHONDONTWRITEBYTECODE
@@ -41,26 +42,14 @@ test-slurm: $(READY)
 	  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
 	$(BIN)/pytest -m slurm tests/experiments/test_slurm.py
 
-# Needs a CUDA card. Once the data is there, a part that fails lets the others go on, and fails the target at the end.
-# A repeat resumes the two runs, or skips them if finished: delete results/gpu/runs to train afresh.
-test-gpu: OUT := results/gpu
+# Needs a CUDA GPU. The benchmarks run even if a test fails, and the target fails at the end.
 test-gpu: $(READY)
-	$(BIN)/pytest -m cuda --require-card --collect-only -qq
+	$(BIN)/pytest -m cuda --require-gpu --collect-only -qq $(GPU_TESTS)
 	$(BIN)/umauc data kmnist
-	$(BIN)/umauc data cifar10
 	$(BIN)/pip install --quiet --no-deps libauc==2.0.1
-	trap 'exit 130' INT; failed=; \
-	$(BIN)/pytest -m cuda --require-card --junitxml $(OUT)/tests.xml || failed="$$failed tests"; \
-	$(BIN)/python -m benchmarks.step --device cuda --out $(OUT)/eager || failed="$$failed eager-benchmark"; \
-	$(BIN)/python -m benchmarks.step --device cuda --out $(OUT)/compiled compile=true \
-	  || failed="$$failed compiled-benchmark"; \
-	for dataset in kmnist cifar10; do \
-	  $(BIN)/python -m umauc_lightning.train dataset=$$dataset prior=biased m=50 accelerator=cuda output_dir=$(OUT)/runs \
-	    || failed="$$failed $$dataset"; \
-	done; \
-	$(BIN)/umauc report $(OUT)/runs --out $(OUT)/report || failed="$$failed report"; \
-	echo "The results are in $(OUT)."; \
-	test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
+	$(BIN)/pytest -m cuda --require-gpu --numprocesses auto --maxprocesses 8 $(GPU_TESTS); tests=$$?; \
+	$(BIN)/python -m benchmarks.step --device cuda && \
+	$(BIN)/python -m benchmarks.step --device cuda --rounds 2 compile=true && exit $$tests
 
 # LibAUC is only a peer to measure against, and its loss and optimiser need none of its heavy dependencies.
 bench: $(READY)

@@ -75,7 +75,8 @@ def main() -> None:
     milliseconds = {name: harness.spread([1000 * value for value in values]) for name, values in samples.items()}
     ratios = {f"{top} ÷ {bottom}": harness.ratio(samples, top, bottom) for top, bottom in RATIOS}
     harness.print_spreads(milliseconds | ratios)
-    harness.save("step", options, {"overrides": options.overrides, "milliseconds": milliseconds, "ratios": ratios})
+    name = "step_compiled" if harness.setting(options, "compile") == "true" else "step"
+    harness.save(name, options, {"overrides": options.overrides, "milliseconds": milliseconds, "ratios": ratios})
 
 
 def _turns(name: str, overrides: list[str], bursts: int, device: str, samples: harness.Samples) -> Turns:

@@ -20,11 +20,11 @@ settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-card", action="store_true", help="fail, rather than skip, without a usable CUDA card")
+    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, without a usable CUDA card")
 
 
 def pytest_configure(config):
-    if config.getoption("--require-card") and (reason := why_no_card()):
+    if config.getoption("--require-gpu") and (reason := why_no_card()):
         raise pytest.UsageError(f"There is no usable CUDA card: {reason}")
 
 
@@ -81,6 +81,17 @@ def card():
     """One pretend card, for the whole test."""
     with PretendCards().plugged_in() as cards:
         yield cards
+
+
+@pytest.fixture(params=["older flag", "newer flag"])
+def tf32(request):
+    """A user has turned TF32 on for matrix products, in one of torch's two ways."""
+    if request.param == "older flag":
+        torch.set_float32_matmul_precision("high")
+    else:
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
+    yield
+    torch.set_float32_matmul_precision("highest")
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from pretend_card import PretendCards, card_of
 from umauc_lightning import InputError, devices
 from umauc_lightning.experiments import cards
 from umauc_lightning.methods.llp_vat import LLPVAT
+from umauc_lightning.networks.scorer import HeadedNetwork
 from umauc_lightning.training.processes import Processes, find_processes
 
 QUICK = [*SMALL, "epochs=1"]
@@ -32,21 +33,37 @@ def test_a_run_names_its_card_and_leaves_the_process_as_it_was():
     assert not torch.backends.cudnn.benchmark
 
 
-def test_vat_runs_without_tf32_of_either_kind(card, monkeypatch):
+def test_vat_runs_without_tf32_however_the_user_turned_it_on(card, tf32, monkeypatch):
     seen, loss = set(), LLPVAT.loss
 
-    def watched(*arguments):
-        seen.add((torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()))
-        return loss(*arguments)
+    def precisions():
+        return torch.backends.cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp32_precision
 
-    monkeypatch.setattr(LLPVAT, "loss", watched)
-    torch.set_float32_matmul_precision("high")
-    try:
-        assert train(*QUICK, "method=llp_vat").code == 0
-        assert (torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()) == (True, "high")
-    finally:
-        torch.set_float32_matmul_precision("highest")
-    assert seen == {(False, "highest")}
+    monkeypatch.setattr(LLPVAT, "loss", lambda *arguments: seen.add(precisions()) or loss(*arguments))
+    result = train(*QUICK, "method=llp_vat")
+    assert result.code == 0, result.text
+    assert (seen, precisions()) == ({("ieee", "ieee")}, ("tf32", "tf32"))
+
+
+def test_emulated_bf16_is_refused(card, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation)
+    assert_refused(train(*QUICK, "precision=bf16"), "no bf16")
+
+
+@pytest.mark.parametrize(("batches", "mode"), [(1, "reduce-overhead"), (2, None)])
+def test_cuda_graphs_are_off_while_gradients_accumulate(batches, mode, card, monkeypatch):
+    modes = []
+    monkeypatch.setattr(torch, "compile", lambda step, mode, **_: modes.append(mode) or step)
+    assert train(*QUICK, "compile=true", f"trainer.accumulate_grad_batches={batches}").code == 0
+    assert modes == [mode]
+
+
+@pytest.mark.parametrize(("device", "passes"), [("cpu", [32, 28]), ("cuda", [55, 5])])
+def test_large_images_are_scored_in_batches(device, passes, card):
+    network, sizes = HeadedNetwork(torch.nn.Identity(), 1).to(device), []
+    network.standardize = lambda images: sizes.append(len(images)) or images[:, 0, 0, :1].float()
+    network.score(torch.zeros(60, 224, 224, 3, dtype=torch.uint8))
+    assert sizes == passes
 
 
 def test_a_card_that_torch_has_no_kernels_for_is_not_trusted(card, monkeypatch):
@@ -59,10 +76,12 @@ def test_a_card_that_torch_has_no_kernels_for_is_not_trusted(card, monkeypatch):
     assert ("has a GPU, but the CPU is used" in text, records()[0]["device"]) == (True, "cpu")
 
 
-def test_a_slurm_job_that_cannot_use_its_gpu_says_so(monkeypatch):
-    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
-    assert train(*QUICK).text.count("holds a GPU, but runs on the CPU") == 1
-    assert "GPU" not in train(*QUICK, "accelerator=cpu", "seed=1").text
+@pytest.mark.parametrize(("variable", "value"), [("SLURM_JOB_GPUS", "0"), ("SLURM_GPUS_ON_NODE", "1")])
+def test_a_slurm_job_that_cannot_use_its_gpu_stops(variable, value, monkeypatch):
+    monkeypatch.setenv(variable, value)
+    assert_refused(train(*QUICK), "holds a GPU", "accelerator=cpu")
+    assert not records()
+    assert train(*QUICK, "accelerator=cpu").code == 0
 
 
 def test_every_run_of_a_sweep_is_compiled(monkeypatch):

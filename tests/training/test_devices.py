@@ -93,6 +93,23 @@ def test_a_gpu_is_used_unasked(method):
 
 
 @cuda
+def test_compiled_steps_accumulate_the_same_gradients():
+    settings = [*SMALL, "backbone.dropout=0", "epochs=2", "trainer.accumulate_grad_batches=2"]
+    for compiled in ("true", "false"):
+        result = train(*settings, f"compile={compiled}", f"output_dir=c{compiled}")
+        assert result.code == 0, result.text
+    torch.testing.assert_close(load(weights("ctrue")), load(weights("cfalse")), rtol=1e-2, atol=1e-3)
+
+
+@cuda
+@pytest.mark.parametrize("method", ["um_ssc", "llp_vat", "dllp", "umauc_plus"])
+def test_other_methods_learn_under_cuda_graphs(method):
+    result = train(f"method={method}", "epochs=30", "compile=true")
+    assert result.code == 0, result.text
+    assert records()[0]["test_auc"] > 0.8
+
+
+@cuda
 def test_the_pinned_fallback_trains_alike(monkeypatch):
     assert train("backbone=linear", "epochs=2", "output_dir=resident").code == 0
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
@@ -101,7 +118,7 @@ def test_the_pinned_fallback_trains_alike(monkeypatch):
 
 
 @cuda
-def test_vats_probe_survives_cudas_convolutions(monkeypatch):
+def test_vats_probe_survives_cudas_convolutions(tf32, monkeypatch):
     norms, find_step = [], LLPVAT.adversarial_step
 
     def watched(*arguments):

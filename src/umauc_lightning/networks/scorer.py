@@ -11,7 +11,8 @@ from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Architecture, Backbone
 from umauc_lightning.stores import Store, as_store
 
-_VALUES_PER_CHUNK, _MOST_ROWS_PER_CHUNK = 2**19, 4096
+_VALUES_IN_CACHE, _MOST_VALUES_PER_PASS = 2**19, 2**23
+_FULL_BATCH, _MOST_ROWS_PER_PASS = 32, 4096
 
 
 class HeadedNetwork(nn.Module):
@@ -54,10 +55,11 @@ class HeadedNetwork(nn.Module):
         """(N,) scores on the CPU for the ``rows`` of ``features``, in evaluation mode and bounded memory."""
         store = as_store(features)
         rows = torch.arange(len(store)) if rows is None else rows
-        scores, size = torch.empty(len(rows)), chunk_rows(store.row_shape)
+        device = self.heads.weight.device
+        scores, size = torch.empty(len(rows)), _rows_per_pass(store.row_shape, device)
         with torch.no_grad(), evaluating(self):
             for chunk, part in zip(store.stream(rows.split(size)), scores.split(size), strict=True):
-                part.copy_(self(chunk.to(self.heads.weight.device)))
+                part.copy_(self(chunk.to(device)))
         return scores
 
 
@@ -89,7 +91,7 @@ class Scorer(HeadedNetwork):
         """Take each channel's mean and deviation from the training images, and show the backbone a sample."""
         if not self.takes_images:
             return
-        images, size = as_store(features), chunk_rows(self.row_shape)
+        images, size = as_store(features), _rows_within(_VALUES_IN_CACHE, self.row_shape)
         everyone = torch.arange(len(images))
         mean, std = self.backbone.pixel_statistics or _channel_statistics(images.stream(everyone.split(size)))
         self.mean.copy_(mean)
@@ -114,9 +116,14 @@ def _channel_statistics(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
     return mean, (mean_square - mean.square()).clamp(min=least_variance).sqrt()
 
 
-def chunk_rows(row_shape: tuple[int, ...]) -> int:
-    """How many rows of this shape to score at once."""
-    return min(_MOST_ROWS_PER_CHUNK, max(1, _VALUES_PER_CHUNK // math.prod(row_shape)))
+def _rows_per_pass(row_shape: tuple[int, ...], device: torch.device) -> int:
+    """A GPU wants many rows. A CPU wants what its cache holds, but large images still go in batches."""
+    most = _rows_within(_MOST_VALUES_PER_PASS, row_shape)
+    return most if device.type == "cuda" else min(most, max(_FULL_BATCH, _rows_within(_VALUES_IN_CACHE, row_shape)))
+
+
+def _rows_within(values: int, row_shape: tuple[int, ...]) -> int:
+    return min(_MOST_ROWS_PER_PASS, max(1, values // math.prod(row_shape)))
 
 
 @contextmanager

@@ -6,12 +6,14 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 _CHATTY_LOGGERS = ("lightning.pytorch.utilities", "lightning.pytorch.accelerators", "lightning.fabric")
+_TF32_BACKENDS: tuple[Any, ...] = (torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn)
 _EXPECTED_WARNINGS = (
     "Checkpoint directory .* exists",
     ".*available but not used",
@@ -38,6 +40,7 @@ def training_process(device: torch.device, threads: int | None) -> Iterator[None
             restore.callback(_restore_handler, number, signal.getsignal(number))
         if device.type == "cuda":
             restore.callback(torch.cuda.set_device, torch.cuda.current_device())
+            _reconcile_tf32_flags()
         torch.set_num_threads(threads or torch.get_num_threads())
         torch.set_flush_denormal(True)  # Decayed weights turn denormal, and slow some CPUs many times over.
         yield
@@ -53,17 +56,20 @@ def seed_generators(seed: int, device: torch.device) -> None:
 @contextmanager
 def without_tf32(wanted: bool) -> Iterator[None]:
     """A card may round the float32 input of a convolution or a matrix product to TF32, and lose a tiny perturbation."""
-    if not wanted:
+    with ExitStack() as restore:
+        # Not `allow_tf32`, which raises once anybody has set these.
+        for backend in _TF32_BACKENDS if wanted else ():
+            restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            backend.fp32_precision = "ieee"
         yield
-        return
-    convolutions, products = torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()
-    torch.backends.cudnn.allow_tf32 = False
-    torch.set_float32_matmul_precision("highest")
+
+
+def _reconcile_tf32_flags() -> None:
+    """Lightning reads torch's older flag, which raises where only the newer one was set. No precision changes."""
     try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = convolutions
-        torch.set_float32_matmul_precision(products)
+        torch.get_float32_matmul_precision()
+    except RuntimeError:
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 
 @contextmanager

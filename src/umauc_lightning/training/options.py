@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from umauc_lightning.devices import default_device, why_unusable
+from umauc_lightning.devices import training_device, why_unusable
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method
 from umauc_lightning.stores import Store
@@ -96,7 +96,7 @@ class Hardware:
             raise InputError(f"devices={self.devices} on CUDA needs that many GPUs; this process sees {found}.")
         card = self.card + self.processes.local_rank
         if self.accelerator == "auto":
-            return default_device(card)
+            return training_device(card)
         if reason := why_unusable(card):
             raise InputError(f"accelerator=cuda needs one of this machine's GPUs, but {reason}.")
         return torch.device("cuda", card)
@@ -105,7 +105,8 @@ class Hardware:
         """Refuse what cannot work on this machine."""
         if self.precision != "float32" and method.needs_float32:
             raise InputError(f"{type(method).__name__} needs precision=float32: bf16 rounds its perturbation to zero.")
-        if self.device.type == "cuda" and self.precision == "bf16" and not torch.cuda.is_bf16_supported():
+        wants_gpu_bf16 = self.device.type == "cuda" and self.precision == "bf16"
+        if wants_gpu_bf16 and not torch.cuda.is_bf16_supported(including_emulation=False):
             raise InputError("This GPU has no bf16. Use precision=float32.")
         if recipe.batch_size < (least := 2 * self.world_size * (method.bags_per_step or 1)):
             raise InputError(f"batch_size must be at least {least} here, so that each device gets two rows of a bag.")

@@ -26,7 +26,9 @@ class Stepper:
     def __init__(self, module: Any, loss: Callable[..., Tensor], average: float, compiled: bool) -> None:
         self.module, self.trainer, self.optimizer = module, module.trainer, module.optimizers()
         self.parameters, self.compiled = list(module.parameters()), compiled
-        mode = "reduce-overhead" if module.device.type == "cuda" else None  # CUDA graphs.
+        # A CUDA graph's next replay overwrites the gradients, so they cannot accumulate.
+        uses_cuda_graphs = module.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
+        mode = "reduce-overhead" if uses_cuda_graphs else None
         self.loss = torch.compile(loss, mode=mode, dynamic=False) if compiled else loss
         steps_per_epoch = _steps_per_epoch(self.trainer)
         self.total = _total_steps(self.trainer, steps_per_epoch)

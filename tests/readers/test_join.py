@@ -187,13 +187,6 @@ def test_a_key_of_two_columns(template):
     assert_refused(read(data=data, order=order), "differ in 'state'", "--group 'county,state'")
 
 
-def test_namesakes_in_another_state_draw_a_warning_and_a_rare_trait_does_not():
-    row = np.arange(ROWS)
-    state = np.where((row % 4 == 3) & (row > ROWS / 2), "South", "North")
-    (warning,) = read(data=people(state=state, rare=row % 50 == 0)).prepared.reading_warnings
-    assert "The groups 'Elm' each span several values of 'state'" in warning
-
-
 def test_an_encoding_meant_for_the_data_is_not_forced_on_the_order():
     names = ["Łódź", *NAMES[1:]]
     data = people(names).to_csv(index=False).encode("cp1250")

@@ -33,7 +33,7 @@ def fit_files(
     _announce_groups(sample.groups)
     sample = add_further(sample, further or Further(), request)
     if isinstance(sample.rows, list):
-        for setting in ("exclude", "include", "categorical", "numeric", "text"):
+        for setting in ("exclude", "include", "categorical", "numeric", "text", "groups_span"):
             flags = filter(None, getattr(ranker, setting) or ())
             ranker.set_params(**{setting: [name for flag in flags for name in sample.rows[0].split(flag)]})
     prepared = ranker.prepare(sample)

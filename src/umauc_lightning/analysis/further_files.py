@@ -101,7 +101,8 @@ def _joined_labels(
         problem = f"{table.culprits(written, unknown)}: no row of the data has such an id."
         if not drop_unmatched:
             raise InputError(f"{problem} Mend that, or pass --drop-unmatched.")
-        warnings.append(f"{problem} Those labels are dropped.")
+        log.warning("%s", problem)  # Only here: the warnings are stored, and must quote no id.
+        warnings.append(f"{unknown.sum():,} labels have an id that no row has, and are dropped.")
     if (shared := ~unknown & theirs.isin(ours[ours.duplicated()])).any():
         raise InputError(f"{table.culprits(written, shared)}: several rows of the data have such an id.")
     return by_id.first().drop("", errors="ignore").reindex(ours.to_numpy()).to_numpy(float), warnings

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from umauc_lightning.data.encoders import as_images
 from umauc_lightning.data.sample import Groups, Sample
-from umauc_lightning.diagnostics.survey_data import namesakes
 from umauc_lightning.diagnostics.verdict import FEWEST_ROWS_TO_CHECK
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.grouped import Grouped, read_grouped
@@ -57,8 +56,6 @@ def take_in(request: Request) -> Sample:
     rates = ranking.values if request.order.of else None
     groups = Groups.ordered(group, names, ranking.shown, ranking.values, rates, ranking.totals)
     _check_groups(groups, request.order.path)
-    if data.key:
-        warnings += namesakes(data.tables[0], data.key, group[: len(data.tables[0].frame)], names)
     rows: Tensor | ImagePaths | list[Table]
     if data.image_files:
         rows = ImagePaths(data.image_files)

@@ -70,6 +70,12 @@ def fit(
     numeric: Annotated[list[str] | None, Option(help="A column of amounts that look like codes. Repeatable.")] = None,
     text: Annotated[list[str] | None, Option(help="A column of free text that is not recognised. Repeatable.")] = None,
     text_model: Annotated[str | None, Option(help="A sentence-transformers model, by name or folder.")] = None,
+    groups_span: Annotated[
+        list[str] | None, Option(help="A column, such as the state, that may vary within one group. Repeatable.")
+    ] = None,
+    show_examples: Annotated[
+        bool, Option("--show-examples", help="Put sample texts and images in the report and the summary.")
+    ] = False,
     drop_unmatched: Annotated[bool, Option("--drop-unmatched", help="Drop groups that are on one side only.")] = False,
     method: Annotated[MethodName, Option(help="umauc_plus gives probabilities from an order alone.")] = MethodName[
         "auto"
@@ -120,6 +126,8 @@ def fit(
         image_size=image_size,
         text=text,
         text_model=text_model,
+        show_examples=show_examples,
+        groups_span=groups_span,
     )
     further = Further(label=label, positive=positive, labels=labels, breakdowns=breakdown or (), weight=weight)
     summary = fit_files(request, ranker, out, overwrite, further)

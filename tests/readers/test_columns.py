@@ -34,7 +34,7 @@ def test_codes_stay_categories(form, name):
 
 
 def test_a_refusal_on_a_scale_is_said_to_be_missing():
-    assert column([*"12345" * 3, "Refused"]).notes == ("is read as numbers, and 'Refused' as missing",)
+    assert column([*"12345" * 3, "Refused"]).notes == ("is read as numbers, and its words for no answer as missing",)
 
 
 def test_a_minus_may_follow_the_number():
@@ -64,7 +64,7 @@ def test_numbers_stay_numbers_however_many_are_not_available():
     cells = np.where(np.arange(ROWS) % 5 < 3, "Not Available", AMOUNTS.astype(str))
     found = column(cells)
     np.testing.assert_array_equal(found.values, np.where(cells == "Not Available", np.nan, AMOUNTS))
-    assert "'Not Available' as missing" in found.notes[0]
+    assert "no answer as missing" in found.notes[0]
     assert_refused(read(data=people(x=np.char.replace(cells, "Not Available", "Pending"))), "'Pending'", "--missing")
 
 

@@ -10,13 +10,13 @@ from umauc_lightning.errors import InputError
 if TYPE_CHECKING:
     from umauc_lightning.readers.table import Conventions
 
-DateOrder = StrEnum("DateOrder", "dmy mdy")
+DateOrder = StrEnum("DateOrder", "dmy mdy ymd")
 
 Id = Annotated[str | None, Option("--id", help="The column that identifies each row.")]
 Encoding = Annotated[str | None, Option(help="Such as utf-8 or cp1250, if the guess is wrong.")]
 Delimiter = Annotated[str | None, Option(help="One character, or `tab`, if the guess is wrong.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, `.` or `,`, where a file leaves it open.")]
-Dates = Annotated[DateOrder | None, Option(help="Day or month first, where a file leaves it open.")]
+Dates = Annotated[DateOrder | None, Option(help="Day, month or year first, where a file leaves it open.")]
 Sheet = Annotated[str | None, Option(help="The sheet that holds the data, in a workbook with several.")]
 Missing = Annotated[list[str] | None, Option(help="VALUE, or COLUMN=VALUE, that means missing. Repeatable.")]
 

@@ -120,7 +120,7 @@ class TableEncoder:
                 oddities[feature.name, UNREAD] += int((~rows[:, span].any(1)).sum() - is_empty.sum())
                 continue
             is_date = feature.kind == "date"
-            numbers = read_dates(column, table, self.dates) if is_date else read_numbers(column, table, self.decimal)
+            numbers = read_dates(column, table) if is_date else read_numbers(column, table, self.decimal)
             table = table.written(seen_dates=table.conventions.seen_dates or numbers.day_order) if is_date else table
             advice = "It was one in training. Mend it, or name it with --missing VALUE."
             require_readable(numbers, column, table, feature.kind, advice)

@@ -8,21 +8,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.errors import InputError, listing
+from umauc_lightning.errors import InputError
 from umauc_lightning.readers.dates import FIRST_SHORT_YEAR, date_share, has_short_years, read_dates
 from umauc_lightning.readers.numbers import (
     Numbers,
     is_missing,
     is_numeric,
     is_readable,
-    means_missing,
     plain_numbers,
     read_numbers,
     with_decimal_mark,
 )
 from umauc_lightning.readers.prose import is_prose, read_prose
 from umauc_lightning.readers.table import Conventions, Table
-from umauc_lightning.readers.text import MISSING, NO_NUMBER, SAYS_MISSING, as_text, fold, fold_distinct, words
+from umauc_lightning.readers.text import MISSING, NO_NUMBER, as_text, fold, fold_distinct, says_missing, words
 
 Kind = Literal["number", "date", "category", "text"]
 CODE_WORDS = {"id", "code", "fips", "geoid", "zip", "zipcode", "postcode", "plz", "no", "nr", "key", "type", "ags"}
@@ -109,10 +108,10 @@ def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[
 
 
 def require_readable(numbers: Numbers, column: pd.Series, table: Table, kind: str, advice: str) -> None:
-    if numbers.unreadable.any():
+    if (wrong := numbers.unreadable | np.isinf(numbers.values)).any():
         flag, value = ("dates", table.conventions.dates) if kind == "date" else ("decimal", table.conventions.decimal)
         under = f" (given --{flag} {value})" if value else ""
-        raise InputError(f"{table.culprits(column, numbers.unreadable)} cannot be read as a {kind}{under}. {advice}")
+        raise InputError(f"{table.culprits(column, wrong)} cannot be read as a {kind}{under}. {advice}")
     plain = ~numbers.percent & (np.nan_to_num(numbers.values) != 0)
     if numbers.percent.any() and plain.any():
         raise InputError(
@@ -125,7 +124,7 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
     table, column = parts[0], pd.concat([part.frame[name] for part in parts])
     if labels := table.labels.get(name):  # Labels for some codes only, such as 99 for refused, leave it a number.
         present = column.dropna().unique()
-        if all(code in labels for code in present) and not all(means_missing(labels[code]) for code in present):
+        if all(code in labels for code in present) and not all(says_missing(labels[code]) for code in present):
             return "category", ""
     if is_numeric(column):
         return "number", ""
@@ -144,15 +143,15 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
         return "number", ""
     readable = is_readable(sample)
     many_numbers, others = sample[readable].nunique() > _FEW, sample[~readable].unique()
-    if many_numbers and 0 < len(others) <= 3 and not any(re.search(r"\d", other) for other in others):
-        return "number", f"is read as numbers, and {listing(others)} as missing"
-    if readable.mean() >= _MOSTLY and (many_numbers or not sample[readable].str.contains("[A-DF-Za-df-z]").any()):
-        blanks = [other for other in others if fold(other) in SAYS_MISSING]
-        return "number", f"is read as numbers, and {listing(blanks)} as missing" if blanks else ""
-    if date_share(sample) >= _MOSTLY:
+    words_left = [other for other in others if not says_missing(other)]  # These stop the command, if it is a number.
+    if (many_numbers and len(words_left) <= 3 and not re.search(r"\d", "".join(words_left))) or (
+        readable.mean() >= _MOSTLY and (many_numbers or not sample[readable].str.contains("[A-DF-Za-df-z]").any())
+    ):
+        return "number", "is read as numbers, and its words for no answer as missing" if len(others) else ""
+    if date_share(sample[~is_missing(sample, table)] if words_left else sample) >= _MOSTLY:
         return "date", ""
     mixed = many_numbers and readable.mean() > 1 - _MOSTLY
-    return "category", f"is read as categories, since it has {listing(others, 3)} among its numbers" if mixed else ""
+    return "category", "is read as categories, since it has much text among its numbers" if mixed else ""
 
 
 def _sample(column: pd.Series, table: Table) -> pd.Series:

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import AmbiguityError
 from umauc_lightning.readers.numbers import Numbers, is_missing
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import as_text
@@ -34,14 +34,19 @@ def _spaced(text: pd.Series) -> pd.Series:
     return text.str.replace(_STATA, r"\1 \2 \4 \5", regex=True).str.strip()
 
 
-def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) -> Numbers:
-    """``usual_order`` is the order of day and month to fall back on where nothing in the table settles it."""
+def read_dates(column: pd.Series, table: Table) -> Numbers:
     none = np.zeros(len(column), dtype=bool)
     if column.dtype.kind == "M":
         return Numbers(_days(pd.to_datetime(column, utc=True)), none, none)
     text = as_text(column)
     codes, uniques = pd.factorize(text)
     distinct = _spaced(pd.Series(uniques)).astype(object)
+    known = table.conventions.dates or table.conventions.seen_dates
+    if known == "ymd":
+        distinct, known = distinct.str.replace(r"^\d\d(?=[-/.]\d\d?[-/.]\d\d?\b)", _with_century, regex=True), None
+    elif not known and _may_be_year_first(distinct):
+        culprits = table.culprits(column, text != "")
+        raise AmbiguityError(f"{culprits} could have the year first. Pass --dates dmy, --dates mdy or --dates ymd.")
     short = _has_short_year(distinct)
     distinct[short] = distinct[short].str.replace(_SHORT_YEAR, _with_century, regex=True)
     distinct = distinct.astype(text.dtype)
@@ -50,11 +55,10 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
         parts = parts[year_last]
         first, second = parts[0].astype(int), parts[1].astype(int)
         shown = _order_shown(first, second)
-        order = table.conventions.dates or shown or table.conventions.seen_dates or usual_order
-        order = order or ("dmy" if (first == second).all() else None)
+        order = (table.conventions.dates and known) or shown or known or ("dmy" if (first == second).all() else None)
         if order is None:
             culprits = table.culprits(column, year_last.to_numpy()[codes])
-            raise InputError(f"{culprits} could be day first or month first. Pass --dates dmy or --dates mdy.")
+            raise AmbiguityError(f"{culprits} could be day first or month first. Pass --dates dmy or --dates mdy.")
         day, month = (parts[0], parts[1]) if order == "dmy" else (parts[1], parts[0])
         distinct[year_last] = parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].fillna("")
     shaped = distinct.where(distinct.str.fullmatch(f"({_YEAR_FIRST}|{_NAMED}|{_COMPACT})", case=False))
@@ -68,10 +72,16 @@ def read_dates(column: pd.Series, table: Table, usual_order: str | None = None) 
     return Numbers(values, np.isnan(values) & ~missing, none, blanked=blanked, day_order=shown)
 
 
+def _may_be_year_first(text: pd.Series) -> bool:
+    """25-03-14 may be, unless the first numbers run through the days of a month, and the last ones vary less."""
+    parts = text.str.extract(f"^{_YEAR_LAST}$").dropna(subset=0)
+    first, month, last = (parts[index].astype(int) for index in range(3))
+    is_valid = (parts[0].str.len() == 2) & month.between(1, 12) & last.between(1, 31)
+    return bool(len(parts) and is_valid.all() and not (28 <= first.max() <= 31 and first.nunique() > last.nunique()))
+
+
 def has_short_years(column: pd.Series) -> bool:
-    return column.dtype.kind != "M" and bool(
-        _has_short_year(_spaced(as_text(column.head(_SAMPLE))).astype(object)).any()
-    )
+    return bool(_has_short_year(_spaced(as_text(column.head(_SAMPLE))).astype(object)).any())
 
 
 def _has_short_year(text: pd.Series) -> pd.Series:

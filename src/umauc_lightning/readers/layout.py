@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.numbers import UNIT_ALONE
 from umauc_lightning.readers.table import Conventions, Table, positional_names
-from umauc_lightning.readers.text import NO_NUMBER, SAYS_MISSING, TEXT, column_key, fold
+from umauc_lightning.readers.text import TEXT, column_key, fold, says_missing
 
 log = logging.getLogger(__name__)
 _HEAD_LINES, _MOST_TITLE_LINES, _MOST_FOOTER_LINES = 205, 30, 500
@@ -135,11 +136,12 @@ def _looks_like_data(first: list[str], rest: list[list[str]], is_order: bool) ->
 
 def _is_second_header(rows: list[list[str]], hints: Hints) -> bool:
     """Labels or units: words above the columns of numbers, and no cell that a row below has too."""
-    if len(rows) < 3 or any(_is_datum(cell, hints) for cell in rows[0]):
+    if len(rows) < 2 or any(_is_datum(cell, hints) for cell in rows[0]):
         return False
-    no_label = NO_NUMBER | SAYS_MISSING
-    columns = [(first, rest) for first, *rest in zip(*rows[:20], strict=True) if fold(first) not in no_label]
-    above_numbers = {top for top, rest in columns if np.mean([bool(_LIKE_A_NUMBER.fullmatch(c)) for c in rest]) > 0.5}
+    columns = [(top, rest) for top, *rest in zip(*rows[:20], strict=True) if not says_missing(top)]
+    above_numbers = {top for top, rest in columns if np.mean([_is_datum(cell, Hints()) for cell in rest]) > 0.25}
+    if any(map(UNIT_ALONE.fullmatch, above_numbers)):
+        return True
     # Among people, a single word may be a slip in the first row, or its way to say missing.
     return len(above_numbers) >= (1 if hints.groups else 2) and not any(top in rest for top, rest in columns)
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import AmbiguityError
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import NO_NUMBER, SAYS_MISSING, TEXT, as_text, fold
+from umauc_lightning.readers.text import NO_NUMBER, SAYS_MISSING, TEXT, as_text, fold, says_missing
 
 _THOUSANDS = {".": ",", ",": "."}
 _WHOLE = r"(\d+|[1-9]\d{0,2}((THOUSANDS\d\d)*THOUSANDS\d{3}|[ ']\d{3})+)"  # Pairs too, as in India: 12,34,567.
@@ -25,6 +25,7 @@ _MEASURE = (
     "kg|(?-i:g)|mg|lb|km|cm|mm|mi|ft|ml|m2|m²|°c|°f|‰|mmhg|bpm|kwh|kcal|mg/dl|mmol/l|kg/m2|year|yr|month|day|hour|min"
 )
 _UNIT = rf"(?i)^-?(?:(?P<before>{_CURRENCY})\.? ?)?[-\d.,' ]*\d(?: ?(?P<after>{_CURRENCY}|{_MEASURE})s?\.?)?$"
+UNIT_ALONE = re.compile(rf"(?i)[(\[]?(in )?({_CURRENCY}|{_MEASURE}|[%$€£m])s?([/ ^].*|²)?[)\]]?")
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2_000, 200_000
 
 
@@ -45,10 +46,12 @@ class Numbers:
     day_order: str | None = None
 
 
-def is_missing(text: pd.Series, table: Table, spellings: frozenset[str] = NO_NUMBER | SAYS_MISSING) -> np.ndarray:
-    """In a column of numbers or dates, where even ``none`` can mean nothing else."""
-    wanted = pa.array([*spellings, *map(fold, table.conventions.codes(text.name))], pa.large_string())
-    return np.asarray(pc.is_in(pc.utf8_lower(pa.array(text)), wanted))
+def is_missing(text: pd.Series, table: Table, spellings: frozenset[str] | None = None) -> np.ndarray:
+    """Without ``spellings``, all that hold in a column of numbers or dates, where even ``none`` means nothing else."""
+    wanted = [*(NO_NUMBER if spellings is None else spellings), *map(fold, table.conventions.codes(text.name))]
+    lower = pc.utf8_lower(pa.array(text))
+    listed = np.asarray(pc.is_in(lower, pa.array(wanted, pa.large_string())))
+    return listed | np.asarray(pc.match_substring_regex(lower, f"^({SAYS_MISSING})$")) if spellings is None else listed
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -90,7 +93,7 @@ def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None)
     if column.name in table.percent:
         numbers = replace(numbers, percent=~np.isnan(numbers.values))
     spellings = table.conventions.codes(column.name)
-    labelled = [code for code, label in table.labels.get(column.name, {}).items() if means_missing(label)]
+    labelled = [code for code, label in table.labels.get(column.name, {}).items() if says_missing(label)]
     if not spellings and not labelled:
         return numbers
     # By value as well as by spelling, so that -99 also stands for -99.0.
@@ -98,11 +101,6 @@ def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None)
     coded = np.isin(numbers.values, codes)
     blanked = int((coded | is_missing(as_text(column), table, frozenset())).sum())
     return replace(numbers, values=np.where(coded, np.nan, numbers.values), blanked=blanked)
-
-
-def means_missing(label: str) -> bool:
-    """Of a value label. ``None`` is a count of zero there."""
-    return fold(label) != "none" and re.split(r"(?<=\w\w) ?[/(]", fold(label))[0] in NO_NUMBER | SAYS_MISSING
 
 
 def _parse(column: pd.Series, table: Table, usual_mark: str | None) -> Numbers:
@@ -176,7 +174,7 @@ def _decimal_mark(column: pd.Series, text: pd.Series, table: Table, usual_mark: 
     padded = len(whole) and text[doubtful].str.endswith("0").any()  # No program writes decimals as 1.200 beside 3.
     if delimiter != ";" and not (has_commas or dwarfed or padded):
         return "."
-    raise InputError(
+    raise AmbiguityError(
         f"{table.culprits(column, doubtful)} could have a decimal mark or a thousands separator. "
         "Pass --decimal . or --decimal ,"
     )

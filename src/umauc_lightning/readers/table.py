@@ -21,7 +21,7 @@ class Conventions:
     """How a file is written. A reader returns a copy that holds what the file showed of the rest.
 
     Attributes:
-        decimal, dates: ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, as the user gave them. No cell overrides them.
+        decimal, dates: ``"."`` or ``","``, and ``"dmy"``, ``"mdy"`` or ``"ymd"``, as the user gave them.
         missing: more spellings of a missing value, each ``VALUE`` or ``COLUMN=VALUE``.
         sheet: the sheet to read, in a workbook.
         seen_decimal, seen_dates: what the file's plain columns showed, which settles its doubtful ones.

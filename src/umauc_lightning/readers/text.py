@@ -16,18 +16,28 @@ MISSING = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n"}
 )
 NO_NUMBER = MISSING | {"none", "missing", "unknown", "nil", "#div/0!", "#value!", "#num!", "#null!", "..", "n/d"}
-# Missing among numbers, but levels of their own on a short scale.
-SAYS_MISSING = frozenset(
-    {"not available", "not applicable", "not reported", "not stated", "not asked", "no data", "no answer", "refused"}
-    | {"don't know", "dont know", "suppressed", "unreliable", "withheld", "niu", "not in universe", "k.a."}
-    | {"(x)", "*", "**", ":", "..."}
+_NO_ANSWER = (
+    "refus(ed|al)|declined?|(prefer(red|s)?|(would )?rather|cho+se) not|(do|does|did|can|could)( ?not|n['’]?t) "
+    "(know|answer|apply|respond|remember|recall|say|choose|want|wish)|dk|dkna|rf|ref|unsure|inap(p|plicable)?|"
+    "not[ _](available|applicable|reported|stated|asked|answered|ascertained|known|sure|specified|recorded|collected|"
+    "provided|given|determined|measured|in universe)|no[ _](data|answer|response|reply|information)|non-?response|"
+    r"((valid|legitimate|logical|appropriate) )?skip(ped)?|(system )?missing|unknown|n/?a|niu|k\.a|suppressed|"
+    "unreliable|withheld"
 )
+# Missing among numbers, but a level of its own on a short scale. A survey puts its code before, and more words after.
+_CODE_BEFORE, _WORDS_AFTER = r"(\(?-?\d+[.:=)]? ?[-=]? ?)?[(\[<]?", r"([.*)\]>]*|( ?[/(,;:]| ?-\D| (to|or|by) ).*)"
+SAYS_MISSING = rf"{_CODE_BEFORE}({_NO_ANSWER}){_WORDS_AFTER}|\(x\)|\*+|:|\.\.\."
 
 
 def fold(text: str) -> str:
     """Equal for spellings that differ only in letter case, spacing or Unicode form."""
     visible = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "").replace("’", "'")
     return " ".join(visible.casefold().split())
+
+
+def says_missing(text: str) -> bool:
+    """Of a cell or a value label. ``None`` is a count of zero there."""
+    return fold(text) in NO_NUMBER - {"none", "nil"} or bool(re.fullmatch(SAYS_MISSING, fold(text)))
 
 
 def column_key(name: object) -> str:
@@ -45,6 +55,8 @@ def cell_text(value: object) -> str:
         return ""
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+    if isinstance(value, bytes):  # As Parquet and SAS may hold text.
+        return value.decode(errors="backslashreplace").strip()
     if isinstance(value, datetime | date):
         return value.isoformat()
     if isinstance(value, dict | list | set | np.ndarray | complex):

@@ -1,5 +1,6 @@
 """Writing files and folders so that a crash leaves the old contents or the new, never a part."""
 
+import glob
 import json
 import os
 import shutil
@@ -7,11 +8,13 @@ import signal
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError, NewerFormatError
+
+_PARTIAL, _LOCK = ".partial", ".lock"
 
 
 def require_writable(folder: Path) -> None:
@@ -24,14 +27,67 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
 
 
-def _hidden_sibling(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+def remove_partial_files(folder: Path, name: str | None = None) -> None:
+    """Clear what killed writers left in ``folder``: those of the file ``name``, or all. A live one holds its lock."""
+    start = "*" if name is None else glob.escape(name[:100])
+    for partial in _leftovers(folder, start):
+        with suppress(OSError, NotImplementedError), _locked(partial, wait=False):
+            _remove(partial, folder / partial.name[1:].rsplit(".", 2)[0])
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Clear what a killed writer left in a folder that the caller now owns."""
-    for path in folder.glob(".*.partial"):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _leftovers(folder: Path, start: str) -> set[Path]:
+    locks = folder.glob(f".{start}.{'[0-9a-f]' * 8}{_LOCK}")
+    return {*folder.glob(f".{start}.*{_PARTIAL}"), *(lock.with_suffix(_PARTIAL) for lock in locks)}
+
+
+@contextmanager
+def _locked(partial: Path, wait: bool) -> Iterator[None]:
+    """The operating system lets go however a process ends. Where it has no locks, this raises NotImplementedError."""
+    from filelock import FileLock  # Slow to import, and --help writes nothing.
+
+    path = partial.with_suffix(_LOCK)
+    lock = FileLock(path, timeout=-1 if wait else 0, mode=0o600).acquire()
+    try:
+        with lock:
+            yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _remove(partial: Path, path: Path) -> None:
+    """A writer that ended between its two renames holds the only copy of the previous folder, which goes back."""
+    if (partial / "previous").is_dir() and (partial / "new").is_dir() and not path.exists():
+        (partial / "previous").rename(path)
+    if partial.is_dir() and not partial.is_symlink():
+        shutil.rmtree(partial, ignore_errors=True)
+    else:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _partial(path: Path) -> Iterator[Path]:
+    """A hidden name beside ``path``, which no other writer clears while the block runs."""
+    remove_partial_files(path.parent, path.name)
+    partial = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
+    with ExitStack() as stack:
+        with suppress(NotImplementedError):
+            stack.enter_context(_locked(partial, wait=True))
+        stack.callback(_remove, partial, path)
+        yield partial
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """The mode, and the group that it speaks of. Where that group cannot be had, ours gets no more than anybody."""
+    if not old.exists():
+        return
+    status = old.stat()
+    mode = status.st_mode
+    if status.st_gid != new.stat().st_gid:
+        try:
+            os.chown(new, -1, status.st_gid)
+        except OSError:
+            mode &= ~0o070 | mode << 3
+    new.chmod(mode & 0o7777)
 
 
 @contextmanager
@@ -39,36 +95,30 @@ def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes ``path`` if the block succeeds."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file to write.")
-    partial = _hidden_sibling(path)
-    try:
+    with _partial(path) as partial:
         if path.exists():  # Before anything is written, since the mode may keep others out.
             partial.touch(0o600)
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
-        if path.exists():
-            shutil.copymode(path, partial)
+        _copy_access(path, partial)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of ``path`` if the block succeeds."""
+    """Yield an empty folder that takes the place of ``path``, and its modes, if the block succeeds."""
     path = path.resolve()
-    partial, previous = _hidden_sibling(path), _hidden_sibling(path)
-    require_writable(partial)
-    try:
-        yield partial
+    require_writable(path.parent)
+    with _partial(path) as partial:
+        partial.mkdir(0o700)
+        (new := partial / "new").mkdir()
+        yield new
+        for entry in [*new.rglob("*"), new]:
+            _copy_access(path / entry.relative_to(new), entry)
         if path.exists():
-            path.rename(previous)
-        partial.rename(path)
-    finally:
-        if previous.exists() and not path.exists():
-            previous.rename(path)
-        shutil.rmtree(partial, ignore_errors=True)
-        shutil.rmtree(previous, ignore_errors=True)
+            path.rename(partial / "previous")
+        new.rename(path)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from umauc_lightning.data.known_groups import KnownGroups
 from umauc_lightning.data.people import FEWEST_PEOPLE
 from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError
-from umauc_lightning.files import atomic_folder, read_versioned_json, write_json
+from umauc_lightning.files import atomic_folder, read_versioned_json, remove_partial_files, write_json
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.scorer import Scorer
@@ -144,10 +144,12 @@ def percentile(scores: np.ndarray, quantiles: list[float]) -> np.ndarray:
 
 def require_replaceable(path: Path, overwrite: bool) -> None:
     """Only an empty folder is replaced unasked, and never one with files that are not a model's."""
+    remove_partial_files(path.resolve().parent, path.resolve().name)  # A kill may have left the old model there.
     if not path.exists():
         return
     if not path.is_dir():
         raise InputError(f"{path} is a file; name a folder for the model.")
+    remove_partial_files(path)
     names = {entry.name for entry in path.iterdir()}
     if foreign := sorted(names - _OWN_FILES):
         raise InputError(f"{path} holds other files, such as {foreign[0]!r}. Move them, or name a new folder.")

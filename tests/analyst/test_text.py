@@ -61,7 +61,7 @@ def test_text_beside_a_number_from_fit_to_predict():
     rows.loc[0, "said"] = "<script>alert(1)</script> " + " ".join(ANGRY * 3)
     rows.loc[1:3, "said"] = ["", "N/A", None]
     write_files(rows)
-    result = umauc(*FIT)
+    result = umauc(*FIT, "--show-examples")
     assert "Text: 'said'" in result.text
     assert "there is a signal" in result.text
     assert umauc("predict", "model", "new.csv").code == 0
@@ -181,5 +181,5 @@ def test_a_single_column_of_comments_keeps_its_punctuation_and_its_last_line():
 
 def test_short_phrases_draw_a_hint():
     short = ROWS.said.str.split().str[:3].map(sorted).str.join(" ")
-    with pytest.raises(InputError, match=r"(?s)No category is common.*rare phrases.* text=\['said'\]"):
+    with pytest.raises(InputError, match=r"(?s)No category is common.*free text.* text=\['said'\]"):
         UmAUCRanker(epochs=1, random_state=0).fit(short.to_frame(), ROWS.rate)

@@ -52,7 +52,7 @@ def test_two_units_are_not_mixed():
 def test_padded_amounts_can_be_declared():
     data = people(age=[f"{amount * 7:03d}" for amount in AMOUNTS])
     assert "--numeric 'age'" in read(data=data).text
-    assert read("--numeric", "age", data=data).feature("age").knots[-1] == 210
+    assert read("--numeric", "age", data=data).feature("age").centre == pytest.approx(7 * AMOUNTS.mean(), rel=0.02)
 
 
 def test_the_dates_of_stata_and_sas():
@@ -78,8 +78,8 @@ def test_numbers_stay_numbers_however_many_are_not_available():
 def test_a_flag_wins_and_the_cell_that_contradicts_it_is_named(cells, flags, stray):
     data = people(x=[*cells[:-1], stray]).drop(columns="marker")
     assert_refused(read(*flags, data=data), f"'{stray}' (row {ROWS + 1})", " ".join(flags))
-    lowest = read(*flags, data=data[:-1]).feature("x").knots[0]
-    assert lowest == (1101 if "--decimal" in flags else 18628)
+    centre = read(*flags, data=data[:-1]).feature("x").centre
+    assert centre == (pytest.approx(15_500, rel=0.02) if "--decimal" in flags else pytest.approx(18_780, abs=20))
 
 
 def test_a_decimal_flag_that_no_file_follows_is_refused():
@@ -104,7 +104,7 @@ def test_survey_weights_are_no_predictors_and_a_body_weight_is():
 
 
 def test_a_repeated_column_is_read_once_and_differing_ones_can_be_excluded():
-    assert read(data=people(a=AMOUNTS, A=AMOUNTS)).feature("a").knots[-1] == 30
+    assert read(data=people(a=AMOUNTS, A=AMOUNTS)).feature("a").centre == pytest.approx(AMOUNTS.mean())
     assert set(read("--exclude", "a", data=people(a=AMOUNTS, A=-AMOUNTS)).prepared.left_out) == {"a (1)", "A (2)"}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -15,7 +16,8 @@ from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.stores import Store
 
 # Each function's deviation over the rows. All coefficients share one prior, so these say what is likely to matter.
-_NUMBER_SIZES = (0.3, 1.0, 0.3)  # The value, its rank, and whether it is missing.
+_NUMBER_SIZES = (0.3, 1.0)  # The value and its rank.
+_FLAG_SIZE = 0.3  # Of whether a number is missing, or is a far value.
 _WAVE_SIZES = 0.7 / np.array(FREQUENCIES)
 _CATEGORY_SIZE = 1.3  # Of all its levels together.
 _VECTOR_SIZE = 4.0  # Of all its inputs together. They keep their relative sizes, which carry the embedding's distances.
@@ -59,8 +61,8 @@ class Basis:
         self.most_rows = int(np.clip(_MOST_CELLS // len(self.column), _FEWEST_DENSE_ROWS, _MOST_DENSE_ROWS))
         self._sample = np.sort(np.random.default_rng(0).permutation(len(rows))[: self.most_rows])
         smooth = self._parts(self._sample)[0]
-        sizes = [size for width in widths for size in (_NUMBER_SIZES[:width] if width > 1 else [1.0])]
-        sizes = [*sizes, *[_VECTOR_SIZE] * sum(vector_widths), *np.tile(_WAVE_SIZES, len(self._curved))]
+        by_column = [[*_NUMBER_SIZES, *[_FLAG_SIZE] * (width - 2)] if width > 1 else [1.0] for width in widths]
+        sizes = [*chain(*by_column), *[_VECTOR_SIZE] * sum(vector_widths), *np.tile(_WAVE_SIZES, len(self._curved))]
         deviations = np.sqrt([1 - np.square(shares).sum() for shares in level_shares]).repeat(level_counts)
         deviations = np.concatenate([smooth.std(0, dtype=float), deviations]).clip(min=_SMALLEST_DEVIATION)
         for vector in vectors:

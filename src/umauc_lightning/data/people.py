@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 FEWEST_PEOPLE = 10
@@ -11,23 +12,40 @@ FEWEST_PEOPLE = 10
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """Rows that agree in any of the (N,) integer ``keys`` may be one person's. With no key, each row is a person."""
+    """Rows that agree in any of the (N,) ``keys``, which are codes from 0, may be one person's.
+
+    Each count is the lowest that a key gives. With no key, each row is a person.
+    """
 
     keys: Sequence[np.ndarray] = ()
 
-    def count(self, codes: np.ndarray) -> np.ndarray:
-        """(N,) codes from 0 → how many people have each."""
-        rows = np.arange(len(codes))
-        return self.count_holders(sparse.csr_matrix((np.ones(len(codes), bool), (rows, codes))), rows)
-
-    def count_holders(self, holds: sparse.csr_matrix, of_row: np.ndarray) -> np.ndarray:
-        """How many people have each of V things. Each row has those in its line, ``of_row``, of the (K, V) matrix."""
-        holds = holds.astype(bool)
-        counts = [holds.T @ np.bincount(of_row, minlength=holds.shape[0])]
-        for key in self.keys:
-            lines = sparse.csr_matrix((np.ones(len(key), bool), (key, of_row)), (key.max() + 1, holds.shape[0]))
-            counts.append((lines @ holds).getnnz(0))
-        return np.min(counts, axis=0)
-
     def among(self, rows: np.ndarray) -> "People":
         return People([key[rows] for key in self.keys])
+
+    def count(self, codes: np.ndarray) -> np.ndarray:
+        """(N,) codes from 0 → how many people have each."""
+        return np.min([np.bincount(codes), *(_crossed(key, codes).getnnz(0) for key in self.keys)], axis=0)
+
+    def count_terms(self, terms: sparse.csr_matrix, texts: np.ndarray, of_row: np.ndarray) -> np.ndarray:
+        """How many people wrote each of the (K, V) ``terms`` of the K ``texts``, given each row's text.
+
+        With no key, equal texts may well be one person's.
+        """
+        counts = []
+        for key in self.keys or [of_row]:
+            counts.append((_crossed(key, of_row)[:, texts] @ terms.astype(bool)).getnnz(0))
+        return np.min(counts, axis=0)
+
+    def usual_range(self, values: np.ndarray) -> tuple[float, float]:
+        """Of (N,) finite values: enough people lie at or beyond each end, unless that would pass the quartiles."""
+
+        def high(values: np.ndarray) -> float:
+            of_each = [values, *(pd.Series(values).groupby(key).max().to_numpy() for key in self.keys)]
+            shared = min(np.sort(maxima)[-FEWEST_PEOPLE:][0] for maxima in of_each)
+            return float(max(shared, np.quantile(values, 0.75, method="higher")))
+
+        return -high(-values), high(values)
+
+
+def _crossed(rows: np.ndarray, columns: np.ndarray) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(len(rows), bool), (rows, columns)))

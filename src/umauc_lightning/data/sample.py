@@ -21,6 +21,7 @@ class Groups:
         rates: (G,) each group's share of positives, where the user gave it.
         totals: (G,) the number that each rate is out of, where the order has a column of them.
         may_be_counts: whether the order is by whole numbers, and not by rates.
+        header: what their names are called, where they came as the argument ``groups``.
     """
 
     of_row: np.ndarray
@@ -30,6 +31,7 @@ class Groups:
     rates: np.ndarray | None = None
     totals: np.ndarray | None = None
     may_be_counts: bool = False
+    header: str | None = None
 
     @classmethod
     def ordered(

@@ -13,7 +13,9 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from umauc_lightning.data.people import FEWEST_PEOPLE, People
 from umauc_lightning.errors import InputError
+from umauc_lightning.readers.columns import Column
 from umauc_lightning.readers.text import fold
 
 # Pieces carry over between a word's forms and misspellings, and to scripts that have no spaces.
@@ -41,19 +43,19 @@ class WordEncoder:
     name = "its words and their pieces"
 
     @classmethod
-    def fit(cls, texts: Sequence[str], column: str) -> "WordEncoder":
-        sample = [texts[index] for index in np.random.default_rng(0).permutation(len(texts))[:_MOST_TEXTS_TO_FIT]]
+    def fit(cls, column: Column, people: People) -> "WordEncoder":
+        sample = np.random.default_rng(0).permutation(len(column.levels))[:_MOST_TEXTS_TO_FIT]
         terms, idf, counts = {}, {}, {}
         for family in _FAMILIES:
-            counter = _counter(family, min_df=min(2, len(sample)), max_features=_MOST_TERMS_OF_A_FAMILY)
-            try:
-                counts[family] = counter.fit_transform(sample)
-            except ValueError:  # No term is in two texts.
-                continue
-            terms[family] = counter.get_feature_names_out().tolist()
-            idf[family] = TfidfTransformer().fit(counts[family]).idf_.astype(np.float32)
+            found, holds = shared_terms(_counter(family, max_features=_MOST_TERMS_OF_A_FAMILY), column, sample, people)
+            if found:
+                terms[family], counts[family] = found, holds
+                idf[family] = TfidfTransformer().fit(holds).idf_.astype(np.float32)
         if not terms:
-            raise InputError(f"No two texts of the column {column!r} share a word. Pass --exclude {column!r}.")
+            raise InputError(
+                f"The column {column.name!r} has no word that {FEWEST_PEOPLE} people's texts share. "
+                f"Pass --exclude {column.name!r}, or for stock answers --categorical {column.name!r}."
+            )
         weighted = _weighted(counts, idf)
         axes = randomized_svd(weighted, min(_WIDTH, *weighted.shape), n_iter=2, random_state=0)[2]
         return cls(terms, idf, np.ascontiguousarray(axes.T, np.float16))
@@ -82,6 +84,18 @@ class WordEncoder:
         arrays = safetensors.numpy.load(path.with_suffix(".safetensors").read_bytes())
         terms = {family: content["terms"][family] for family in _FAMILIES if family in arrays}
         return cls(terms, {family: arrays[family] for family in terms}, arrays["axes"])
+
+
+def shared_terms(
+    counter: CountVectorizer, column: Column, sample: np.ndarray, people: People
+) -> tuple[list[str], sparse.csr_matrix]:
+    """The V terms that enough people wrote in a (K,) ``sample`` of the column's levels, and their (K, V) counts."""
+    try:
+        counts = counter.fit_transform([column.levels[code] for code in sample])
+    except ValueError:  # There is no term at all.
+        return [], sparse.csr_matrix((len(sample), 0))
+    is_shared = people.count_terms(counts, sample, column.values) >= FEWEST_PEOPLE
+    return counter.get_feature_names_out()[is_shared].tolist(), counts[:, is_shared]
 
 
 def _counter(family: str, **options: Any) -> CountVectorizer:

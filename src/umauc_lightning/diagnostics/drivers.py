@@ -35,11 +35,13 @@ class Point:
     Attributes:
         value: a number, a date or a level. "" is missing, and None stands for a category's rare and unseen levels.
         standard_error: approximate, and None where the model was trained by gradient steps.
+        is_far: whether it is a far value, which is no part of the column's curve.
     """
 
     value: float | str | None
     effect: float
     standard_error: float | None
+    is_far: bool
 
 
 class Explainer:
@@ -77,26 +79,27 @@ class Explainer:
         for index, (feature, span) in enumerate(self._columns):
             if feature.kind == "text":
                 continue
-            values, inputs = _grid(feature)
+            values, is_far, inputs = _grid(feature)
             others = self._total[:count] - self._terms.term(span, self._rows[:count, span])
             changes = self._terms.finish(others + self._terms.term(span, torch.from_numpy(inputs))[:, None]).mean(1)
             spreads = [None] * len(values)
             if basis is not None and errors is not None:
                 spreads = (errors[:, basis.blocks[index]] @ basis.at(index, inputs).T).std(0).round(4).tolist()
             sizes = (changes - mean).double().numpy().round(4).tolist()
-            effects[feature.name] = list(map(Point, values, sizes, spreads))
+            effects[feature.name] = list(map(Point, values, sizes, spreads, is_far))
         return effects
 
 
-def _grid(feature: Feature) -> tuple[list[float | str | None], np.ndarray]:
-    """Every level of a category, or a number's quantiles; and their inputs."""
+def _grid(feature: Feature) -> tuple[list[float | str | None], list[bool], np.ndarray]:
+    """Every level of a category, or a number's knots, far values and missing; which are far; and their inputs."""
+    values: list[float | str | None]
     if feature.kind == "category":
-        return [None, *feature.levels], np.arange(len(feature.levels) + 1, dtype=np.float32)[:, None]
-    values: list[float | str | None] = list(feature.knots)
-    if feature.kind == "date":
-        values = [str(np.datetime64(int(np.floor(days)), "D")) for days in feature.knots]
-    missing = [np.nan] if feature.has_missing else []
-    return values + ["" for _ in missing], feature.transform(np.array([*feature.knots, *missing])).astype(np.float32)
+        values = [None, *feature.levels]
+        return values, [False] * len(values), np.arange(len(values), dtype=np.float32)[:, None]
+    numbers = np.array([*feature.knots, *feature.far_values, *[np.nan] * feature.has_missing])
+    written = (lambda days: str(np.datetime64(int(np.floor(days)), "D"))) if feature.kind == "date" else float
+    values = ["" if np.isnan(number) else written(number) for number in numbers]
+    return values, np.isin(numbers, feature.far_values).tolist(), feature.transform(numbers).astype(np.float32)
 
 
 def _direction(feature: Feature, inputs: np.ndarray, effect: np.ndarray) -> str:

@@ -12,19 +12,23 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 from torch import Tensor
 
+from umauc_lightning.data.people import People
+from umauc_lightning.data.word_encoder import shared_terms
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.readers.columns import Column
 from umauc_lightning.stores import Store
 
 _WORDS, _TEXTS, _IMAGES = 12, 5, 8  # At each end.
-_MOST_ROWS, _MOST_WORDS, _FEWEST_TEXTS_OF_A_WORD = 20_000, 5_000, 5
+_MOST_ROWS, _MOST_WORDS = 20_000, 5_000
 # Pairs of Chinese or Japanese characters; or letters, with the accents and vowel signs that \w leaves out.
 _WORD = r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|\w[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]+"
 _RIDGE = 10.0  # In texts: a word that is in this many keeps about half of its effect.
 _LONGEST_EXAMPLE, _THUMBNAIL_SIDE = 400, 96
 
 
-def describe_text(scorer: Scorer, features: Tensor, span: slice, column: Column, show_examples: bool) -> dict[str, Any]:
+def describe_text(
+    scorer: Scorer, features: Tensor, span: slice, column: Column, people: People, show_examples: bool
+) -> dict[str, Any]:
     """A text's effect is what its row's score loses if the average text takes its place, at ``span``."""
     distinct = np.unique(column.values, return_index=True)[1][[bool(level) for level in column.levels]]
     rows = np.random.default_rng(0).permutation(distinct)[:_MOST_ROWS]
@@ -34,7 +38,7 @@ def describe_text(scorer: Scorer, features: Tensor, span: slice, column: Column,
     texts = [column.levels[code] for code in column.values[rows]]
     ends = _ends(effects, _TEXTS) if show_examples else {}
     return {
-        "words": _words(texts, effects),
+        "words": _words(column, column.values[rows], people, effects),
         "examples": {end: [_shortened(texts[row]) for row in found] for end, found in ends.items()},
     }
 
@@ -50,16 +54,13 @@ def describe_images(scores: np.ndarray, images: Store, names: Sequence[str]) -> 
     }
 
 
-def _words(texts: Sequence[str], effects: np.ndarray) -> list[dict[str, Any]]:
+def _words(column: Column, texts: np.ndarray, people: People, effects: np.ndarray) -> list[dict[str, Any]]:
     """From a regression of the texts' effects on their words, which suits any encoder. Highest first."""
-    counter = CountVectorizer(
-        binary=True, token_pattern=_WORD, min_df=_FEWEST_TEXTS_OF_A_WORD, max_features=_MOST_WORDS
-    )
-    try:
-        holds = counter.fit_transform(texts)
-    except ValueError:  # No word is that common.
+    counter = CountVectorizer(binary=True, token_pattern=_WORD, max_features=_MOST_WORDS)
+    words, holds = shared_terms(counter, column, texts, people)
+    if not words:
         return []
-    words, slopes = counter.get_feature_names_out(), Ridge(_RIDGE).fit(holds, effects).coef_
+    slopes = Ridge(_RIDGE).fit(holds, effects).coef_
     ends = _ends(slopes, _WORDS)
     return [{"word": words[at], "effect": round(float(slopes[at]), 4)} for at in ends["highest"] + ends["lowest"][::-1]]
 

@@ -1,25 +1,18 @@
 """Columns that would wreck the ranking, or add nothing to it."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.diagnostics.survey_data import is_survey_weight
 from umauc_lightning.readers.columns import Column
 from umauc_lightning.readers.prose import is_prose
-from umauc_lightning.readers.text import column_key
 
 # Shares of a column's variance that lie between groups.
 GIVES_AWAY, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15
 UNIFORM = "it has the same value in every row"
-SURVEY_WEIGHT = "by its name it is a survey weight, which describes the sample and not the individual"
 _CONSTANT_WITHIN_GROUPS = "it is constant or nearly constant within groups, so it gives the group away"
 _BINS = 6
-_DISTINCT_SHARE_OF_AN_ID = 0.9
-_WIDEST_COUNTER = 3  # Distinct whole numbers that span under this many times their count are a row counter with gaps.
-_ID_NAME = re.compile(r"(.*_)?(id|uuid|key|index|no|nr|number|ssn)|unnamed.*")
 _FEWEST_ROWS_TO_JUDGE, _MOST_ROWS_TO_JUDGE = 20, 100_000
 _MOST_TEXTS_TO_JUDGE, _WORDS_OF_A_PHRASE = 10_000, 3
 _MORE_THAN_A_TOPIC = 0.3  # Of the variance of texts. Groups that each have their own subject stay below it.
@@ -40,21 +33,15 @@ def screen(column: Column, group: np.ndarray) -> Finding:
     if len(group) < _FEWEST_ROWS_TO_JUDGE:
         return Finding()
     if column.kind == "text":
-        is_the_groups = _predictability(column.values, given=group) >= GIVES_AWAY
+        is_the_groups = predictability(column.values, given=group) >= GIVES_AWAY
         return Finding(objection=_CONSTANT_WITHIN_GROUPS if is_the_groups else None)
-    if is_survey_weight(column):
-        return Finding(objection=SURVEY_WEIGHT)
-    if _is_id_like(column):
-        has_phrases = any(" " in level for level in column.levels[:_FEWEST_ROWS_TO_JUDGE])
-        hint = f" (if it is free text, pass --text {column.name!r})" if has_phrases else ""
-        return Finding(objection=f"it looks like an id, with a different value in almost every row{hint}")
     return _screen_category(column, group) if column.kind == "category" else _screen_number(column, group)
 
 
 def _screen_category(column: Column, group: np.ndarray) -> Finding:
-    if _predictability(column.values, given=group) >= GIVES_AWAY:
+    if predictability(column.values, given=group) >= GIVES_AWAY:
         return Finding(objection=_CONSTANT_WITHIN_GROUPS)
-    if _predictability(group, given=column.values) >= GIVES_AWAY:
+    if predictability(group, given=column.values) >= GIVES_AWAY:
         return Finding(objection="each of its values belongs to one group, or nearly, so it gives the group away")
     if is_prose(pd.Series(column.levels).take(column.values[:_MOST_TEXTS_TO_JUDGE]), column.name, _WORDS_OF_A_PHRASE):
         return Finding(doubt=f"holds many rare phrases, as categories. If it is free text, pass --text {column.name!r}")
@@ -115,20 +102,6 @@ def shifts_with_the_order(column: Column, group: np.ndarray) -> bool:
     return bool(second > max(by_chance, first**2 / 3))
 
 
-def _is_id_like(column: Column) -> bool:
-    if column.kind == "category":
-        empty = int((column.values == 0).sum()) if "" in column.levels else 0
-        filled = len(column.values) - empty
-        return len(column.levels) > max(_FEWEST_ROWS_TO_JUDGE / 2, _DISTINCT_SHARE_OF_AN_ID * filled)
-    values = column.values[np.isfinite(column.values)]
-    if column.kind == "date" or len(values) < _FEWEST_ROWS_TO_JUDGE or (values != np.floor(values)).any():
-        return False
-    distinct = len(pd.unique(values))
-    if _ID_NAME.fullmatch(column_key(column.name)):
-        return distinct > _DISTINCT_SHARE_OF_AN_ID * len(values)
-    return distinct == len(values) and np.ptp(values) < _WIDEST_COUNTER * len(values)
-
-
 def between_share(values: np.ndarray | pd.Series, group: np.ndarray) -> float:
     """The share of the variance that lies between groups, corrected for chance."""
     values = np.asarray(values, dtype=float)
@@ -143,7 +116,7 @@ def between_share(values: np.ndarray | pd.Series, group: np.ndarray) -> float:
     return float(1 - np.square(residuals).sum() / freedom / values.var(ddof=1))
 
 
-def _predictability(target: np.ndarray, given: np.ndarray) -> float:
+def predictability(target: np.ndarray, given: np.ndarray) -> float:
     """Cohen's κ for whether two rows that share ``given`` also share ``target``."""
 
     def pairs(codes: np.ndarray) -> float:

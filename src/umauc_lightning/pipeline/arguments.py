@@ -1,6 +1,7 @@
 """The estimator's arguments, checked and turned into what the command gets from its files."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -76,7 +77,8 @@ def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Gro
             raise InputError(f"y must be equal within each of the groups, and has several values in {culprits}.")
     label = f"{y.name} " if isinstance(y, pd.Series) and y.name is not None else ""
     entries = [label + cell_text(value) for value in written[first_row]]
-    return Groups.ordered(of_row, group_names, entries, values[first_row], values[first_row] if are_rates else None)
+    groups = Groups.ordered(of_row, group_names, entries, values[first_row], values[first_row] if are_rates else None)
+    return replace(groups, header=None if names is None else str(getattr(names, "name", None) or ""))
 
 
 def as_numbers(name: str, values: Any, rows: int, meant: str = "numbers") -> np.ndarray | None:
@@ -131,8 +133,8 @@ def as_list(setting: Any) -> list[Any]:
 def as_conventions(decimal: str | None, dates: str | None, missing: Any) -> Conventions:
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
-    if dates not in (None, "dmy", "mdy"):
-        raise InputError(f"dates must be 'dmy' or 'mdy'; got {dates!r}.")
+    if dates not in (None, "dmy", "mdy", "ymd"):
+        raise InputError(f"dates must be 'dmy', 'mdy' or 'ymd'; got {dates!r}.")
     return Conventions(decimal=decimal, dates=dates, missing=tuple(map(cell_text, as_list(missing))))
 
 

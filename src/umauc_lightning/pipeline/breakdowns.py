@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from umauc_lightning.data.far_values import far_values, is_code
 from umauc_lightning.data.knowledge import Breakdown
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import Column, read_categories
@@ -33,6 +34,11 @@ def match_breakdown(column: Column, rates: Mapping[str, float], table: Table) ->
         levels.sort(key=lambda level: fold(level) in NO_NUMBER)  # A level for the missing values goes last.
         ranges = [level for level in levels if fold(level) not in NO_NUMBER] or levels
         of_row = _by_range(column.values, ranges, about)
+        # An age of 999 is not among "65+", unless the breakdown lists it.
+        distinct, rows = np.unique(known, return_counts=True)
+        codes = [value for value in far_values(distinct, rows, rows) if is_code(value)]
+        unlisted = [code for code in codes if not any(f"{code:.12g}" in level for level in ranges)]
+        of_row[np.isin(column.values, unlisted)] = -1
         of_row[np.isnan(column.values)] = len(ranges) if len(ranges) < len(levels) else -1
         held = f"numbers from {known.min():g} to {known.max():g}" if len(known) else "no value"
     matched = np.unique(of_row[of_row >= 0])

@@ -6,22 +6,25 @@ from itertools import combinations
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
-from umauc_lightning.data.features import MOST_LEVELS
+from umauc_lightning.data.features import MOST_LEVELS, Feature
+from umauc_lightning.data.people import FEWEST_PEOPLE, People
 from umauc_lightning.data.sample import Sample
 from umauc_lightning.data.sentence_encoder import SentenceEncoder
 from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.diagnostics.disagreement import disagreements
-from umauc_lightning.diagnostics.screening import SURVEY_WEIGHT, doubt_about_text, screen
-from umauc_lightning.diagnostics.survey_data import doubt_about_codes
+from umauc_lightning.diagnostics.identifiers import find_identifiers
+from umauc_lightning.diagnostics.namesakes import check_namesakes
+from umauc_lightning.diagnostics.screening import doubt_about_text, screen
+from umauc_lightning.diagnostics.survey_design import SURVEY_WEIGHT, find_design_columns
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.pipeline.images import ImageChoices, prepare_images
 from umauc_lightning.pipeline.knowing import checked_weights, gather_knowledge
 from umauc_lightning.pipeline.prepared import Prepared
-from umauc_lightning.readers.columns import read_columns
+from umauc_lightning.readers.columns import Column, read_columns
 from umauc_lightning.readers.limits import require_memory
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import as_text
 
 EXCLUDED = "you excluded it"
 _BYTES_PER_CELL = 32  # The column, its inputs, and the copies made on the way.
@@ -69,38 +72,39 @@ def prepare(sample: Sample, choices: ColumnChoices, image_choices: ImageChoices)
 
 def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -> Prepared:
     first, group = parts[0], sample.groups.of_row
-    keys = _resolve(
-        first, [name for name in (*sample.group_columns, sample.id_column, *sample.spent_columns) if name is not None]
-    )
-    excluded = _resolve(first, choices.exclude)
-    unused = {*keys, *excluded}
-    names = [name for name in first.frame.columns if name not in unused]
-    included = _resolve(first, choices.include)
+    id_column = None if sample.id_column is None else _resolve(first, [sample.id_column])[0]
+    spent = _resolve(first, [*sample.group_columns, *sample.spent_columns])
+    cells = pd.concat([part.frame for part in parts]).drop(columns=[name for name in spent if name != id_column])
+    excluded, included = _resolve(first, choices.exclude), _resolve(first, choices.include)
+    names = [name for name in cells.columns if name not in {id_column, *excluded}]
     require_memory(_BYTES_PER_CELL * len(group) * len(names), first.source)
     kinds = {flag: _resolve(first, getattr(choices, flag)) for flag in ("categorical", "numeric", "text")}
     for one, other in combinations(kinds, 2):
         if both := set(kinds[one]) & set(kinds[other]):
             raise InputError(f"The column {listing(both)} cannot be both --{one} and --{other}")
-    columns, conventions = read_columns(parts, names, *kinds.values())
-    kept, left_out, warnings = [], {}, []
+    warnings = []
+    if sample.group_columns or sample.groups.header is not None:  # Otherwise a group may be several that are tied.
+        regions = cells.drop(columns=_resolve(first, choices.groups_span), errors="ignore")
+        warnings = check_namesakes(regions, sample.groups, sample.group_columns)
+    # Excluded columns still tell who is who.
+    identifiers, people = find_identifiers(cells, id_column, {*kinds["numeric"], *kinds["text"]}, included)
+    objections = find_design_columns(cells[names]) | identifiers
+    forced = set(names if choices.include_all else included)
+    # Unread, since a phone number need not be readable as anything.
+    left_out = {name: objections[name] for name in names if name in objections and name not in forced}
+    columns, conventions = read_columns(parts, [name for name in names if name not in left_out], *kinds.values())
+    kept = []
     for column in columns:
         finding = screen(column, group)
-        if finding.objection and not (choices.include_all or column.name in included):
-            left_out[column.name] = finding.objection
+        objection = objections.get(column.name) or finding.objection or _objection_to_levels(column, people)
+        if objection and column.name not in forced:
+            left_out[column.name] = objection
             continue
         kept.append(column)
-        warnings += [
-            f"The column {column.name!r} {note}." for note in (*column.notes, doubt_about_codes(column)) if note
-        ]
-        if finding.objection:
-            warnings.append(f"The column {column.name!r} is used, although {finding.objection}.")
-        elif finding.doubt:
-            warnings.append(f"The column {column.name!r} {finding.doubt}.")
+        notes = [*column.notes, f"is used, although {objection}" if objection else finding.doubt]
         if column.kind == "category" and len(column.levels) > MOST_LEVELS:
-            warnings.append(
-                f"The column {column.name!r} has {len(column.levels):,} categories; all but the {MOST_LEVELS} "
-                "commonest count as one."
-            )
+            notes.append(f"has {len(column.levels):,} categories; all but the {MOST_LEVELS} commonest count as one")
+        warnings += [f"The column {column.name!r} {note}." for note in notes if note]
     if SURVEY_WEIGHT in left_out.values() and sample.weights is None:
         weights = listing((name for name in left_out if left_out[name] == SURVEY_WEIGHT), 3)
         warnings.append(f"The rows are not weighted. To weight them by {weights}, pass --weight.")
@@ -112,20 +116,46 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
         raise InputError("--text-model has no column of free text to read. Name one with --text COLUMN.")
     require_memory(_BYTES_PER_TEXT * len(group) * len(texts), first.source)
     text_model = None if choices.text_model is None else SentenceEncoder.get(choices.text_model)
-    encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept, text_model)
+    encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept, text_model, people, group)
     if all(feature.kind == "category" for feature in encoder.features) and not features.any():
         raise InputError("\n  ".join(["No category is common enough to learn from.", *warnings]))
     for feature, span in zip(encoder.features, encoder.spans(), strict=True):
-        if feature.kind == "text" and (doubt := doubt_about_text(features[:, span].numpy(), group)):
+        is_text = feature.kind == "text"
+        if doubt := doubt_about_text(features[:, span].numpy(), group) if is_text else _about_far_values(feature):
             warnings.append(f"The column {feature.name!r} {doubt}.")
+    ids = None if id_column is None else pd.concat([part.text(id_column) for part in parts])
     return Prepared(
         groups=sample.groups,
         encoder=encoder,
         features=features,
         texts=texts,
+        people=people,
+        ids=ids,
         level_shares=encoder.level_shares(features),
         left_out=left_out | dict.fromkeys(excluded, EXCLUDED),
-        column_warnings=warnings + _repeated_ids(parts, sample.id_column, group),
+        column_warnings=warnings + _repeated_ids(ids, group),
+    )
+
+
+def _objection_to_levels(column: Column, people: People) -> str | None:
+    if column.kind != "category":
+        return None
+    is_filled = np.array([bool(level) for level in column.levels])
+    if is_filled.sum() < FEWEST_PEOPLE or people.count(column.values)[is_filled].max() >= FEWEST_PEOPLE:
+        return None
+    has_phrases = any(" " in level for level in column.levels)
+    hint = f" (if it is free text, pass --text {column.name!r})" if has_phrases else ""
+    return ". It ".join([f"none of its values is shared by {FEWEST_PEOPLE} people{hint}", *column.notes])
+
+
+def _about_far_values(feature: Feature) -> str | None:
+    if feature.kind != "number" or not feature.far_values:
+        return None
+    values = [f"{value:.12g}" for value in feature.far_values]
+    flags = " ".join(f"--missing {f'{feature.name}={value}'!r}" for value in values)
+    return (
+        f"has {', '.join(values)} far from its other values, as codes are. Each such value gets an effect of its "
+        f"own. To count them as missing, pass {flags}"
     )
 
 
@@ -142,12 +172,8 @@ def _resolve(table: Table, columns: Sequence[str | int]) -> list[str]:
     return names
 
 
-def _repeated_ids(parts: list[Table], id_column: str | None, group: np.ndarray) -> list[str]:
-    if id_column is None:
-        return []
-    name = _resolve(parts[0], [id_column])[0]
-    ids = np.concatenate([as_text(part.frame[name]) for part in parts])
-    repeats = len(ids) - len(set(zip(ids, group, strict=True)))
+def _repeated_ids(ids: pd.Series | None, group: np.ndarray) -> list[str]:
+    repeats = 0 if ids is None else len(ids) - len(set(zip(ids, group, strict=True)))
     if not repeats:
         return []
     return [

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -11,6 +12,7 @@ from umauc_lightning.bags import Bags
 from umauc_lightning.data.embedding import Embedding
 from umauc_lightning.data.encoders import Encoder
 from umauc_lightning.data.knowledge import Knowledge
+from umauc_lightning.data.people import People
 from umauc_lightning.data.sample import Groups
 from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.errors import listing
@@ -28,6 +30,8 @@ class Prepared:
         features: (N, H, W, C) uint8 images, or (N, D) floats: a table's, or those of the ``embedding``.
         images: where the images can be read again, and ``image_names`` their files, if they have any.
         texts: the columns of free text.
+        people: which rows may be one person's.
+        ids: (N,) as text, where the table has an id column. They are never stored.
         level_shares: for each category column, each code's share of the rows.
         left_out: the reason for each column that is not used.
         column_warnings: those of the ``warnings`` that concern a column.
@@ -42,6 +46,8 @@ class Prepared:
     images: Store | None = None
     image_names: list[str] = field(default_factory=list)
     texts: list[Column] = field(default_factory=list)
+    people: People = field(default_factory=People)
+    ids: pd.Series | None = None
     level_shares: list[list[float]] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     reading_warnings: list[str] = field(default_factory=list)

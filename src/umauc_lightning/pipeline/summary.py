@@ -114,7 +114,7 @@ def _describe_texts(prepared: Prepared, final: Final, show_examples: bool) -> di
     columns = {column.name: column for column in prepared.texts}
     return {
         one.name: {"encoder": one.encoder.name}
-        | describe_text(final.scorer, prepared.features, span, columns[one.name], show_examples)
+        | describe_text(final.scorer, prepared.features, span, columns[one.name], prepared.people, show_examples)
         for one, span in zip(encoder.features, encoder.spans(), strict=True)
         if one.encoder is not None
     }

@@ -16,7 +16,7 @@ _UNNAMED = {"": "missing", None: "any other value"}
 
 @dataclass(frozen=True)
 class EffectChart:
-    """A number's ``curve``; and ``rows`` for a category's levels, a number's few values, and missing."""
+    """A number's ``curve``; and ``rows`` for a category's levels, a number's few or far values, and missing."""
 
     driver: Mapping[str, Any]
     curve: Plot | None
@@ -50,7 +50,9 @@ def word_chart(words: Sequence[Mapping[str, Any]]) -> Rows:
 
 def _chart(driver: Mapping[str, Any], points: Sequence[Mapping[str, Any]], kind: str, axis: Axis) -> EffectChart:
     unnamed = [_mark(point, label) for value, label in _UNNAMED.items() for point in points if point["value"] == value]
-    points = [point for point in points if point["value"] not in _UNNAMED]
+    far = [point for point in points if point.get("is_far")]
+    unnamed = [_mark(one, f"{one['value']:.12g}" if kind == "number" else one["value"]) for one in far] + unnamed
+    points = [point for point in points if point["value"] not in _UNNAMED and point not in far]
     values = [point["value"] for point in points]
     labels = _written(values) if kind == "number" else values
     named = [_mark(point, labels[place], place) for place, point in enumerate(points)]

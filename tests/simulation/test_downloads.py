@@ -13,9 +13,12 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from hydra.core.plugins import Plugins
+from hydra.plugins.launcher import Launcher
 from torchvision import datasets
 
 from helpers import REAL_DATA, assert_refused, records, train, umauc
@@ -88,17 +91,46 @@ def test_addresses_and_checksums_are_torchvisions():
         ("fashion_mnist", datasets.FashionMNIST),
     ):
         ours = plain_config([f"dataset={name}"])["dataset"]
-        assert ([ours["url"]] if isinstance(ours["url"], str) else ours["url"]) == theirs.mirrors
+        hosts = [ours["url"]] if isinstance(ours["url"], str) else ours["url"]
+        assert hosts[: len(theirs.mirrors)] == theirs.mirrors
         assert list(ours["md5"].values()) == [md5 for _, md5 in theirs.resources]
         assert ours["folder"] == f"{theirs.__name__}/raw"
     for name, theirs in (("cifar10", datasets.CIFAR10), ("cifar100", datasets.CIFAR100)):
         ours = plain_config([f"dataset={name}"])["dataset"]
-        assert (ours["url"] + ours["archive"], ours["md5"], ours["folder"]) == (
+        assert (ours["url"][0] + ours["archive"], ours["md5"], ours["folder"]) == (
             theirs.url,
             theirs.tgz_md5,
             theirs.base_folder,
         )
         assert ours["train"] == [file for file, _ in theirs.train_list]
+
+
+@pytest.mark.parametrize("name", ["mnist", "fashion_mnist", "cifar10", "cifar100"])
+def test_the_second_host_is_another_machine(name):
+    assert len({urlsplit(url).hostname for url in plain_config([f"dataset={name}"])["dataset"]["url"]}) == 2
+
+
+@pytest.fixture
+def submitted(monkeypatch):
+    """For each array of jobs that SLURM is given, how many data files were in place."""
+    counts = []
+
+    def launch(self, cells, initial_job_idx):
+        counts.append(len(list(Path("data").rglob("*.gz"))))
+        return []
+
+    (launcher,) = (one for one in Plugins.instance().discover(Launcher) if one.__name__ == "SlurmLauncher")
+    monkeypatch.setattr(launcher, "launch", launch)
+    monkeypatch.setenv("PATH", "")  # So that no cluster is asked for its limits.
+    return counts
+
+
+def test_a_sweep_downloads_once_before_it_submits_and_submits_nothing_without_data(server, submitted):
+    sweep = ["launcher=slurm", "dataset=kmnist", "seed=0,1"]
+    assert_refused(train(*sweep), "HTTP 404", "umauc data")
+    assert (submitted, len(server.requests)) == ([], 1)
+    assert train(*sweep, *write_files("kmnist", server.root)).code == 0
+    assert (submitted, len(server.requests)) == ([4], 5)
 
 
 def test_many_jobs_at_once_download_one_copy(server):

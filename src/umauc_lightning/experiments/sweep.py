@@ -16,11 +16,12 @@ from submitit.core.utils import UncompletedJobError
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import resolve_outside_job
 from umauc_lightning.experiments.launchers import largest_batch, require_launchable, share_out_cards
-from umauc_lightning.experiments.plan import DigestCache, is_done, run_folder
+from umauc_lightning.experiments.plan import DigestCache, is_done, load_data, run_folder
 from umauc_lightning.files import require_writable
 from umauc_lightning.runs.ledger import read_ledger
 from umauc_lightning.runs.records import RunFolder
 from umauc_lightning.runs.rows import Row, is_among
+from umauc_lightning.simulation.download import DownloadError
 
 Cell = tuple[str, ...]  # One run's overrides.
 _UNREADABLE = ("missing", "damaged")
@@ -54,6 +55,10 @@ class Sweep:
 
     def launch(self, cells: Sequence[Cell]) -> list[JobReturn]:
         """Those of ``cells`` that are missing. One that fails does not stop the others."""
+        configs = list(map(self.job_config, cells))
+        for config in configs:
+            require_launchable(self.config, config)
+        self._download_data(configs)
         missing = self._missing(cells)
         share_out_cards(self.config, self.launcher, list(map(self.job_config, missing)))
         size = min(filter(None, [self.at_once, largest_batch(self.config), len(missing)]), default=1)
@@ -65,15 +70,30 @@ class Sweep:
             except UncompletedJobError as error:
                 raise _cluster_failure(error) from None
             self._launched += len(batch)
-        self._digest_of = DigestCache()  # The jobs may have downloaded what was missing.
+        self._digest_of = DigestCache()  # The jobs may have brought data that this process could not.
         return jobs
+
+    def _download_data(self, jobs: Sequence[dict[str, Any]]) -> None:
+        """Here and once, so that no job holds a GPU while it waits, and none starts if the hosts are down."""
+        lacking = {
+            str([job["dataset"], job["data_dir"]]): job
+            for job in jobs
+            if self._digest_of(job) is None and not is_among(job, self._recorded(job["skip_runs_in"]), None)
+        }
+        for job in lacking.values():
+            try:
+                load_data(job)
+            except DownloadError:
+                raise
+            except InputError:
+                continue  # Its runs fail with this error, and the others go on.
+            self._digest_of = DigestCache()
 
     def _missing(self, cells: Sequence[Cell]) -> list[Cell]:
         """Deciding here spares a cluster the jobs that would only start, look and stop."""
         seen, missing, finished, running = set(), [], 0, 0
         for cell in cells:
-            require_launchable(self.config, job := self.job_config(cell))
-            digest = self._digest_of(job)
+            digest = self._digest_of(job := self.job_config(cell))
             if (folder := run_folder(job, digest)) in seen:
                 continue
             seen.add(folder)

@@ -15,6 +15,10 @@ _PAUSES = (0, 1, 3)  # Seconds before each round of attempts, in which every hos
 _CHUNK_BYTES = 2**16
 
 
+class DownloadError(InputError):
+    """No host delivered the file."""
+
+
 class _TransientError(InputError):
     """Another attempt at the same address may succeed."""
 
@@ -37,7 +41,7 @@ def download_file(urls: Sequence[str], path: Path, md5: str, timeout: float, pro
                     worth_asking.remove(url)
         if not worth_asking:
             break
-    raise InputError(" ".join(failures.values()))
+    raise DownloadError(" ".join(failures.values()))
 
 
 def _attempt(url: str, path: Path, md5: str, timeout: float, progress: bool) -> None:

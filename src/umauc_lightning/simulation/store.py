@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable
-from umauc_lightning.simulation.download import download_file
+from umauc_lightning.simulation.download import DownloadError, download_file
 
 
 def default_data_dir() -> Path:
@@ -54,7 +54,7 @@ class DataStore:
                         download_file(self._addresses(path, homes), path, files[path.name], self.timeout, self.progress)
         except (InputError, OSError) as error:
             missing = "".join(f"\n  {path}  (from {homes[0]}{path.name})" for path in paths if not path.is_file())
-            raise InputError(
+            raise (DownloadError if isinstance(error, DownloadError) else InputError)(
                 f"Data is missing. {error}\nPut these files in place, run `umauc data NAME` where there is a "
                 f"network, or set `mirror`:{missing}"
             ) from error

@@ -13,6 +13,7 @@ from umauc_lightning.errors import AlreadyRunningError, InputError, TrainingErro
 from umauc_lightning.experiments.cards import card_count, claim_card
 from umauc_lightning.experiments.configs import CONF_DIR, to_plain
 from umauc_lightning.experiments.hints import hint_after
+from umauc_lightning.experiments.preemption import wait_for_suspended_jobs
 from umauc_lightning.experiments.unused_keys import find_unused_keys, warning_about
 from umauc_lightning.files import exiting_on_sigterm
 
@@ -54,6 +55,7 @@ def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
 def main() -> None:
     # Hydra takes its flag only before or after all the overrides.
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
+    wait_for_suspended_jobs()
     try:
         with exiting_on_sigterm():
             hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")(train)()

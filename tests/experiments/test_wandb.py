@@ -82,6 +82,7 @@ def test_with_no_key_or_no_network_it_goes_offline_and_says_so(key, reason, tmp_
         environment |= {
             "WANDB_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}",
             "NETRC": str(tmp_path / "netrc"),
+            "WANDB_INIT_TIMEOUT": "0.5",
         }
         with patch.dict(os.environ, environment | ({"WANDB_API_KEY": key} if key else {}), clear=True):
             result = train(*SETTINGS)

@@ -21,6 +21,7 @@ from umauc_lightning.experiments.allocator import keep_freed_memory
 from umauc_lightning.experiments.continuation import first_checkpoint, origin_of, start_digest
 from umauc_lightning.experiments.loggers import log_outcome, open_loggers
 from umauc_lightning.experiments.plan import Plan, is_done, plan_run, run_folder
+from umauc_lightning.experiments.preemption import outliving_preemption
 from umauc_lightning.files import atomic_folder, require_writable
 from umauc_lightning.methods.analyst import AnalystLearner
 from umauc_lightning.model import Model, score_quantiles
@@ -83,7 +84,8 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
                 unplanned.write(record | _failure(error))
         raise
     if plan.hardware.processes.rank > 0:
-        with suppress(TrainingError):  # Rank 0 records it, and would be killed first if this rank failed.
+        # Rank 0 records a failure, and would be killed first if this rank failed.
+        with suppress(TrainingError), outliving_preemption():
             _fit(plan, _inputs(plan)[0], record, [], callbacks)
         return record
     require_writable(folder.path.parent)
@@ -117,11 +119,12 @@ def _train(plan: Plan, record: dict[str, Any], sweep: str | None, callbacks: Seq
     if not has_a_result:
         folder.write(record)
     try:
-        simulation, embedding = _inputs(plan)
-        with open_loggers(plan.config, folder, sweep) as loggers:
+        with open_loggers(plan.config, folder, sweep) as loggers, outliving_preemption():
+            simulation, embedding = _inputs(plan)
             fitted = _fit(plan, simulation, record, loggers, callbacks)
-            record = record | _finish(plan, simulation, embedding, fitted, loggers)
-            folder.write(record)
+            outcome, train_scores, bag = _finish(plan, simulation, embedding, fitted)
+            folder.write(record := record | outcome)
+            log_outcome(loggers, folder, outcome, train_scores, bag)
     except Exception as error:
         if not has_a_result:
             with suppress(OSError):  # A full disk takes no record either.
@@ -181,9 +184,9 @@ def _fit(
 
 
 def _finish(
-    plan: Plan, simulation: Simulation, embedding: Embedding | None, fitted: "Fitted", loggers: list[Any]
-) -> dict[str, Any]:
-    """Save the model, and return what the record still lacks."""
+    plan: Plan, simulation: Simulation, embedding: Embedding | None, fitted: "Fitted"
+) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+    """Save the model. Return what the record still lacks, and the scores and bags of some training rows."""
     from umauc_lightning.training.meter import HELD_OUT_AUC
 
     bags, labels = simulation.bags(), simulation.test_labels
@@ -224,8 +227,7 @@ def _finish(
         if doubt := " ".join(filter(None, doubts)):
             outcome["warning"] = doubt
             log.warning("Warning: %s", doubt)
-    log_outcome(loggers, plan.folder, outcome, train_scores.numpy(), bags.bag[sample].numpy())
-    return outcome
+    return outcome, train_scores.numpy(), bags.bag[sample].numpy()
 
 
 def _describe(plan: Plan) -> dict[str, Any]:

@@ -2,11 +2,9 @@
 
 import logging
 import os
-import urllib.error
-import urllib.request
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,23 +20,46 @@ if TYPE_CHECKING:
     from umauc_lightning.reporting.comparison.output import Written
 
 log = logging.getLogger(__name__)
-_PROBE_SECONDS, _START_SECONDS, _UPLOAD_SECONDS = 5, 60, 300
+_START_SECONDS, _UPLOAD_SECONDS = 20, 300
+_STOPPED = 255  # W&B's own exit code for a run that was interrupted.
 
 
 @contextmanager
 def wandb_run(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> Iterator[wandb.Run]:
-    run = _start(config, folder, sweep)
-    run.define_metric("*", step_metric="epoch")  # W&B's own step restarts when an offline run resumes.
-    exit_code = 1
+    try:
+        run = _start(config, folder, sweep)
+    except Exception:
+        _forget_service()
+        raise
+    exit_code = _STOPPED
     try:
         yield run
         exit_code = 0
+    except Exception:
+        exit_code = 1
+        raise
     finally:
         try:
-            run.finish(exit_code)  # Without it, the next job in this process would log into the same run.
-        except Exception as error:
-            # SLURM's signals also stop W&B's helper process. Raising here would turn a requeue into a failure.
-            log.warning("W&B did not close cleanly: %r", error)
+            _finish(run, exit_code)
+        except Exception:  # wandb-core has died, as it does of SLURM's SIGTERM. A new one can say how the run ended.
+            try:
+                _forget_service()
+                _finish(_start(config, folder, sweep), exit_code)
+            except Exception as error:
+                log.warning("Warning: W&B did not close its run: %r", error)
+
+
+def _finish(run: wandb.Run, exit_code: int) -> None:
+    if exit_code == _STOPPED:
+        run.mark_preempting()  # It will resume, so it has not failed.
+    run.finish(exit_code)  # Without it, the next job in this process would log into the same run.
+
+
+def _forget_service() -> None:
+    """After a failure the client keeps a dead connection, or the run's id, and would refuse the next run."""
+    wandb.run = None
+    with suppress(Exception, SystemExit):  # It passes on wandb-core's exit code.
+        wandb.teardown()
 
 
 def log_plots_and_summary(
@@ -61,7 +82,7 @@ def log_comparison(written: "Written", folder: Path, project: str) -> None:
 
 
 def why_offline() -> str | None:
-    """What keeps this process from the service, if anything."""
+    """Why this process should not try the service, if it should not."""
     if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
         return f"WANDB_MODE is {os.environ['WANDB_MODE']}"
     try:
@@ -69,13 +90,6 @@ def why_offline() -> str | None:
             return "there is no API key (run `wandb login`, or set WANDB_API_KEY)"
     except wandb.Error as error:
         return f"the API key was refused ({error})"
-    url = wandb.setup().settings.base_url
-    try:
-        urllib.request.urlopen(url, timeout=_PROBE_SECONDS).close()
-    except urllib.error.HTTPError:
-        pass  # Any answer shows that the service is there.
-    except OSError:
-        return f"{url} cannot be reached"
     return None
 
 
@@ -84,7 +98,7 @@ def _start(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> w
     if not id_file.exists():
         write_text(id_file, uuid.uuid4().hex[:12])
     options = config["logger"]
-    return _open(
+    run = _open(
         folder.path,
         offline=options["offline"],
         id=id_file.read_text().strip(),
@@ -94,6 +108,8 @@ def _start(config: Mapping[str, Any], folder: RunFolder, sweep: str | None) -> w
         config=dict(config),
         resume="allow",  # Offline too, or the parts of a resumed run would replace each other at `wandb sync`.
     )
+    run.define_metric("*", step_metric="epoch")  # W&B's own step restarts when an offline run resumes.
+    return run
 
 
 def _open(folder: Path, offline: bool, **arguments: Any) -> wandb.Run:
@@ -102,8 +118,8 @@ def _open(folder: Path, offline: bool, **arguments: Any) -> wandb.Run:
         disable_git=True,
         console="off",
         quiet=True,
-        init_timeout=_START_SECONDS,
-        finish_timeout=_UPLOAD_SECONDS,
+        init_timeout=float(os.environ.get("WANDB_INIT_TIMEOUT", _START_SECONDS)),
+        finish_timeout=float(os.environ.get("WANDB_FINISH_TIMEOUT", _UPLOAD_SECONDS)),
     )
     arguments |= {"name": folder.name, "dir": folder, "settings": settings}
     reason = "logger.offline is true" if offline else why_offline()
@@ -111,7 +127,8 @@ def _open(folder: Path, offline: bool, **arguments: Any) -> wandb.Run:
         try:
             return wandb.init(**arguments)
         except wandb.Error as error:
-            reason = f"the service said: {error}"
+            reason = f"the service refused the run or cannot be reached ({str(error).splitlines()[0]})"
+            _forget_service()
     if os.environ.get("WANDB_MODE") == "disabled":
         return wandb.init(**arguments, mode="disabled")
     log.info("W&B is offline: %s. To upload later: wandb sync %s/wandb/offline-run-*", reason, folder)

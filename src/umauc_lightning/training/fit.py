@@ -98,7 +98,7 @@ def fit(
 
     Raises:
         TrainingError: training diverged, or the score is constant.
-        SystemExit: with code 143 on SIGTERM.
+        SystemExit: with code 143 on SIGTERM, unless the caller handles that signal.
         KeyboardInterrupt: on Ctrl-C.
     """
     hardware = hardware or Hardware()
@@ -180,6 +180,10 @@ def _new_module(
 
 
 def _run(trainer: Trainer, module: UmAUCModule, data: BagDataModule, checkpoint: Path | None) -> None:
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        # Lightning has no switch for this. Its handler would end a job that submitit is about to requeue, and it
+        # broadcasts in the middle of a step, which hangs the other ranks.
+        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
     try:
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint)
     except MisconfigurationException as error:
@@ -193,7 +197,15 @@ def _run(trainer: Trainer, module: UmAUCModule, data: BagDataModule, checkpoint:
     except SystemExit as stop:
         if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns Ctrl-C into exit(1).
             raise KeyboardInterrupt from None
+        _kill_other_ranks(trainer)
         raise
+
+
+def _kill_other_ranks(trainer: Trainer) -> None:
+    """Those that Lightning started. It must forget them first, or it would kill this process for their death."""
+    ranks = getattr(trainer.strategy.launcher, "procs", [])
+    while ranks:
+        ranks.pop().kill()
 
 
 def _require_varied(scores: Tensor) -> None:

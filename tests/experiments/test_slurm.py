@@ -6,15 +6,16 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 import torch
+from lightning.pytorch import Callback
 from safetensors.torch import load
 
 from helpers import (
     ROOT,
-    SMALL,
     TRAIN,
     assert_refused,
     epoch_seconds,
@@ -51,11 +52,31 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=10
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000
-PartitionName=debug Nodes=localhost Default=YES State=UP
+PartitionName=debug Nodes=localhost Default=YES GraceTime=120 State=UP
+PartitionName=urgent Nodes=localhost PriorityTier=2 State=UP
 """
 # With no accounting database there is no sacct, which submitit polls.
 SACCT = "#!/bin/sh\necho 'JobID|State|NodeList'; squeue -h -r -t all -o '%i|%T|%N'\n"
+SETTINGS = ["backbone=linear", "epochs=3", "threads=1", "accelerator=cpu", "selection=held_out"]
+
+
+class Gated(Callback):
+    """Before each epoch but the first, waits for the test to open the way."""
+
+    def on_train_epoch_start(self, trainer, module):
+        if epoch := trainer.current_epoch:
+            trainer.strategy.barrier()
+            Path(f"reached{epoch}").touch()
+            wait_for(Path(f"open{epoch}").exists)
+
+
+@pytest.fixture
+def gated(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [ROOT / "src", ROOT / "tests", Path(__file__).parent])))
+    return [f"+callbacks.gate._target_={__name__}.Gated"]
 
 
 @pytest.fixture
@@ -88,46 +109,50 @@ def cluster(monkeypatch):
                 daemon.wait(30)
 
 
-def test_a_job_requeued_in_mid_training_ends_as_an_unbroken_run_does(cluster, tmp_path):
-    settings = ["seed=0,1", "epochs=5", "threads=1", "accelerator=cpu", "method._target_=plugins.Watched", *SMALL]
-    slurm = ["launcher=slurm", "slurm.partition=debug", "slurm.gres=null", "slurm.cpus=1", "slurm.memory_gb=2"]
-    Path("hold").touch()
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "HOLD_FILE": str(tmp_path / "hold")}
-    with subprocess.Popen(
-        [*TRAIN, "-m", *settings, *slurm, "slurm.at_once=1", "logger=wandb"], env=environment
-    ) as sweep:
+def test_a_preempted_job_on_two_devices_is_requeued_and_ends_as_an_unbroken_run_does(cluster, gated):
+    slurm = ["launcher=slurm", "slurm.partition=debug", "slurm.gres=null", "slurm.cpus=1", "slurm.memory_gb=4"]
+    with subprocess.Popen([*TRAIN, *SETTINGS, "devices=2", *slurm, "logger=wandb", *gated]) as sweep:
         try:
-            wait_for(Path("hold.reached").exists)
+            wait_for(Path("reached1").exists)
+            job = process("squeue", "-h", "-o", "%i").text.strip()
+            subprocess.run(["sbatch", "--partition=urgent", "--exclusive", "--mem=1G", "--wrap=true"], check=True)
+            wait_for(lambda: "PreemptTime=2" in process("scontrol", "show", "job", job).text, 60)
+            time.sleep(1)  # For SLURM's SIGTERM to arrive.
+            Path("open1").touch()
+            wait_for(Path("reached2").exists, 60)
             timed = epoch_seconds()
-            job = process("squeue", "-h", "-r", "-t", "running", "-o", "%i").text.strip()
-            subprocess.run(["scancel", "--signal=USR2", job], check=True)
+            subprocess.run(["scancel", "--signal=USR2", job])  # SLURM sends it too, but takes up to a minute.
             wait_for(lambda: "Restarts=1" in process("scontrol", "show", "job", job).text, 60)
-            Path("hold").unlink()
+            Path("open2").touch()
             assert sweep.wait(300) == 0
         finally:
             sweep.kill()
-    assert [record["status"] for record in records()] == ["finished"] * 2
+    assert [record["status"] for record in records()] == ["finished"]
     assert epoch_seconds()[: len(timed)] == timed != []
     assert_refused(train(*slurm, "slurm.partition=absent", "output_dir=refused"), "SLURM refused", "partition")
     assert sum("Resuming" in log.read_text() for log in Path("runs/.sweeps").rglob("*.out")) == 1
-    for folder in run_folders():
-        assert len({log.name for log in folder.glob("wandb/offline-run-*/*.wandb")}) == 1
-    assert train("-m", *settings, "output_dir=unbroken").code == 0
-    for requeued, unbroken in zip(run_folders(), run_folders("unbroken"), strict=True):
-        assert (requeued / "model/weights.safetensors").read_bytes() == (
-            unbroken / "model/weights.safetensors"
-        ).read_bytes()
+    assert len({log.name for log in run_folders()[0].glob("wandb/offline-run-*/*.wandb")}) == 1
+    assert train(*SETTINGS, "output_dir=unbroken").code == 0
+    torch.testing.assert_close(load(weights()), load(weights("unbroken")), rtol=1e-4, atol=1e-5)
+
+
+def test_sigterm_ends_a_job_script_on_two_devices_with_143(cluster, gated):
+    command = shlex.join([*TRAIN, *SETTINGS, "devices=2", *gated])
+    with subprocess.Popen(["sbatch", "--wait", "--mem=4G", "--ntasks-per-node=2", f"--wrap=exec {command}"]) as job:
+        try:
+            wait_for(Path("reached1").exists)
+            subprocess.run(["scancel", "--batch", "--signal=TERM", "1"], check=True)
+            assert job.wait(60) == 143
+        finally:
+            job.kill()
 
 
 def test_ddp_agrees_with_one_process_however_slurm_starts_it(cluster):
-    settings = ["backbone=linear", "epochs=3", "threads=1", "accelerator=cpu", "selection=held_out"]
-    command = shlex.join([*TRAIN, *settings, "devices=2"])
+    command = shlex.join([*TRAIN, *SETTINGS, "devices=2"])
     sbatch = ["sbatch", "--wait", "--mem=4G"]
-    slurm = ["launcher=slurm", "slurm.gres=null", "slurm.cpus=1", "slurm.memory_gb=4"]
     ways = {
         "with_srun": [*sbatch, "--ntasks=2", f"--wrap=srun {command} output_dir=with_srun"],
         "without_srun": [*sbatch, "--ntasks-per-node=2", f"--wrap={command} output_dir=without_srun"],
-        "launcher": [*TRAIN, *settings, "devices=2", *slurm, "output_dir=launcher"],
     }
     jobs = [subprocess.Popen(way) for way in ways.values()]
     try:
@@ -136,8 +161,8 @@ def test_ddp_agrees_with_one_process_however_slurm_starts_it(cluster):
         for job in jobs:
             job.kill()
     logs = "".join(path.read_text() for pattern in ("*.out", "*.err") for path in Path().rglob(pattern))
-    assert codes == [0, 0, 0], logs
-    assert logs.count("as one of 2 processes") == logs.count("Finished in") == 3
-    assert train(*settings, "output_dir=alone").code == 0
+    assert codes == [0, 0], logs
+    assert logs.count("as one of 2 processes") == logs.count("Finished in") == 2
+    assert train(*SETTINGS, "output_dir=alone").code == 0
     for way in ways:
         torch.testing.assert_close(load(weights(way)), load(weights("alone")), rtol=1e-4, atol=1e-5)

@@ -192,8 +192,8 @@ def test_blocks_may_end_anywhere_and_rows_keep_their_lines(monkeypatch):
     pd.testing.assert_frame_equal(read_table(Path("t.csv")).frame, whole)
 
 
-@pytest.mark.parametrize(("shape", "phrase"), [((10**9, 100), "too short"), ((0, 6_000), "limit is 5,000")])
-def test_an_array_is_judged_by_its_header(shape, phrase):
+@pytest.mark.parametrize(("shape", "phrase"), [((10**9, 100), "truncated"), ((0, 6_000), "limit is 5,000")])
+def test_an_array_with_an_impossible_shape_is_refused(shape, phrase):
     with zipfile.ZipFile("x.npz", "w") as archive, archive.open("x.npy", "w") as member:
         np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": shape})
     with pytest.raises(InputError, match=phrase):

@@ -198,7 +198,7 @@ def test_an_order_in_a_workbook_with_a_spanning_header():
     rows += [[code, 30, 28, rate, 2] for code, rate in zip(CODES, RATES, strict=True)]
     pd.DataFrame(rows).to_excel(path := saved("", "order.xlsx"), header=False, index=False)
     assert_order(read("--by", "% Renting", data=people(CODES), order=path), CODES, BY_RATE)
-    assert_refused(read("--by", "CI", data=people(CODES), order=path), "'CI (1)', 'CI (2)'")
+    assert_refused(read("--by", "CI", data=people(CODES), order=path), "'Sleep CI', 'Renting CI'")
 
 
 @pytest.mark.parametrize(

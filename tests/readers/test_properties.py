@@ -68,7 +68,7 @@ def test_any_cells_give_values_or_an_input_error(cells):
             found = parse(table.column("x"), table)
             assert np.isnan(found.values[found.unreadable]).all()
     with suppress(InputError):
-        assert not np.isinf(read_rates(table, "x", np.ones(len(cells), dtype=bool))).any()
+        assert not np.isinf(read_rates(table, "x")).any()
 
 
 @given(

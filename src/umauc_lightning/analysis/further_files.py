@@ -47,8 +47,7 @@ def add_further(sample: Sample, further: Further, request: Request) -> Sample:
         return sample
     if not isinstance(parts := sample.rows, list):
         raise InputError("--label, --breakdown and --weight go with tables. For images, UmAUCRanker takes labels.")
-    # The flags for text and sheets are the data's. A small file shows its own.
-    conventions = Conventions(decimal=request.conventions.decimal, missing=request.conventions.missing)
+    conventions = replace(request.conventions, delimiter=None, sheet=None, shared=True)
     spent = [str(parts[0].column(further.weight).name)] if further.weight else []
     weights = read_columns(parts, spent, numeric=spent)[0][0].values if spent else None
     labels, warnings = None, list(sample.warnings)

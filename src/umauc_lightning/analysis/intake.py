@@ -1,8 +1,9 @@
 """The files of `umauc fit`: read the data and the order, and join them."""
 
 import logging
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,12 @@ class Request:
 
 def take_in(request: Request) -> Sample:
     expected = [*filter(None, [request.id_column]), *request.expected]
-    data = read_grouped(request.data, request.group, request.conventions, expected, request.order.path)
+    given = replace(request.conventions, shared=True)
+    data = read_grouped(request.data, request.group, given, expected, request.order.path)
+    if given.sheet and not any(table.conventions.sheet for table in data.tables):  # Then it can only be the order's.
+        if request.order.sheet:
+            raise InputError(f"--sheet {given.sheet!r} is for the data, which is no workbook.")
+        request = replace(request, order=replace(request.order, sheet=given.sheet))
     has_columns = bool(data.tables) and not data.from_arrays  # An array's groups and ids are other arrays.
     data.tables = [table.written(missing=request.conventions.missing) for table in data.tables]  # For arrays too.
     group, names, ranking = _joined(data, request)
@@ -78,7 +84,12 @@ def _joined(data: Grouped, request: Request) -> tuple[np.ndarray, list[str], Ran
 
 def _freed_of_the_orders_mark(table: Table, ranking: Ranking) -> Table:
     """``--decimal`` may be meant for the order, and is then not forced on data that plainly has the other mark."""
-    if ranking.needs_decimal_flag and contradicts_decimal_flag(table, list(table.frame.columns)):
+    settles_the_order = any(re.search(r"\d[.,]\d{3}\b", entry) for entry in ranking.shown)
+    if (
+        ranking.table.conventions.decimal
+        and settles_the_order
+        and contradicts_decimal_flag(table, list(table.frame.columns))
+    ):
         log.info("--decimal holds for %s alone: %s has the other mark.", ranking.table.source, table.source)
         return table.written(decimal=None)
     return table

@@ -1,5 +1,6 @@
 """The subcommands that make a model from your own data."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -47,9 +48,14 @@ def fit(
     group: Annotated[
         str | None, Option(help="The column that holds each row's group, or several: state,county.")
     ] = None,
-    by: Annotated[str | None, Option(help="The order's column of rates or ranks; by default its second.")] = None,
+    by: Annotated[str | None, Option(help="The order's column of rates or ranks, where several could be.")] = None,
     of: Annotated[str | None, Option(help="What the values are out of: 1, 100, 100000, or a column of totals.")] = None,
     order_group: Annotated[str | None, Option(help="The order's column of groups, where several could be.")] = None,
+    order_sheet: Annotated[str | None, Option(help="The order's sheet, where several could be.")] = None,
+    order_encoding: Annotated[str | None, Option(help="The order's encoding, where it is not the data's.")] = None,
+    zero: Annotated[
+        list[str] | None, Option(help="A mark, such as -, that means zero among rates. Repeatable.")
+    ] = None,
     where: Annotated[list[str] | None, Option(help="COLUMN=VALUE: the order's rows to use. Repeatable.")] = None,
     as_is: Annotated[
         bool, Option("--as-is", help="Use order values that look like counts or codes, or belie their header.")
@@ -104,14 +110,15 @@ def fit(
     if most_positive is None and of is None:
         raise InputError("Say which group has the highest rate, with --most-positive highest, lowest, first or last.")
     direction = most_positive.value if most_positive else "highest"
+    conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
     request = Request(
         data=data,
-        order=Order(order, direction, by=by, of=of, group=order_group, where=where or (), as_is=as_is),
+        order=Order(order, direction, by, of, order_group, where or (), as_is, order_sheet, order_encoding),
         group=group,
         id_column=id_column,
         expected=exclude or (),
         drop_unmatched=drop_unmatched,
-        conventions=stated_conventions(encoding, delimiter, decimal, dates, missing, sheet),
+        conventions=replace(conventions, zero=tuple(zero or ())),
     )
     ranker = UmAUCRanker(
         method=method.value,

@@ -4,6 +4,8 @@ import atexit
 import gc
 import logging
 import sys
+from contextlib import suppress
+from typing import Any, TextIO
 
 import typer
 
@@ -26,10 +28,31 @@ for command in (
     app.command()(command)
 
 
+class _ClosableOutput:
+    """An output whose reader may leave, as `head` does. The command goes on, so that its files are still written."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(BrokenPipeError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(BrokenPipeError):
+            self._stream.flush()
+
+
 def main() -> None:
     # Torch and its kin make a million objects that never die. Searching those for garbage would cost seconds.
     gc.set_threshold(*gc.get_threshold()[:2], 1_000)
     atexit.register(gc.freeze)
+    if sys.stdout:
+        sys.stdout = _ClosableOutput(sys.stdout)
     log = logging.getLogger("umauc_lightning")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     log.setLevel(logging.INFO)

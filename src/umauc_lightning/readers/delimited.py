@@ -33,7 +33,7 @@ _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows
 
 def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterator[pd.DataFrame], Conventions]:
     """Blocks of cells, indexed by line and null past a line's end; and ``given``, with what was found."""
-    encoding = given.encoding or _encoding(path, source)
+    encoding = given.encoding if given.encoding and not given.shared else _encoding(path, source, given.encoding)
     with _opened(path, source, encoding) as file:
         sample = file.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in sample:
@@ -43,23 +43,30 @@ def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterat
     hint = re.match(r'"?sep=(.)"?\s', sample)  # A first line that Excel obeys.
     stated = [given.delimiter, hint and hint[1], path.suffix.lower() == ".tsv" and "\t"]
     # A flag that is not in this file was meant for the other one.
-    delimiter = next((mark for mark in stated if mark and mark in sample), None) or _delimiter(sample)
+    delimiter = next(
+        (mark for mark in stated if mark and 2 * sample.count(mark) >= sample.count("\n")), None
+    ) or _delimiter(sample)
     if given.delimiter not in (None, delimiter):
         log.info("%s has no %r, so it is split at %r despite --delimiter.", source, given.delimiter, delimiter)
     found = replace(given, encoding=encoding, delimiter=delimiter)
     return _blocks(path, source, encoding, delimiter, skipped=1 if hint else 0), found
 
 
-def _encoding(path: Path, source: str) -> str:
+def _encoding(path: Path, source: str, stated: str | None) -> str:
     with path.open("rb") as file:
         start = file.read(_BYTES_TO_GUESS_FROM)
         start = start.rstrip(_NOT_ASCII) if file.read(1) else start  # Half a letter would rule out UTF-8.
     # A table looks like noise to it, which the threshold must allow.
-    match = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, steps=1, threshold=100.0).best()
+    choice = [name for name in _ENCODINGS if b"\0" in start or not name.endswith("e")]
+    match = charset_normalizer.from_bytes(start, cp_isolation=choice, steps=1, threshold=100.0).best()
+    if stated and not (
+        match and (match.bom or match.encoding == "utf_8" or (match.encoding == "ascii" and "16" in stated))
+    ):
+        return stated  # Unless the file is plainly Unicode.
     if match is None:
         raise InputError(
             f"{source} is not UTF-8, UTF-16 or cp1252 text, nor a Parquet, Excel, Stata, SPSS or SAS file. "
-            "Pass --encoding, or export it as CSV."
+            "Pass --encoding with its name, such as cp932 or cp1250, or export it as CSV."
         )
     if match.encoding == "cp1252":
         log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", source)
@@ -97,7 +104,7 @@ def _blocks(path: Path, source: str, encoding: str, delimiter: str, skipped: int
                 raise InputError(f"{source} has a line longer than the limit of {MOST_ROW_CHARACTERS:,} characters.")
             cells, lines = _numbered_rows(text, delimiter, source, line)
             if cells[0][-1].as_py() == _END and lines[-1] == line + text.count("\n", 0, -1) + 1:
-                yield cells[:-1].to_pandas(types_mapper=lambda _: TEXT).set_axis(lines[:-1])
+                yield cells[:-1].to_pandas(types_mapper=lambda _: TEXT).set_axis(lines[:-1]).rename(columns=int)
                 text, line = "", int(lines[-1])
                 size = _BLOCK_CHARACTERS * min(4, 1 + cells.num_columns // 500)  # Each block pays for each column.
             elif len(text) > 2 * size + MOST_ROW_CHARACTERS:

@@ -15,8 +15,8 @@ from umauc_lightning.readers.arrays import read_rows
 from umauc_lightning.readers.image_files import find_images, visible
 from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.table import Conventions, Table, as_table
-from umauc_lightning.readers.table_files import TABLE_SUFFIXES, read_table, table_name
-from umauc_lightning.readers.text import as_text, column_key, joined
+from umauc_lightning.readers.table_files import read_table
+from umauc_lightning.readers.text import TABLE_SUFFIXES, as_text, column_key, joined, table_name
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,11 @@ def read_grouped(
     """
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist.")
+    hints = Hints(columns=[part for flag in [*expected, group] if flag for part in (flag, *flag.split(","))])
     if len(paths) == 1 and paths[0].is_dir():
+        parts = visible(paths[0].rglob("[!_]*.*"), paths[0])
+        if group and order not in parts and {path.suffix for path in parts if path.is_file()} == {".parquet"}:
+            return _from_tables(paths, group, conventions, hints)
         paths = _contents(paths[0], order)
     paths = [path for path in paths if len(paths) == 1 or order is None or path.resolve() != order.resolve()]
     if all(path.is_dir() for path in paths):
@@ -82,8 +86,7 @@ def read_grouped(
         )
     if all(path.suffix.lower() == ".npz" for path in paths):
         return _from_arrays(paths, group or ("group" if len(paths) == 1 else None))
-    named = [part for flag in [*expected, group] if flag for part in (flag, *flag.split(","))]
-    return _from_tables(paths, group, conventions, Hints(columns=named))
+    return _from_tables(paths, group, conventions, hints)
 
 
 def _contents(folder: Path, order: Path | None) -> list[Path]:
@@ -129,7 +132,7 @@ def _from_tables(paths: Sequence[Path], group: str | None, conventions: Conventi
             if (text == "").any():
                 culprits = table.culprits(text, text == "")
                 raise InputError(f"A row has no group. {culprits}. Fill it in, merged cells too, or remove the row.")
-        way = table.conventions.delimiter, repr(table.labels), frozenset(table.percent)
+        way = table.conventions.delimiter, repr(table.labels)
         alike[way].append((path, _with_columns_of(tables[0], table)))
     members = [member for same in alike.values() for member in same]
     if key:

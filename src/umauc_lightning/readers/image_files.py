@@ -1,23 +1,26 @@
 """Images from folders."""
 
 import logging
+import re
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.limits import MOST_IMAGE_PIXELS, require_memory
 
 log = logging.getLogger(__name__)
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+_LITTER = (".", "~$", "__MACOSX", "Thumbs.db")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _DEFAULT_SIDE = 64
 
@@ -58,11 +61,7 @@ class ImagePaths:
 
 def visible(paths: Iterator[Path], root: Path) -> list[Path]:
     """Sorted, and without the litter of operating systems and open spreadsheets."""
-
-    def is_litter(path: Path) -> bool:
-        return any(part.startswith((".", "~$", "__MACOSX", "Thumbs.db")) for part in path.relative_to(root).parts)
-
-    return sorted(path for path in paths if not is_litter(path))
+    return sorted(path for path in paths if not any(part.startswith(_LITTER) for part in path.relative_to(root).parts))
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -80,12 +79,11 @@ def choose_format(paths: Sequence[Path], side: int | None = None) -> ImageFormat
     extremes: list[float] = []
     for path in paths:
         with _opened(path) as image:
-            sizes.add(image.size)
-            colour |= image.getbands()[0] not in "1LIF"
-            if image.mode[0] in "IF":
-                pixels = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
+            colour |= image.mode == "LAB" or image.getbands()[0] not in "1LIF"
+            if (pixels := _deep_pixels(image, path)) is not None:
                 extremes += [float(pixels.min()), float(pixels.max())]
                 whole &= image.mode != "F"
+            sizes.add(_upright(image).size if max(image.size) <= _DEFAULT_SIDE else image.size)
     largest = max(map(max, sizes))
     width, height = (side or min(largest, _DEFAULT_SIDE),) * 2
     if side is None and len(sizes) == 1 and largest <= _DEFAULT_SIDE:
@@ -108,7 +106,7 @@ def read_images(paths: Sequence[Path], form: ImageFormat) -> np.ndarray:
 
     def read(index: int) -> None:
         with _opened(paths[index]) as file:
-            images[index] = in_format(_in_8_bits(ImageOps.exif_transpose(file), form, paths[index]), form)
+            images[index] = in_format(_in_8_bits(file, form, paths[index]), form)
 
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(4) as pool:
         list(pool.map(read, range(len(paths))))
@@ -122,15 +120,36 @@ def in_format(image: Image.Image, form: ImageFormat) -> np.ndarray:
     return np.asarray(fitted).reshape(form.height, form.width, form.channels)
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Turned by a copy that has no other EXIF tag: Pillow writes them back, and fails at one that is mistyped."""
+    plain = image.convert("RGB" if image.mode == "LAB" else image.mode)
+    plain.info = {key: value for key, value in image.info.items() if key == "transparency"}
+    with suppress(SyntaxError, ValueError, struct.error):  # Tags that cannot be read at all.
+        plain.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation)
+    return ImageOps.exif_transpose(plain)
+
+
+def _deep_pixels(image: Image.Image, path: Path) -> np.ndarray | None:
+    """Of an image that is not loaded yet, if it has more than 8 bits."""
+    if image.mode[0] in "IF":
+        return np.nan_to_num(np.asarray(_upright(image), dtype=float), posinf=0, neginf=0)
+    if not (raw := re.search(r"(RGB[AX]?;16)([BLN])", str(image.tile))):
+        return None
+    # Pillow keeps only a colour's high byte. Told that the bytes are in the other order, it gives the low one.
+    other = raw[1] + ("L" if raw[2] == "B" else "B")
+    with Image.open(path) as low:
+        low.tile = [one._replace(args=other if one.args == raw[0] else (other, *one.args[1:])) for one in low.tile]
+        return (256.0 * np.asarray(_upright(image)) + np.asarray(_upright(low)))[..., :3]
+
+
 def _in_8_bits(image: Image.Image, form: ImageFormat, path: Path) -> Image.Image:
-    if image.mode[0] not in "IF":
-        return image
-    pixels = np.nan_to_num(np.asarray(image, dtype=float), posinf=0, neginf=0)
+    if (pixels := _deep_pixels(image, path)) is None:
+        return _upright(image)
     low, high = form.levels or (0, 2**16 if image.mode != "F" else 1 if pixels.max() <= 1 else 256)
     scaled = (256 * (pixels - low) / (high - low)).clip(0, 255).astype(np.uint8)
     if form.levels is None and np.ptp(pixels) and not np.ptp(scaled):
         raise InputError(f"{path} would be blank on the model's scale, {low} to {high}. Fit on images like it.")
-    return Image.fromarray(scaled)
+    return Image.fromarray(np.dstack([scaled, _upright(image).getchannel("A")]) if image.mode == "RGBA" else scaled)
 
 
 def _opaque(image: Image.Image, form: ImageFormat) -> Image.Image:
@@ -138,9 +157,8 @@ def _opaque(image: Image.Image, form: ImageFormat) -> Image.Image:
     has_alpha = form.channels in (1, 3) and ("A" in image.getbands() or "transparency" in image.info)
     if has_alpha and (form.on_white or flat.getcolors(1)):
         for ground in ("white", "black"):  # White ink needs the second.
-            flat = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA")).convert(
-                flat.mode
-            )
+            backdrop = Image.new("RGBA", image.size, ground)
+            flat = Image.alpha_composite(backdrop, image.convert("RGBA")).convert(flat.mode)
             if not flat.getcolors(1):
                 break
     return flat
@@ -148,13 +166,10 @@ def _opaque(image: Image.Image, form: ImageFormat) -> Image.Image:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = InputError(f"{path} is larger than the limit of {MOST_IMAGE_PIXELS:,} pixels.")
     try:
         with Image.open(path) as image:
             if image.width * image.height > MOST_IMAGE_PIXELS:
-                raise too_large
+                raise InputError(f"{path} is larger than the limit of {MOST_IMAGE_PIXELS:,} pixels.")
             yield image
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except (OSError, SyntaxError) as error:
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is not an image that can be read: {error}.") from error

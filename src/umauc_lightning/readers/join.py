@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import CODE_WORDS
 from umauc_lightning.readers.keys import form_of, match_keys
+from umauc_lightning.readers.layout import TOTAL
 from umauc_lightning.readers.numbers import is_readable
-from umauc_lightning.readers.rates import MEASURE_WORDS, RANK_WORDS, bare_rates
+from umauc_lightning.readers.rates import MEASURE_WORDS, RANK_WORDS, bare_rates, is_measure
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import as_text, column_key, fold, fold_distinct, joined, words
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 _LEADING_COLUMNS = 30  # Offices put their keys before their measures, of which there may be hundreds.
 _RIVAL_SHARE = 0.8  # A column that matches this share of what the best one does could be the key as well.
 _SERIAL_WORDS = RANK_WORDS | words("no nr s sl row index")  # What a column that counts the rows is called.
+_WHOLE = re.compile(rf"(?i)({TOTAL.pattern[4:]}|all|both|persons|_?t)\b|$")
 _BETWEEN_PARTS = r"\s*[,;]\s*| [-–] |: | \(|(?<=\d\d) (?=\D)"
 
 
@@ -34,6 +36,22 @@ class Join:
     @property
     def matches(self) -> int:
         return len(set(self.group) - {-1})
+
+
+def with_blocks_named(table: Table) -> Table:
+    """A name that stands only on the first row of its block, as in a merged cell, holds for the rows below it."""
+    text = table.frame.iloc[:, :_LEADING_COLUMNS].apply(as_text).replace(['"', "〃"], "")
+    carried = {}
+    for index, (name, cells) in enumerate(text.items()):
+        blank, named = cells == "", cells[cells != ""].to_numpy()
+        if not blank.any() or (named[1:] == named[:-1]).sum() >= 0.3 * len(named):  # A column that repeats itself.
+            continue
+        if blank.mean() < 0.4:  # Few blocks, or subtotals. A block's rows have labels that recur, and no name.
+            labels = text[[other for other in text.columns[index + 1 :] if not is_measure(text[other])]]
+            recurs = (labels.nunique() <= max(3, len(labels) / 2)).to_numpy(bool)
+            blank &= (labels.loc[:, recurs] != "").any(axis=1) & (labels.loc[:, ~recurs] == "").all(axis=1)
+        carried[name] = cells.mask(blank, cells.mask(cells == "").ffill().fillna(""))
+    return replace(table, frame=table.frame.assign(**carried))
 
 
 def with_packed_parts(table: Table) -> Table:
@@ -98,13 +116,12 @@ def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures:
     rivals = [join for join in joins if join.matches >= _RIVAL_SHARE * joins[0].matches]
     namesake = [join for join in rivals if list(map(column_key, join.columns)) == own_names]
     is_pair = len(columns) == 2 and _holds_numbers(table, columns[1]) and not words(columns[0]) <= _SERIAL_WORDS
-    first_of_two = [join for join in joins if is_pair and join.columns == columns[:1] and join.matches]
-    best = (namesake or first_of_two or rivals)[0]
-    others = [join.columns[0] for join in rivals if ((join.group != best.group) & (join.group >= 0)).any()]
-    if others and not (namesake or first_of_two):
-        culprits = listing([*best.columns, *others])
+    if certain := namesake or [join for join in joins if is_pair and join.columns == columns[:1] and join.matches]:
+        return certain[0]
+    if others := [join.columns[0] for join in rivals if ((join.group != joins[0].group) & (join.group >= 0)).any()]:
+        culprits = listing([*joins[0].columns, *others])
         raise InputError(f"{table.source}: the groups could be in {culprits}. Name the right one with --order-group.")
-    return best
+    return joins[0]
 
 
 def _holds_numbers(table: Table, name: str) -> bool:
@@ -119,8 +136,9 @@ def is_index(table: Table, name: str) -> bool:
 def _column_like(table: Table, columns: list[str], name: str, values: list[str]) -> str:
     """The one that holds the most of ``values``, and among equals the one named most like ``name``."""
     counts = {column: len(match_keys(values, fold_distinct(table.text(column))[2])) for column in columns}
-    shared = {column: len(words(column) & words(name)) for column in columns}
-    return max(columns, key=lambda column: (counts[column], column_key(column) == column_key(name), shared[column]))
+    return max(
+        columns, key=lambda own: (counts[own], column_key(own) == column_key(name), len(words(own) & words(name)))
+    )
 
 
 def announce(table: Table, join: Join, groups: Sequence[str]) -> None:
@@ -130,6 +148,15 @@ def announce(table: Table, join: Join, groups: Sequence[str]) -> None:
     if respelt := [f"{ours!r} to {theirs!r}" for ours, theirs in pairs.items() if fold(ours) != fold(theirs)]:
         count, examples = len(respelt), ", ".join(respelt[:3])
         log.warning("%s writes %d of the groups in another form. Matched: %s.", table.source, count, examples)
+
+
+def absent_groups(table: Table, join: Join, measures: Sequence[str]) -> list[str]:
+    """The order's groups that the data lacks. Totals are none, and nor are headings, which have no ``measures``."""
+    is_heading = np.all([as_text(table.frame[name]) == "" for name in measures], axis=0) & bool(measures)
+    is_total = np.array([not name or any(map(TOTAL.fullmatch, name.split())) for name in join.names])
+    if (skipped := (join.group < 0) & (is_heading | is_total)).any():
+        log.warning("%s names no group, and is skipped.", table.culprits(join.names, skipped))
+    return list(join.names[(join.group < 0) & ~skipped].unique())
 
 
 def require_one_row_each(table: Table, join: Join, measures: Sequence[str], key: Sequence[str], data: Table) -> None:
@@ -142,7 +169,24 @@ def require_one_row_each(table: Table, join: Join, measures: Sequence[str], key:
     problem = f"A group is ranked more than once. {table.culprits(join.names, twice)}."
     if not telling or table.frame.shape[1] == 2:
         raise InputError(f"{problem} Keep one row for each group.")
-    remedy = f"Pick one row for each group, as with --where {f'{telling[0]}={rows[telling[0]].iloc[0]}'!r}."
+    flags = " ".join(f"--where {condition!r}" for condition in _one_row_each(table, join, telling))
+    remedy = f"Pick the rows that describe your people, as with {flags}."
+    differences = " and ".join(f"{name!r} ({listing(rows[name].unique(), 5)})" for name in telling[:4])
     if shared := [name for name in telling if key and data.has(name)]:
         remedy = f"If that makes other groups of them, pass --group {','.join([*key, shared[0]])!r}. Else: {remedy}"
-    raise InputError(f"{problem} The rows differ in {listing(telling, 4)}. {remedy}")
+    raise InputError(f"{problem} The rows differ in {differences}. {remedy}")
+
+
+def _one_row_each(table: Table, join: Join, telling: list[str]) -> Iterator[str]:
+    """Conditions that lose no group. They favour the whole over a part, and common values over those of subtotals."""
+    kept = pd.Series(join.group, table.frame.index)[join.group >= 0]
+    for name in telling[:4]:
+        blocks = sorted(
+            kept.groupby(table.text(name), sort=False), key=lambda one: (not _WHOLE.match(one[0]), -len(one[1]))
+        )
+        if kept.duplicated().any():
+            kept = kept[:0]
+            for value, rows in blocks:
+                if not rows.isin(kept).any():
+                    kept = pd.concat([kept, rows])
+                    yield f"{name}={value}"

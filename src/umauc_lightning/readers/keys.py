@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from umauc_lightning.readers.table_files import table_name
-from umauc_lightning.readers.text import fold
+from umauc_lightning.readers.text import fold, table_name
 
 Form = tuple[str, ...]
 _KINDS_OF_PLACE = {"county", "co", "parish", "borough", "city", "town", "township", "village", "municipality"}
@@ -32,6 +31,9 @@ def match_keys(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
         left, right = list(map(form_of, ours)), list(map(form_of, theirs))
         match(left, right)
         match(list(map(_digits, ours)), list(map(_digits, theirs)))
+        if len(pairs) < min(len(ours), len(theirs)) / 2:
+            match(list(map(_digits, ours)), _without_check_digit(theirs))
+            match(_without_check_digit(ours), list(map(_digits, theirs)))
         # From one side at a time, so that Richmond city is never Richmond County.
         for short_left, short_right in zip(_shortened(left), _shortened(right), strict=True):
             match(left, short_right)
@@ -71,6 +73,12 @@ def _digits(name: str) -> str:
     """A code in parts, such as a state's 03 and a county's 901, as the one number that they make."""
     parts = re.fullmatch(r"(?:\d{3}\w{4}US)?(\d+(?:, \d+)*)", name)
     return parts[1].replace(", ", "").lstrip("0") if parts else ""
+
+
+def _without_check_digit(names: Sequence[str]) -> list[str]:
+    """Only if the codes stay distinct without it. Otherwise it numbers the parts of a larger area."""
+    codes = [found[1].lstrip("0") if (found := re.fullmatch(r"(\d{4,})-?[\dxX]", name)) else "" for name in names]
+    return codes if len(set(codes) - {""}) == sum(map(bool, codes)) else []
 
 
 def _shortened(forms: list[Form]) -> Iterator[list[Form]]:

@@ -21,6 +21,7 @@ TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summ
 _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
 _MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|(?!CI)[A-Za-z]{1,2}|[(±].*)")  # <5%, 90+, 4.2 u.
+_BAND = re.compile(r"[<≥]? ?\d+( ?[-–+]| \w)|[<≥]|\d+%$")
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d\d+|\d\d?/(19|20)\d\d")
 # What a note looks like, and a name does not: a lead word or mark, a colon, or a run of lower-case words.
 _NOTE_START = re.compile(r"(?i)(sources?|notes?|footnotes?|caveats|quellen?)\b|fuente:|[*†‡©#]+ ?[a-z]+ |---|___")
@@ -38,71 +39,52 @@ class Hints:
         columns: names that its header would hold.
         groups: for an order, folded values that its data rows start with, and its header does not.
         numeric: for a table to score, its columns of numbers and dates. Anywhere else, a lone cell may be a person.
+        other_sheet: for an order, the data's sheet, if that is in the same workbook.
     """
 
     columns: Collection[str] = ()
     groups: Collection[str] = ()
     numeric: Collection[str] | None = None
+    other_sheet: str | None = None
 
 
-def find_table(
-    blocks: Iterator[pd.DataFrame], source: str, conventions: Conventions, hints: Hints, percent: Collection[int] = ()
-) -> Iterator[Table]:
-    """``blocks`` hold a sheet's trimmed cells, with nulls past a short line's end. ``percent`` counts from 0."""
-    blocks, top = _without_empty_rows(blocks, source), pd.DataFrame()
+def find_table(blocks: Iterator[pd.DataFrame], source: str, conventions: Conventions, hints: Hints) -> Iterator[Table]:
+    """``blocks`` hold a sheet's trimmed cells, with nulls past a short line's end."""
+    blocks, top = (block[_is_filled(block)] for block in blocks), pd.DataFrame()
     while len(top) < _HEAD_LINES and (block := next(blocks, None)) is not None:
-        top = _stacked(top, block)
+        top = pd.concat([top, block]) if len(top) else block
     if top.empty:
         raise InputError(f"{source} is empty.")
     head = top[:_HEAD_LINES].to_numpy(object, na_value="").tolist()
-    start, has_header = _find_start(head, list(top.index[:_HEAD_LINES]), hints)
-    for line, cells in zip(top.index[:start], head, strict=False):
-        log.info("%s, line %d: taken as a title: %r", source, line, " ".join(filter(None, cells))[:60])
+    start, has_header = _find_start(head, lines := list(top.index[:_HEAD_LINES]), hints)
     filled = np.array(head[start:], dtype=object) != ""
     used = np.flatnonzero(filled[filled[:, filled[0]].any(axis=1)].any(axis=0))  # A stray cell makes no column.
-    left, right = (used[0], min(used[-1] + 1, top.iloc[start].count())) if has_header else (0, used[-1] + 1)
-    names = positional_names(right)
-    if has_header:
-        names = [name or fallback for name, fallback in zip(head[start], names, strict=False)]
-        start += 1
-        while _is_second_header(head[start:], hints):
-            log.warning("%s, line %d: taken as a second row of the header, and skipped.", source, top.index[start])
-            start += 1
-    elif right > 1:
+    first, body = _header_rows(head, lines, start, used[0], hints) if has_header else (start, start)
+    left, right = (used[0], min(used[-1] + 1, top[first:body].count(axis=1).max())) if has_header else (0, used[-1] + 1)
+    title = [" ".join(filter(None, cells)) for cells in head[:first]]
+    for line, text in zip(lines, title, strict=False):
+        log.info("%s, line %d: taken as a title: %r", source, line, text[:60])
+    if body - first > 1:
+        log.warning("%s, lines %d to %d: taken as the header.", source, lines[first], lines[body - 1])
+    elif not has_header and right > 1:
         log.info("%s has no header, so its columns are called column_1 to column_%d.", source, right)
+    parts = _headings(head[first:body], right)
+    # People's columns go by one row, since the next file to score may lack the row of labels or units.
+    stated = [" ".join(cells) for cells in parts] if hints.groups or not has_header else head[start]
+    names = [name or fallback for name, fallback in zip(stated, positional_names(right), strict=False)]
     lone_is_person = hints.numeric is not None and column_key(names[left]) not in map(column_key, hints.numeric)
     is_list = filled[1:].any(axis=0).sum() <= 1
-    held, shown_as_percent = top[start:], {names[index] for index in percent if index < right}
+    held, headings = top[body:], dict(zip(names, parts, strict=True))
     for block in chain(blocks, [None]):  # The end of each block is held back, since it may be the footer.
         end = _find_end(held, source, hints, lone_is_person, is_list) if block is None else -_MOST_FOOTER_LINES
-        frame = _within(held[:end], names, left, source, is_sheet=conventions.delimiter is None)
-        yield Table(frame, source, conventions, has_header, percent=shown_as_percent)
-        held = held if block is None else _stacked(held[end:], block)
-
-
-def _stacked(upper: pd.DataFrame, lower: pd.DataFrame) -> pd.DataFrame:
-    lower = lower.set_axis(range(lower.shape[1]), axis=1)
-    return pd.concat([upper, lower]) if len(upper) else lower
+        frame = _within(held[:end], names, head[first:body], left, source, is_sheet=conventions.delimiter is None)
+        yield Table(frame, source, conventions, has_header, headings=headings, title=title)
+        held = held if block is None else pd.concat([held[end:], block])
 
 
 def _is_filled(frame: pd.DataFrame) -> np.ndarray:
-    """Which rows hold something. Most often the first column tells, and the others are not looked at."""
-    filled = np.zeros(len(frame), dtype=bool)
-    for _, column in frame.items():
-        filled |= (column != "").to_numpy(bool, na_value=False)
-        if filled.all():
-            break
-    return filled
-
-
-def _without_empty_rows(blocks: Iterator[pd.DataFrame], source: str) -> Iterator[pd.DataFrame]:
-    count = 0
-    for block in blocks:
-        kept = _is_filled(block)
-        count += int((~kept).sum())
-        yield block if kept.all() else block[kept]
-    if count:
-        log.info("%s: empty rows skipped: %d.", source, count)
+    """Which rows hold something."""
+    return (frame != "").to_numpy(bool, na_value=False).any(axis=1)
 
 
 def _find_start(rows: list[list[str]], lines: list[int], hints: Hints) -> tuple[int, bool]:
@@ -134,11 +116,40 @@ def _looks_like_data(first: list[str], rest: list[list[str]], is_order: bool) ->
     return bool(numbers) or (2 * recurring >= sum(map(bool, first)) and first not in rest)
 
 
+def _header_rows(rows: list[list[str]], lines: list[int], main: int, left: int, hints: Hints) -> tuple[int, int]:
+    """The index of the header's first row, and of the row after it. Unlike a title, it reaches past column one."""
+    first, body = main, main + 1
+    while hints.groups and first and lines[first - 1] == lines[first] - 1:
+        if not any(rows[first - 1][left + 1 :]) or rows[first - 1][left].endswith(":"):
+            break
+        first -= 1
+    while _is_second_header([cells[left:] for cells in rows[body : body + 20]], hints):
+        body += 1
+    return first, body
+
+
+def _headings(rows: list[list[str]], width: int) -> list[tuple[str, ...]]:
+    """Each column's cells. A merged cell stands at its left end, and spans the empty ones that have a cell below."""
+    columns: list[list[str]] = []
+    for index in range(width):
+        cells = [row[index] for row in rows]
+        own = next((depth for depth, cell in enumerate(cells) if cell), 0)
+        columns.append(columns[-1][:own] + cells[own:] if columns and any(columns[-1][own:]) else cells)
+    return [tuple(dict.fromkeys(" ".join(cell.split()) for cell in cells if cell)) for cells in columns]
+
+
 def _is_second_header(rows: list[list[str]], hints: Hints) -> bool:
     """Labels or units: words above the columns of numbers, and no cell that a row below has too."""
-    if len(rows) < 2 or any(_is_datum(cell, hints) for cell in rows[0]):
+    if len(rows) < 2:
         return False
-    columns = [(top, rest) for top, *rest in zip(*rows[:20], strict=True) if not says_missing(top)]
+    data = [cell for cell in rows[0] if _is_datum(cell, hints)]
+    if hints.groups and not any(fold(cell) in hints.groups for cell in data):  # Years and ages may label its columns.
+        has_no_stub = not rows[0][0] and any(cells[0] for cells in rows[1:4])
+        data = [cell for cell in data if not (_PERIOD.match(cell) or (has_no_stub and _BAND.match(cell)))]
+    if data:
+        return False
+    below = [cells for cells in rows if cells != rows[0]] or rows  # Each page may repeat it.
+    columns = [(top, rest) for top, *rest in zip(rows[0], *below, strict=True) if not says_missing(top)]
     above_numbers = {top for top, rest in columns if np.mean([_is_datum(cell, Hints()) for cell in rest]) > 0.25}
     if any(map(UNIT_ALONE.fullmatch, above_numbers)):
         return True
@@ -185,7 +196,9 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
     return end
 
 
-def _within(frame: pd.DataFrame, names: list[str], left: int, source: str, is_sheet: bool) -> pd.DataFrame:
+def _within(
+    frame: pd.DataFrame, names: list[str], header: list[list[str]], left: int, source: str, is_sheet: bool
+) -> pd.DataFrame:
     """The table's own columns under their names, without the rows that repeat its header."""
     beside = _is_filled(frame.iloc[:, np.r_[:left, len(names) : frame.shape[1]]])
     if beside.any() and not is_sheet:
@@ -201,9 +214,9 @@ def _within(frame: pd.DataFrame, names: list[str], left: int, source: str, is_sh
     if (short := frame.iloc[:, -1].isna()).any():
         log.warning("%s, line %d is short: cells left off a line's end count as empty.", source, short.idxmax())
         frame = frame.astype(TEXT).fillna("")
-    repeats = []
-    if (suspects := frame.iloc[:, -1] == names[-1]).any():
-        repeats = [line for line, *cells in frame[suspects].itertuples() if cells == names]
-    if repeats:
-        log.info("%s, line %d repeats the header, and is skipped.", source, repeats[0])
-    return (frame.drop(index=repeats) if repeats else frame).set_axis(names, axis=1)
+    for row in (cells[left : left + len(names)] for cells in header):
+        suspects = frame[frame.iloc[:, np.argmax(np.array(row) != "")] == next(filter(None, row), None)]
+        if repeats := [line for line, *cells in suspects.itertuples() if cells == row]:
+            log.info("%s, line %d repeats the header, and is skipped.", source, repeats[0])
+            frame = frame.drop(index=repeats)
+    return frame.set_axis(names, axis=1)

@@ -90,8 +90,6 @@ def contradicts_decimal_flag(table: Table, names: list[str]) -> bool:
 def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None) -> Numbers:
     """12% is read as 0.12. ``usual_mark`` is the decimal mark to take where nothing in the table settles it."""
     numbers = _parse(column, table, usual_mark)
-    if column.name in table.percent:
-        numbers = replace(numbers, percent=~np.isnan(numbers.values))
     spellings = table.conventions.codes(column.name)
     labelled = [code for code, label in table.labels.get(column.name, {}).items() if says_missing(label)]
     if not spellings and not labelled:
@@ -164,17 +162,12 @@ def _decimal_mark(column: pd.Series, text: pd.Series, table: Table, usual_mark: 
     if table.conventions.seen_decimal or not doubtful.any():
         return table.conventions.seen_decimal or "."
     delimiter, has_commas = table.conventions.delimiter, text[doubtful].str.contains(",").any()
-    whole = _to_floats(text[text.str.fullmatch(r"-?[1-9]\d*")])
-    # 1.250 beside 850 is more likely a thousand and more than a hundredth of it.
-    dwarfed = len(whole) and not has_commas and np.median(abs(whole)) > 10 * np.median(abs(_to_floats(text[doubtful])))
-    if not dwarfed and (delimiter == "," or (delimiter is None and not has_commas)):
+    is_beside_whole = not has_commas and text.str.fullmatch(r"-?[1-9]\d*").any()  # As 1.250 is beside 850.
+    if not is_beside_whole and (delimiter == "," or not (has_commas or delimiter == ";" or usual_mark == ",")):
         return "."
     if usual_mark:
         return usual_mark
-    padded = len(whole) and text[doubtful].str.endswith("0").any()  # No program writes decimals as 1.200 beside 3.
-    if delimiter != ";" and not (has_commas or dwarfed or padded):
-        return "."
+    culprits = table.culprits(column, doubtful)
     raise AmbiguityError(
-        f"{table.culprits(column, doubtful)} could have a decimal mark or a thousands separator. "
-        "Pass --decimal . or --decimal ,"
+        f"{culprits} could have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
     )

@@ -1,5 +1,6 @@
 """A column of true outcomes."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,10 @@ import pandas as pd
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import read_categories
 from umauc_lightning.readers.table import Table
+from umauc_lightning.readers.text import says_missing
 
-# Only words that name no outcome. "Refused" and "suppressed" may well be one.
-_SAYS_UNKNOWN = {"unknown", "not known", "don't know", "pending", "inconclusive", "indeterminate", "no result"}
-_SAYS_UNKNOWN |= {"not tested", "untested", "not checked", "not assessed", "not available", "no data"}
+_NO_RESULT = re.compile("pending|inconclusive|indeterminate|no result|untested|not (tested|checked|assessed)")
+_MAY_BE_AN_OUTCOME = {"refused", "refusal", "declined", "suppressed", "skipped", "withheld"}  # As of a loan.
 
 
 class Outcomes(NamedTuple):
@@ -24,24 +25,27 @@ class Outcomes(NamedTuple):
 
 def read_outcomes(outcomes: pd.Series, positive: str, table: Table) -> Outcomes:
     """A word such as "pending" means unknown, unless it is ``positive`` or no negative would be left."""
-    with_wanted = pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.replace(
-        r"^(\d+)[.,]0+$", r"\1", regex=True
+    cells = (
+        pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.lower().replace({"y": "yes", "n": "no"})
     )
-    codes, levels = read_categories(with_wanted.str.lower().replace({"y": "yes", "n": "no"}), table)
+    codes, levels = read_categories(cells.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True), table)
     codes, wanted = codes[:-1], levels[codes[-1]]
     present = [levels[code] for code in np.unique(codes) if levels[code]]
     if wanted not in present:
         raise InputError(f"No row of {table.source} has the outcome {positive!r}. It has {listing(present) or 'none'}.")
     if not (others := [level for level in present if level != wanted]):
-        raise InputError(
-            f"Every row of {table.source} is positive; an AUC needs negatives too. Empty cells count as unknown."
-        )
-    negatives, warnings = [level for level in others if level not in _SAYS_UNKNOWN] or others, []
-    if unknown := [level for level in others if level not in negatives]:
-        warnings.append(f"The outcomes {listing(unknown)} are taken to mean unknown.")
-    if len(negatives) > 1 or negatives[0] in _SAYS_UNKNOWN:
-        warnings.append(
-            f"The outcomes {listing(negatives)} count as negative. Name any that means unknown with --missing."
-        )
+        raise InputError(f"Every known outcome of {table.source} is positive; an AUC needs negatives too.")
+    unknown = {level for level in others if _NO_RESULT.fullmatch(level) or says_missing(level)}
+    unknown -= set() if {wanted, *others} >= {"yes", "no"} else _MAY_BE_AN_OUTCOME
+    negatives = [level for level in others if level not in unknown] or others
+    coded = [level for level in negatives if re.fullmatch(r"-[2-9]|-?9*[7-9]|77+|88+", level)]
+    if coded and len(negatives) - len(coded) == 1:
+        flags = " ".join(f"--missing {f'{outcomes.name}={code}'!r}" for code in coded)
+        raise InputError(f"{table.source}: the outcomes {listing(coded)} look like codes for unknown. Pass {flags}.")
     known = np.isin(levels, [wanted, *negatives])[codes]
+    # These are stored, so they name no outcome: a rare one may be a diagnosis.
+    unread = int((~known & (np.array(levels) != "")[codes]).sum())
+    warnings = [f"{unread:,} outcomes are words such as 'pending', and are taken to mean unknown."] if unread else []
+    if len(negatives) > 1 or negatives[0] in unknown:
+        warnings.append(f"All {len(negatives)} other outcomes count as negative. If one means unknown, pass --missing.")
     return Outcomes(known, codes[known] == levels.index(wanted), warnings)

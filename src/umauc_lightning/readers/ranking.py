@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from umauc_lightning.errors import InputError, listing
+from umauc_lightning.errors import InputError
 from umauc_lightning.readers import join as joining
+from umauc_lightning.readers import rates
 from umauc_lightning.readers.grouped import Grouped
-from umauc_lightning.readers.layout import TOTAL, Hints
-from umauc_lightning.readers.numbers import contradicts_decimal_flag
-from umauc_lightning.readers.rates import RANK_WORDS, is_measure, named_total, read_rates, require_plausible
+from umauc_lightning.readers.layout import Hints
+from umauc_lightning.readers.numbers import contradicts_decimal_flag, with_decimal_mark
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import read_table
 from umauc_lightning.readers.text import as_text, column_key, fold
@@ -33,14 +34,14 @@ class Order:
     group: str | None = None
     where: Sequence[str] = ()
     as_is: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.of and self.most_positive != "highest":
             raise InputError(f"--of gives rates, so it goes with --most-positive highest, not {self.most_positive}.")
         if self.by and self.most_positive in ("first", "last"):
-            raise InputError(
-                f"--most-positive {self.most_positive} goes by row order. With --by, say highest or lowest."
-            )
+            raise InputError(f"--most-positive {self.most_positive} goes by row. With --by, say highest or lowest.")
 
 
 @dataclass(frozen=True)
@@ -60,20 +61,13 @@ class Ranking:
     table: Table
     totals: np.ndarray | None = None
 
-    @property
-    def needs_decimal_flag(self) -> bool:
-        """Whether the user's decimal mark holds here, and some cell has a mark for it to settle."""
-        has_marks = any(re.search(r"\d[.,]\d{3}\b", entry) for entry in self.shown)
-        return self.table.conventions.decimal is not None and has_marks
-
 
 def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: Grouped, given: Conventions) -> Ranking:
     """Join ``order`` to the ``groups`` of ``data``, which have ``sizes`` rows."""
-    table = _read_order(order, groups, given)
-    own_columns = list(table.frame.columns)
-    table = joining.chosen_rows(joining.with_packed_parts(table), order.where)
-    of_is_a_number = order.of and _NUMBER.fullmatch(order.of) and not table.has(order.of)
-    totals_column = None if of_is_a_number else order.of
+    totals_column = None if _NUMBER.fullmatch(order.of or "") else order.of
+    written = _read_order(order, totals_column, groups, given, data)
+    totals_column = order.of if order.of and written.has(order.of) else totals_column  # As a year, or a position.
+    table = joining.chosen_rows(joining.with_packed_parts(joining.with_blocks_named(written)), order.where)
     measures = [str(table.column(name).name) for name in (order.by, totals_column) if name]
     if order.group:
         join = joining.join_on(table, [str(table.column(name).name) for name in table.split(order.group)], groups)
@@ -83,103 +77,63 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
         return Ranking(np.full(len(groups), np.nan), [""] * len(groups), list(join.names.unique()), table)
     joining.announce(table, join, groups)
     joining.require_one_row_each(table, join, measures, data.key, data.tables[0] if data.key else table)
-    no_group = ~used & np.array([not name or bool(TOTAL.fullmatch(name)) for name in join.names])
-    if no_group.any():
-        log.warning("%s names no group, and is skipped.", table.culprits(join.names, no_group))
-
-    others = [name for name in own_columns if name not in join.columns + measures and not joining.is_index(table, name)]
-    totals = read_rates(table, measures[-1], used, are_shares=True) if totals_column else None
+    others = [
+        name for name in written.frame if name not in join.columns + measures and not joining.is_index(table, name)
+    ]
+    absent = joining.absent_groups(table, join, measures or others)
+    # As they were written: an empty rate is not that of the row above. Other groups' rows cannot stop the command.
+    table = replace(written, frame=written.frame.loc[table.frame.index[used]])
     if order.most_positive in ("first", "last"):
-        values, entries = _places(table, order, others)
+        rows = _places(table, order, np.flatnonzero(used) + 1, others)
     else:
-        name = measures[0] if order.by else _default_measure(table, others)
-        values, entries = _values(table, order, name, totals, used, sizes[join.group])
-    row = np.full(len(groups), -1)  # For each group. With none, it gets the last entry, which is appended below.
-    row[join.group[used]] = np.flatnonzero(used)
-    return Ranking(
-        values=np.append(values, np.nan)[row],
-        shown=[entries[index] if index >= 0 else "" for index in row],
-        absent=list(join.names[~used & ~no_group].unique()),
-        table=table,
-        totals=None if totals is None else np.append(totals, np.nan)[row],
+        name = measures[0] if order.by else rates.default_measure(table, others)
+        rows = _values(table, order, name, totals_column and measures[-1], sizes[join.group[used]])
+    rows = rows.set_axis(join.group[used]).reindex(range(len(groups)))
+    totals = rows["total"].to_numpy() if totals_column else None
+    return Ranking(rows["value"].to_numpy(float), list(rows["entry"].fillna("")), absent, table, totals)
+
+
+def _read_order(order: Order, totals: str | None, groups: Sequence[str], given: Conventions, data: Grouped) -> Table:
+    """The flags for text and numbers may be meant for the data alone, so they hold here only if they fit this file."""
+    named = [order.by, totals, order.group, *(condition.partition("=")[0] for condition in order.where)]
+    taken = next((table.conventions.sheet for table in data.tables if table.source == str(order.path)), None)
+    hints = Hints(list(filter(None, named)), set(map(fold, groups)), other_sheet=taken)
+    own = replace(given, sheet=order.sheet, encoding=order.encoding or given.encoding, shared=not order.encoding)
+    try:  # A comma is found unaided, and may be this file's decimal mark.
+        table = read_table(order.path, replace(own, delimiter=None) if own.delimiter == "," else own, hints)
+    except InputError as error:
+        raise InputError(re.sub(r"--(sheet|encoding)\b", r"--order-\1", str(error))) from error
+    if order.sheet and not table.conventions.sheet:
+        raise InputError(f"{order.path} is no workbook, so it has no sheet {order.sheet!r}.")
+    columns = list(table.frame.columns)
+    return with_decimal_mark(
+        table.written(decimal=None) if contradicts_decimal_flag(table, columns) else table, columns
     )
 
 
-def _read_order(order: Order, groups: Sequence[str], given: Conventions) -> Table:
-    """The flags for text and numbers may be meant for the data alone, so they hold here only if they fit this file."""
-    named = [order.by, order.of, order.group, *(condition.partition("=")[0] for condition in order.where)]
-    folded = set(map(fold, groups))
-    own = Conventions(decimal=given.decimal, dates=given.dates, missing=given.missing)
-    tables, errors = [], []
-    for conventions in dict.fromkeys([replace(own, encoding=given.encoding, delimiter=given.delimiter), own]):
-        try:
-            tables.append(read_table(order.path, conventions, Hints(list(filter(None, named)), folded)))
-        except InputError as error:
-            errors.append(error)
-    if not tables:
-        raise errors[0]
-
-    def groups_named(table: Table) -> int:
-        return len(folded & {fold(str(cell)) for cell in table.frame.iloc[:, :5].stack()})
-
-    table = max(tables, key=groups_named)
-    return table.written(decimal=None) if contradicts_decimal_flag(table, list(table.frame.columns)) else table
-
-
-def _places(table: Table, order: Order, others: list[str]) -> tuple[np.ndarray, list[str]]:
+def _places(table: Table, order: Order, places: np.ndarray, others: list[str]) -> pd.DataFrame:
     """For a list, each row's value and its entry to echo."""
-    place = np.arange(len(table.frame), dtype=float)
-    entries = [f"number {row + 1} in the list" for row in range(len(place))]
+    entries = pd.Series([f"number {place} in the list" for place in places], table.frame.index)
     if others:  # It plays no part, but shows a list that is not sorted.
-        entries = list(map(", ".join, zip(entries, _entries(table, others[0]), strict=True)))
-    return -place if order.most_positive == "first" else place, entries
+        entries += ", " + _entries(table, others[0])
+    return pd.DataFrame({"value": -places if order.most_positive == "first" else places, "entry": entries})
 
 
-def _values(
-    table: Table, order: Order, name: str, totals: np.ndarray | None, used: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """From the column ``name``, each row's value and its entry to echo."""
-    if order.most_positive == "highest" and column_key(name) in RANK_WORDS:
+def _values(table: Table, order: Order, name: str, totals: str | None, sizes: np.ndarray) -> pd.DataFrame:
+    """From the column ``name``, each row's value, its entry to echo, and its total."""
+    if order.most_positive == "highest" and column_key(name) in rates.RANK_WORDS:
         log.warning("Warning: if rank 1 has the highest rate, pass --most-positive lowest.")
-    values, entries = read_rates(table, name, used, are_shares=order.of is not None), _entries(table, name)
-    if not order.as_is:
-        require_plausible(table, name, values, sizes, are_counts=order.of is not None)
-    if order.of is None:
-        return values if order.most_positive == "highest" else -values, entries
-    if totals is None:
-        in_percent = name in table.percent or as_text(table.column(name)).str.contains("%").any()  # Then 12% is 0.12.
-        if not (in_percent or order.as_is):
-            _require_the_headers_total(table, name, order.of)
-        totals = np.full(len(values), 1.0 if in_percent else float(order.of))
-    else:
-        entries = [f"{entry} of {total:.12g}" for entry, total in zip(entries, totals, strict=True)]
-    if (outside := (values < 0) | (values > totals)).any():
-        raise InputError(f"{table.culprits(table.column(name), outside)} is not between 0 and --of {order.of}.")
-    return values / np.where(totals > 0, totals, np.nan), entries
+    of = totals or (float(order.of) if order.of else None)
+    values, entries = rates.read_rates(table, name, of), _entries(table, name)
+    if not order.as_is and np.isfinite(values).any():
+        rates.require_plausible(table, name, values, sizes, of)
+    if of is None:
+        return pd.DataFrame({"value": values if order.most_positive == "highest" else -values, "entry": entries})
+    shares, out_of = rates.as_shares(table, name, values, of)
+    entries += [f" of {total:.12g}" if totals else "" for total in out_of]
+    return pd.DataFrame({"value": shares, "entry": entries, "total": out_of})
 
 
-def _require_the_headers_total(table: Table, name: str, of: str) -> None:
-    if (named := named_total(name)) in (None, float(of)):
-        return
-    problem = f"{table.source}: by its name, {name!r} is out of {named:,}, but --of is {of}."
-    if (named, float(of)) != (100, 1):  # Shares often stand under a name such as pct.
-        raise InputError(f"{problem} Pass --of {named}, or --as-is if the name misleads.")
-    log.warning("Warning: %s If 0.5 means half a percent, pass --of 100.", problem)
-
-
-def _default_measure(table: Table, names: list[str]) -> str:
-    """The column after the groups, or else the only one of numbers that are no codes."""
-    if not names:
-        raise InputError(f"{table.source} is a plain list, with no rates or ranks. Pass --most-positive first or last.")
-    measures = [name for name in names if is_measure(table.frame[name])] if len(names) > 1 else names
-    follows_the_groups = measures[:1] == names[:1] and names[0] != table.frame.columns[0]
-    if len(measures) != 1 and not follows_the_groups:
-        raise InputError(f"{table.source}: name the column of rates or ranks with --by: {listing(measures or names)}.")
-    if rest := [name for name in names if name != measures[0]]:
-        log.warning("The order goes by %r. To use %s, pass --by.", measures[0], listing(rest))
-    return measures[0]
-
-
-def _entries(table: Table, name: str) -> list[str]:
+def _entries(table: Table, name: str) -> pd.Series:
     shortened = as_text(table.column(name)).str.replace(r"^(-?\d*[.,]0*\d{6})\d+$", r"\1…", regex=True)
-    return [f"{name} {text}" if table.has_header else text or "empty" for text in shortened]
+    return f"{name} " + shortened if table.has_header else shortened.replace("", "empty")

@@ -7,29 +7,34 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import CODE_WORDS, require_readable
-from umauc_lightning.readers.numbers import is_readable, read_numbers, with_decimal_mark
+from umauc_lightning.readers.numbers import is_numeric, is_readable, read_numbers
 from umauc_lightning.readers.table import Table
-from umauc_lightning.readers.text import TEXT, as_text, fold, words
+from umauc_lightning.readers.text import TEXT, as_text, cell_text, fold, words
 
 log = logging.getLogger(__name__)
 # What a column's name says of its values.
 RANK_WORDS = words("rank ranking place position order rang tier standing priority")
 _RATE_WORDS = words("% rate rates share pct percent percentage per proportion prevalence incidence ratio")
 _RATE_WORDS |= words("mortality quote anteil taux tasa")
-_PER_SO_MANY = re.compile(r"(?i)(/ ?10*|(?<!\d)100)([ ,._]?000|k)")  # Deaths/100,000, cases_100k.
-_NAMED_TOTAL = re.compile(
-    r"(?:(?<![a-z])per|(?<!\d)/)[ _]?(10{0,2}(?:[ ,.'_]?000)+|10{1,2}|1(?= ?k\b))"
-    r"(?:( ?k)\b|(?![ ,.'_^e]*\d|[ _]?(?:thousand|million|lakh)))"
-)
-PERCENT_WORDS = words("% pct percent percentage")
 _SIGNED_WORDS = words("change growth diff difference margin net profit swing z balance surplus gain effect residual")
 _SIGNED_WORDS |= words("return lead gap trend log logit anomaly")
 _SCALE_WORDS = words("score index points mean median average income price rent wage salary cost gdp density")
-_COUNT_WORDS = words("count counts n total votes candidatevotes totalvotes cases deaths population persons")
-_COUNT_WORDS |= words("people positives patients students anzahl stimmen")
+_COUNT_WORDS = words("count counts n total votes candidatevotes totalvotes cases deaths population persons births")
+_COUNT_WORDS |= words("people positives patients students anzahl stimmen number num numerator freq frequency events")
+_COUNT_WORDS |= words("admissions diagnoses infections diagnosed infected cas casos nombre numero")
+_SIZE_AND_PRECISION = words("n population pop size sample denominator ci lower upper low high se moe error lcl ucl")
 MEASURE_WORDS = RANK_WORDS | _RATE_WORDS | _SCALE_WORDS | _COUNT_WORDS
+_PER = r"((?<![a-z])(per|pour|por|pro|je)|(?<!\d)/)[ _]?"
+_NO_MORE = r"(?![ ,.'_^e]*\d|[ _]?(thousand|million|lakh|k\b))"
+_TOTALS = {  # The % of 95% CI is no unit.
+    1_000_000: rf"{_PER}(million|1([ ,.'_]?000){{2}}{_NO_MORE})",
+    100_000: rf"(?<!\d)100 ?k(?![a-z])|({_PER}|_)100[ ,.'_]?000{_NO_MORE}",
+    10_000: rf"{_PER}10( ?k\b|[ ,.'_]?000{_NO_MORE})",
+    1_000: rf"‰|{_PER}(mille|thousand|1 ?k\b|1[ ,.'_]?000{_NO_MORE})",
+    100: rf"{_PER}(100{_NO_MORE}|cent(age)?s?(?![a-z]))|pct(?![a-z])|prozent|porcentaje|(?<!\d)(?<!\d )%",
+}
 _VALUE = r"[-+−]?[$€£]?\d*[.,]?\d(?:[\d.,' \u00a0\u202f]*\d)?(?: ?%)?"
 # A bound or brackets; the value; then an interval, a margin or footnote marks, but no k or m that multiplies it.
 _MARKED = re.compile(
@@ -37,29 +42,38 @@ _MARKED = re.compile(
     r" ?(?:[(\[].*[)\]]|(?:±|\+/-).*|(?<= )\d/|(?!([kKM]|[bm]n|mi[lo]|(?<=\d)[mB])$)[A-Za-z]{1,3}|[*†‡§#!^+¹²³⁰-⁹]*)"
 )
 _RANGE = re.compile(r"(\d+(?:\.\d+|,\d\d?)?)%? ?[-–] ?(\d+(?:\.\d+|,\d\d?)?)(%?)")
+_COUNT_AND_SHARE = re.compile(r"\d[\d,]* ?\([\d.,]+ ?%?\)")  # Either could be meant.
 _SUPPRESSED = re.compile(r"[^\w]+|[(\[]?[A-Za-z]{1,2}[)\]]?|: ?[a-z]+|(?i:[ns] ?< ?\d+|(not|no|data|too) [a-z ]+)")
 _AS_IS = "If the values are meant as they stand, pass --as-is."
-_CODE = re.compile(r"-?(9+[5-9]?|8+|7+|66+|55+|33+|22+)(\.9+)?|-[1-9]")
-
-
-def _is_rate(column: pd.Series) -> bool:
-    is_named_so = _RATE_WORDS & words(column.name) or _PER_SO_MANY.search(str(column.name))
-    return bool(is_named_so or as_text(column).str.contains("%").any())
+_CODE = re.compile(r"-?(99+[5-9]?|888+|777+|666+|555+|333+|222+)(\.9+)?")
+_DASH = "^[–—−‐―]$"
 
 
 def named_total(name: str) -> int | None:
     """What a header says that its rates are out of: 100 for ``Percent``, 100,000 for ``Deaths per 100k``."""
-    if found := _NAMED_TOTAL.search(fold(name)):
-        return int(re.sub(r"\D", "", found[1])) * (1000 if found[2] else 1)
-    return 100 if PERCENT_WORDS & words(re.sub(r"\d ?%", "", name)) else None  # As in "Rate (95% CI)".
+    text = fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+    return next((total for total, pattern in _TOTALS.items() if re.search(pattern, text)), None)
 
 
-def _is_money(column: pd.Series) -> bool:
-    return bool(as_text(column).str.contains("[$€£]").any())
+def stated_totals(table: Table, name: str, with_title: bool = True) -> set[int]:
+    """What the file says that a column is out of: in its cells, its header, a column of units, or else the title."""
+    own = ["%" if _has_percent_signs(table.frame[name]) else str(table.frame[name].iloc[0])]
+    constant = [str(cells.iloc[0]) for _, cells in table.frame.iloc[:, :30].items() if cells.nunique() == 1]
+    places = (own, table.heading(name), constant, table.title if with_title else ())
+    return next(filter(None, (set(filter(None, map(named_total, texts))) for texts in places)), set())
+
+
+def _has_percent_signs(column: pd.Series) -> bool:
+    """On the values themselves, which are then read as shares. One on a margin of error does not count."""
+    return bool(bare_rates(column, are_shares=True).str.endswith("%").any())
+
+
+def _is_rate(column: pd.Series) -> bool:
+    return bool(_RATE_WORDS & words(column.name) or named_total(str(column.name)) or _has_percent_signs(column))
 
 
 def bare_rates(column: pd.Series, are_shares: bool = False) -> pd.Series:
-    """Each cell without its marks: a bound counts as its value, a range as its middle, and a suppressed one as "".
+    """Each cell without its marks: a bound as its value, a range as its middle, and a suppressed one as "".
 
     Around a rate, round brackets mark a small sample. Around anything else they stay, and so make it negative.
     """
@@ -76,6 +90,8 @@ def bare_rates(column: pd.Series, are_shares: bool = False) -> pd.Series:
         if span := _RANGE.fullmatch(cell):
             low, high = (float(end.replace(",", ".")) for end in span.group(1, 2))
             return f"{(low + high) / 2:.4f}{span[3]}".replace(".", mark)
+        if _COUNT_AND_SHARE.fullmatch(cell) and ("%" in cell or words(column.name) & _COUNT_WORDS):
+            return cell
         if (marked := _MARKED.fullmatch(cell)) and not (brackets_stay and cell.startswith("(")):
             return marked[1]
         return "" if _SUPPRESSED.fullmatch(cell) else cell
@@ -92,95 +108,113 @@ def is_measure(column: pd.Series) -> bool:
     return not is_code and bool(is_readable(cells).any())
 
 
-def read_rates(table: Table, name: str, used: np.ndarray, are_shares: bool = False) -> np.ndarray:
-    """(N,) values, with NaN where there is none. Only the ``used`` rows can stop the command."""
-    column, text = table.column(name), as_text(table.column(name))
-    bare = column if column.dtype.kind in "iuf" else bare_rates(column, are_shares)
-    codes = table.conventions.codes(name)
-    table = with_decimal_mark(table, list(table.frame.columns))
-    numbers = read_numbers(bare, table.written(missing=tuple(code for code in codes if not _is_number(code))))
-    values = np.where(text.isin([code for code in codes if not _is_number(code)]), np.nan, numbers.values)
-    for code in filter(_is_number, codes):
-        value = float(code.replace(",", "."))
+def default_measure(table: Table, names: list[str]) -> str:
+    """The only column of numbers that are no codes; or the one after the groups, if no other is of its kind."""
+    if not names:
+        raise InputError(f"{table.source} is a plain list, with no rates or ranks. Pass --most-positive first or last.")
+    measures = [name for name in names if is_measure(table.frame[name])] if len(names) > 1 else names
+    kinds = [kind for kind in (RANK_WORDS, _RATE_WORDS) if words(measures[:1]) & kind]
+    rivals = [own for own in map(words, measures[1:]) if not own & _SIZE_AND_PRECISION and all(own & k for k in kinds)]
+    if len(measures) != 1 and (rivals or measures[:1] != names[:1] or names[0] == table.frame.columns[0]):
+        raise InputError(f"{table.source}: name the column of rates or ranks with --by: {listing(measures or names)}.")
+    return measures[0]
+
+
+def read_rates(table: Table, name: str, of: float | str | None = None) -> np.ndarray:
+    """(N,) values, with NaN where there is none. ``of`` is their total, or the name of a column of totals."""
+    column, text = table.column(name), as_text(table.column(name)).str.replace(_DASH, "-", regex=True)
+    codes, zeros = (
+        [re.sub(_DASH, "-", mark) for mark in marks]
+        for marks in (table.conventions.codes(name), table.conventions.zero)
+    )
+    if (doubtful := text.str.lower().isin(["-", "nil"]) & ~text.isin([*codes, *zeros])).any():
+        flags = "--zero {0!r}, or --missing {0!r} --drop-unmatched".format(text[doubtful].iloc[0])
+        raise InputError(f"{table.culprits(column, doubtful)} could be zero or unknown. Pass {flags}.")
+    numeric = [code for code in codes if re.fullmatch(r"-?\d+([.,]\d+)?", code)]
+    bare = bare_rates(column, bool(of)).mask(text.isin({*codes} - {*numeric}), "").mask(text.isin(zeros), "0")
+    numbers = read_numbers(column if is_numeric(column) else bare, table.written(missing=()))
+    values = numbers.values
+    for value, code in sorted(((float(code.replace(",", ".")), code) for code in numeric), key=lambda x: -abs(x[0])):
         # A code of the data, such as 7, may be a true rate or rank here, unless it lies beyond all the others.
-        others = values[np.isfinite(values) & ~np.isin(values, [float(c) for c in codes if _CODE.fullmatch(c)])]
-        if code not in table.conventions.missing or not (others < value).any() or not (others > value).any():
+        if code not in table.conventions.missing or not (values < value).any() or not (values > value).any():
             values = np.where(values == value, np.nan, values)
-    wrong = (numbers.unreadable | np.isinf(values)) & used
     advice = "Mend that, pass --missing VALUE if it means unknown, or name the column of rates or ranks with --by."
-    checked = replace(numbers, values=np.where(used, values, np.nan), unreadable=wrong, percent=numbers.percent & used)
-    require_readable(checked, column, table, "number", advice)
-    if (marked := used & np.isfinite(values) & (as_text(bare) != text).to_numpy(bool)).any():
-        log.warning("%s: read without the marks.", table.culprits(column, marked))
-    return np.where(used, values, np.nan)
+    require_readable(replace(numbers, values=values), column, table, "number", advice)
+    if (marked := np.isfinite(values) & (bare != text).to_numpy(bool)).any():
+        log.warning(
+            "%s: read without the marks, and a bound as the middle of its range.", table.culprits(column, marked)
+        )
+    # LT50 runs from 0, and GE50 up to the whole; or, where that is unknown, as far as the other values go.
+    is_percent = of == 100 or (not of and (text.str.match("[LG][ET]").any() or named_total(name) == 100))
+    known, whole = values[np.isfinite(values)], 1 if of == 1 or numbers.percent.any() else 100 if is_percent else 0
+    sides = [text.str.match(bound).to_numpy(bool) for bound in ("[<≤]|L[ET]", r"[>≥]|G[ET]|.*\+$")]
+    return (values + np.select(sides, [known.min(initial=0), known.max(initial=whole)], values)) / 2
 
 
-def _is_number(code: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+([.,]\d+)?", code))
+def as_shares(table: Table, name: str, values: np.ndarray, of: float | str) -> tuple[np.ndarray, np.ndarray]:
+    """The ``values`` of the column ``name`` over their totals, and those totals."""
+    totals = read_rates(table, of, of) if isinstance(of, str) else np.full(len(values), of)
+    totals = np.ones(len(values)) if _has_percent_signs(table.frame[name]) else totals  # 12% was read as 0.12.
+    if (outside := (values < 0) | (values > totals)).any():
+        raise InputError(f"{table.culprits(table.frame[name], outside)} is not between 0 and --of {cell_text(of)}.")
+    return values / np.where(totals > 0, totals, np.nan), totals
 
 
-def codes_for_missing(values: np.ndarray) -> list[float]:
-    """Values such as 999 or -99 that lie far beyond all the others."""
-    distinct = np.unique(values[np.isfinite(values)])
-    suspects = [value for value in np.r_[distinct[:6], distinct[6:][-6:]] if _CODE.fullmatch(f"{value:.12g}")]
-    for count in range(len(suspects), 0, -1):  # The largest set of suspects that stands apart from the rest.
-        codes = sorted(suspects, key=lambda value: (value > 0, -abs(value)))[:count]
-        rest = distinct[~np.isin(distinct, codes)]
-        above = 3 * np.abs(rest).max(initial=0)
-        if len(rest) > 1 and all(abs(code) > above or code < 0 <= rest[0] for code in codes):
-            return sorted(map(float, codes))
-    return []
+def require_plausible(table: Table, name: str, values: np.ndarray, sizes: np.ndarray, of: float | str | None) -> None:
+    """Stop at a code for missing, another unit than the file states, or counts. ``sizes`` are those of the groups."""
+    if not isinstance(of, str):
+        _require_true_values(table, table.frame[name], values)
+    if of is not None:
+        _require_the_stated_unit(table, name, values, of)
+    if of is None or not (isinstance(of, str) or of % 100 or (sizes == of).all()):  # Else they may be counts of that.
+        _require_no_counts(table, table.frame[name], values, sizes, has_total=of is not None)
 
 
-def require_plausible(table: Table, name: str, values: np.ndarray, sizes: np.ndarray, are_counts: bool) -> None:
-    """Stop at a code for missing, a negative among shares, or counts. ``sizes`` are the data's rows in each group."""
-    if np.isfinite(values).any():
-        _require_true_values(table, table.column(name), values, are_counts)
-        if not are_counts:
-            _require_no_counts(table, table.column(name), values, sizes)
-
-
-def _require_true_values(table: Table, column: pd.Series, values: np.ndarray, are_counts: bool) -> None:
-    named, rates, is_rate = words(column.name), values[np.isfinite(values)], _is_rate(column)
-    in_brackets = (values < 0) & as_text(column).str.fullmatch(r"\([\d., ]+\)").to_numpy(bool)
-    if in_brackets.any() and not _SIGNED_WORDS & named:
+def _require_true_values(table: Table, column: pd.Series, values: np.ndarray) -> None:
+    named, rates, text = words(column.name), values[np.isfinite(values)], as_text(column)
+    if (bracketed := (values < 0) & text.str.fullmatch(r"\([\d., ]+\)")).any() and not _SIGNED_WORDS & named:
         raise InputError(
-            f"{table.culprits(column, in_brackets)} could be negative, or a rate from a small sample. If negative, "
+            f"{table.culprits(column, bracketed)} could be negative, or a rate from a small sample. If negative, "
             "pass --as-is. If a rate, say what it is out of, as with --of 100."
         )
-    is_short_scale = not is_rate and not (rates % 1).any() and rates.max() <= 10
-    may_be_negative = is_short_scale or _is_money(column) or named & (_SIGNED_WORDS | {"score", "index"})
-    codes = [code for code in codes_for_missing(values) if abs(code) >= 99 or (code < 0 and not may_be_negative)]
-    if codes and not (are_counts and codes[0] > 0):
-        flags = " ".join(f"--missing {code:.12g}" for code in codes)
-        culprits = table.culprits(column, np.isin(values, codes))
-        raise InputError(f"{culprits} looks like a code for missing. If so, pass {flags} --drop-unmatched. {_AS_IS}")
-    is_stray = len(set(rates[rates < 0])) == 1 and (rates < 0).mean() <= 0.25 and rates.max() <= 100
-    if rates.min() < 0 and (is_rate or is_stray) and not may_be_negative:
-        raise InputError(
-            f"{table.culprits(column, values < 0)} is negative, among shares. If it means unknown, pass "
-            f"--missing {rates.min():.12g} --drop-unmatched. {_AS_IS}"
-        )
+    like_codes = np.array([bool(_CODE.fullmatch(f"{value:.12g}")) for value in rates])
+    others, negatives = rates[~like_codes], rates[rates < 0]
+    odd = rates[like_codes & (abs(rates) > 3 * abs(others).max(initial=0)) & (len(set(others)) > 1)]
+    is_short_scale = not (rates % 1).any() and rates.max() <= 10
+    is_stray = not is_short_scale and len(set(negatives)) == 1 and len(negatives) <= len(rates) / 4
+    is_signed = named & (_SIGNED_WORDS | {"score", "index"}) or text.str.contains("[$€£]").any()
+    if len(odd := negatives if not len(odd) and not is_signed and (is_stray or _is_rate(column)) else odd):
+        flags = " ".join(f"--missing {code:.12g}" for code in np.unique(odd)[:4])
+        problem = f"{table.culprits(column, np.isin(values, odd))} is negative among shares, or far from the others."
+        raise InputError(f"{problem} If it is a code for missing, pass {flags} --drop-unmatched. {_AS_IS}")
 
 
-def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, sizes: np.ndarray) -> None:
-    named, known = words(column.name), np.isfinite(values)
-    counts = values[known]
-    is_named_otherwise = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
-    is_ranking = sorted(counts) == list(range(1, len(counts) + 1))
-    if is_named_otherwise or is_ranking or _is_money(column) or (counts % 1).any() or counts.min() < 0:
+def _require_the_stated_unit(table: Table, name: str, values: np.ndarray, of: float | str) -> None:
+    has_signs, column = _has_percent_signs(table.frame[name]), f"{table.source}: {name!r}"
+    if isinstance(of, str):
+        if has_signs or (named_total(table.heading(name)[-1]) and not words(name) & {"n", "number", "count"}):
+            raise InputError(f"{column} holds rates, and no counts to divide by {of!r}. Pass --of NUMBER. {_AS_IS}")
+    elif (stated := stated_totals(table, name)) and of not in stated and not (has_signs and of == 1):
+        raise InputError(f"{column} is out of {min(stated):,}, and not {of:.12g}. Pass --of {min(stated)}. {_AS_IS}")
+    elif of > 1 and np.nanmax(values) <= 1 and not has_signs:
+        hides_formats = table.source.lower().endswith((".xls", ".xlsb", ".ods"))  # It may show 0.31 as 31%.
+        if hides_formats or (not stated and words(name) & {"proportion", "fraction", "probability", "share"}):
+            raise InputError(f"{column} has no value above 1. If 0.5 means a half, pass --of 1. {_AS_IS}")
+
+
+def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, sizes: np.ndarray, has_total: bool) -> None:
+    name, known = str(column.name), np.isfinite(values)
+    counts, sizes, named = values[known], sizes[known], words(name)
+    is_ranking, is_money = sorted(counts) == [*range(1, len(counts) + 1)], as_text(column).str.contains("[$€£]").any()
+    is_no_count = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
+    is_no_count = is_no_count or stated_totals(table, name, with_title=not named & _COUNT_WORDS)
+    is_plain_count = fold(table.heading(name)[-1]) in ("n", "number", "count")  # Whatever stands above it.
+    if (counts % 1).any() or counts.min() < 0 or is_ranking or is_money or (is_no_count and not is_plain_count):
         return
-    is_large = counts.max() > max(100, len(values))  # For a percentage or a rank.
-    if named & (_COUNT_WORDS | {"number", "num"}) or (is_large and _spread_like_counts(counts, sizes[known])):
+    is_large = not has_total and counts.max() > max(100, len(values))  # For a percentage or a rank.
+    can_tell = len(counts) >= 8 and np.ptp(counts) > 0 and np.ptp(sizes) > sizes.mean() / 2
+    if named & _COUNT_WORDS or is_large or (can_tell and np.corrcoef(counts, sizes)[0, 1] > 0.8):
         raise InputError(
             f"{table.culprits(column, known)} look like counts, which rank groups by their size as much as by their "
             f"rate. Name their totals with --of COLUMN, or a column of rates with --by. {_AS_IS}"
         )
-    if is_large:
-        log.warning("Warning: %r holds large whole numbers. If they are counts, pass --of.", column.name)
-
-
-def _spread_like_counts(values: np.ndarray, sizes: np.ndarray) -> bool:
-    """Into the thousands and severalfold apart, or in step with the groups' sizes."""
-    can_tell = len(values) >= 5 and np.ptp(values) > 0 and np.ptp(sizes) > sizes.mean() / 2
-    return values.max() > max(1_000, 3 * values.min()) or (can_tell and np.corrcoef(values, sizes)[0, 1] > 0.8)

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ class Conventions:
         missing: more spellings of a missing value, each ``VALUE`` or ``COLUMN=VALUE``.
         sheet: the sheet to read, in a workbook.
         seen_decimal, seen_dates: what the file's plain columns showed, which settles its doubtful ones.
+        zero: the marks that stand for zero among rates.
+        shared: whether the flags were given for two files, so that one which cannot be this file's is the other's.
     """
 
     encoding: str | None = None
@@ -35,6 +38,8 @@ class Conventions:
     sheet: str | None = None
     seen_decimal: str | None = None
     seen_dates: str | None = None
+    zero: tuple[str, ...] = ()
+    shared: bool = False
 
     def codes(self, name: object) -> list[str]:
         """The user's spellings of a missing value that hold in the column ``name``."""
@@ -51,7 +56,8 @@ class Table:
 
     Attributes:
         labels: by column, the value labels of a Stata, SPSS or SAS file.
-        percent: the columns whose fractions a sheet shows as percentages.
+        headings: by column, its cells in a header of several rows, from the top.
+        title: the lines above the header.
     """
 
     frame: pd.DataFrame
@@ -59,7 +65,8 @@ class Table:
     conventions: Conventions = field(default_factory=Conventions)
     has_header: bool = True
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
-    percent: Collection[str] = ()
+    headings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    title: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         require_columns(self.frame.shape[1], self.source)
@@ -80,11 +87,19 @@ class Table:
         table.conventions = replace(self.conventions, **found)
         return table
 
+    def heading(self, name: str) -> tuple[str, ...]:
+        shared_name = re.sub(r" \(\d+\)$", "", name)
+        return self.headings.get(name) or self.headings.get(shared_name) or (shared_name,)
+
     def named(self, name: str) -> list[str]:
-        """The columns called ``name``, in any letter case. In a file with no header, a position will do."""
+        """The columns called ``name`` in any letter case, by some rows of the header, or with none by position."""
         key = column_key(name)
+
+        def is_called_so(parts: tuple[str, ...]) -> bool:
+            return any(column_key(" ".join(some)) == key for count in (1, 2, 3) for some in combinations(parts, count))
+
         found = [self._names[key] for key in (key, f"column_{name}") if key in self._names][:1]
-        return found or [name for own, name in self._names.items() if re.sub(r"_\(\d+\)$", "", own) == key]
+        return found or [own for own in self._names.values() if is_called_so(self.heading(str(own)))]
 
     def has(self, name: str) -> bool:
         return bool(self.named(name))
@@ -100,8 +115,7 @@ class Table:
             raise InputError(f"{self.source} has no column {name!r}.{hint} Its columns are {listing(self.frame, 20)}.")
         if not all(self.frame[other].equals(self.frame[found[0]]) for other in found[1:]):
             raise InputError(
-                f"{self.source} has {len(found)} columns called {name!r}, which differ. "
-                f"Rename all but one, or name it as one of {listing(found)}."
+                f"{self.source} has {len(found)} columns called {name!r}, which differ. Name one: {listing(found)}."
             )
         return self.frame[found[0]]
 

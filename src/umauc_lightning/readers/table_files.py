@@ -1,5 +1,6 @@
 """Reading a table from a file of any format, whole or a chunk at a time."""
 
+import codecs
 import gzip
 import logging
 import re
@@ -13,21 +14,21 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.dataset as ds
 
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.delimited import delimited_cells
 from umauc_lightning.readers.layout import Hints, find_table
 from umauc_lightning.readers.limits import most_unpacked_bytes, require_columns, require_memory
 from umauc_lightning.readers.table import Conventions, Table
+from umauc_lightning.readers.text import TABLE_SUFFIXES
 from umauc_lightning.readers.workbooks import sheet_cells
 
 log = logging.getLogger(__name__)
 _STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".zip", *_WORKBOOKS, *_STATISTICAL)
 # By content, since exports often carry the wrong ending.
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"\x1f\x8b": "gzip"}
+_NOTES = "(?i)meta|notes|read.?me|codebook|dictionary|licen[cs]e|citation|layout|symbols|variables"
 _CELLS_PER_CHUNK = 4_000_000
 # Bytes of memory while fitting, for each byte of a file and for each cell of a typed one.
 _MEMORY_PER_BYTE, _MEMORY_PER_CELL = 6, 30
@@ -49,18 +50,22 @@ def table_chunks(
 ) -> Generator[Table, None, None]:
     """``whole`` says that the chunks will all be kept, so that a file too large for that is refused first."""
     conventions, hints, source, rows = conventions or Conventions(), hints or Hints(), str(path), 0
-    with _unpacked(path, hints) as file:
+    with _unpacked(path) as file:
         kind = _kind(file)
         if whole and kind != "parquet":
             require_memory(_MEMORY_PER_BYTE * file.stat().st_size, source)
+        if conventions.sheet and kind != "workbook":
+            if not conventions.shared:
+                raise InputError(f"{source} is no workbook, so it has no sheet {conventions.sheet!r}.")
+            conventions = replace(conventions, sheet=None)
         tables: Iterator[Table]
         if kind == "parquet":
             tables = (Table(frame, source, conventions) for frame in _parquet_frames(file, source, whole))
         elif kind == "workbook":
             if zipfile.is_zipfile(file):
                 _members(file, source)
-            blocks, percent = sheet_cells(file, source, conventions.sheet, [*hints.columns, *hints.groups])
-            tables = find_table(blocks, source, replace(conventions, delimiter=None), hints, percent)
+            blocks, sheet = sheet_cells(file, source, conventions.sheet, hints)
+            tables = find_table(blocks, source, replace(conventions, delimiter=None, sheet=sheet), hints)
         elif kind == "text":
             blocks, conventions = delimited_cells(file, source, conventions)
             tables = find_table(blocks, source, conventions, hints)
@@ -74,12 +79,9 @@ def table_chunks(
         raise InputError(f"{path} has a header but no rows.")
 
 
-def table_name(name: str) -> str:
-    """A file's name without the endings of its format."""
-    return re.sub(rf"(?i)(?<=.)({'|'.join(map(re.escape, (*TABLE_SUFFIXES, '.npz')))})+$", "", name)
-
-
 def _kind(path: Path) -> str:
+    if path.is_dir():  # Of parts, as Spark writes them.
+        return "parquet"
     try:
         with path.open("rb") as file:
             start = file.read(4)
@@ -102,14 +104,14 @@ def _members(path: Path, source: str) -> list[str]:
 
 
 @contextmanager
-def _unpacked(path: Path, hints: Hints) -> Iterator[Path]:
+def _unpacked(path: Path) -> Iterator[Path]:
     """``path``, or a temporary copy of the table that it packs."""
     if (kind := _kind(path)) not in ("gzip", "zip"):
         yield path
         return
     with TemporaryDirectory() as folder:
         try:
-            member = _table_in_zip(path, hints) if kind == "zip" else None
+            member = _table_in_zip(path) if kind == "zip" else None
             copy = Path(folder, "table" + Path(member.name if member else path.stem).suffix)
             with member.open("rb") if member else gzip.open(path) as packed, copy.open("wb") as file:
                 while block := packed.read(1 << 22):
@@ -121,40 +123,38 @@ def _unpacked(path: Path, hints: Hints) -> Iterator[Path]:
         yield copy
 
 
-def _table_in_zip(path: Path, hints: Hints) -> zipfile.Path:
-    """Offices pack notes and a list of columns with the table, which is the one that names the most of ``hints``."""
-    matches = {}
-    for name in _members(path, str(path)):
-        if name.lower().endswith(TABLE_SUFFIXES):
-            with zipfile.Path(path, name).open("rb") as file:
-                start = file.read(1 << 18).lower()
-            named = sum(word.lower().encode() in start for word in [*hints.columns, *list(hints.groups)[:200]])
-            matches[name] = not re.search("(?i)meta|notes|readme|codebook|dictionary", name), named
-    best = [name for name in matches if matches[name] == max(matches.values())]
-    if len(best) != 1:
-        raise InputError(f"{path} holds {listing(best) or 'no table'}. Unpack it, and name the files to read.")
-    if len(matches) > 1:
-        log.warning("%s: reading only %r, and not %s.", path, best[0], listing(sorted(matches.keys() - set(best))))
-    return zipfile.Path(path, best[0])
+def _table_in_zip(path: Path) -> zipfile.Path:
+    """Offices pack notes and a list of columns with the table."""
+    names = [name for name in _members(path, str(path)) if name.lower().endswith(TABLE_SUFFIXES)]
+    tables = [name for name in names if not re.search(_NOTES, Path(name).name)] or names
+    if len(tables) != 1:
+        raise InputError(f"{path} holds {listing(tables) or 'no table'}. Unpack it, and name the files to read.")
+    if len(names) > 1:
+        log.info("%s: reading %r, and not %s.", path, tables[0], listing(sorted({*names} - {*tables})))
+    return zipfile.Path(path, tables[0])
 
 
 def _parquet_frames(path: Path, source: str, whole: bool) -> Iterator[pd.DataFrame]:
     # Nullable integers, because long ids would not survive as floats.
     integers, first_row = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}, 1
+    form = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")  # Nanoseconds overflow in 2262.
     try:
-        with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:  # Nanoseconds overflow in 2262.
-            types = {field.name: getattr(field.type, "storage_type", field.type) for field in file.schema_arrow}
-            require_columns(len(types), source)
-            require_memory(_MEMORY_PER_CELL * file.metadata.num_rows * len(types) if whole else 0, source)
-            if nested := [name for name in types if pa.types.is_nested(types[name])]:
-                log.warning("%s: columns of lists or records are not read: %s.", source, listing(nested))
-            names = [name for name in types if name not in nested and not name.startswith("__index_level_")]
-            for batch in file.iter_batches(min(100_000, _CELLS_PER_CHUNK // max(1, len(names))), columns=names):
-                frame = batch.replace_schema_metadata().to_pandas(types_mapper=integers.get)
-                yield frame.set_axis(range(first_row, first_row + len(frame)))
-                first_row += len(frame)
+        data = ds.dataset(path, format=form, partitioning="hive" if path.is_dir() else None)
+        schemas = [data.schema, *(part.physical_schema for part in data.get_fragments())]  # It reads the first alone.
+        data = data.replace_schema(pa.unify_schemas(schemas))
+        types = {field.name: getattr(field.type, "storage_type", field.type) for field in data.schema}
+        require_columns(len(types), source)
+        require_memory(_MEMORY_PER_CELL * data.count_rows() * len(types) if whole else 0, source)
+        if nested := [name for name in types if pa.types.is_nested(types[name])]:
+            log.warning("%s: columns of lists or records are not read: %s.", source, listing(nested))
+        names = [name for name in types if name not in nested and not name.startswith("__index_level_")]
+        size = min(100_000, _CELLS_PER_CHUNK // max(1, len(names)))
+        for batch in data.to_batches(columns=names, batch_size=size, batch_readahead=0, fragment_readahead=0):
+            frame = batch.replace_schema_metadata().to_pandas(types_mapper=integers.get)
+            yield frame.set_axis(range(first_row, first_row + len(frame)))
+            first_row += len(frame)
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"{source} is a damaged Parquet file: {error}") from error
+        raise InputError(f"{source} is a damaged Parquet file, or a folder that holds others: {error}") from error
 
 
 def _statistical_tables(path: Path, source: str, kind: str, conventions: Conventions) -> Iterator[Table]:
@@ -164,13 +164,15 @@ def _statistical_tables(path: Path, source: str, kind: str, conventions: Convent
     catalogs = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]  # Where SAS keeps value labels.
     catalog = next(filter(Path.exists, catalogs), None) if kind == "sas7bdat" else None
     try:
-        about = read(str(path), metadataonly=True)[1]
+        stated = conventions.encoding if kind != "por" else None  # That format names its own letters.
+        options = {"encoding": codecs.lookup(stated).name.replace("_", "-")} if stated else {}  # As iconv spells it.
+        about = read(str(path), metadataonly=True, **options)[1]
         require_columns(about.number_columns, source)
         require_memory(_MEMORY_PER_CELL * (about.number_rows or 0) * about.number_columns, source)
-        frame, about = read(str(path))
-        sets = pyreadstat.read_sas7bcat(str(catalog))[1] if catalog else about
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
-        raise InputError(f"{source} cannot be read as a {path.suffix} file: {error}. Export it as CSV.") from error
+        frame, about = read(str(path), **options)
+        sets = pyreadstat.read_sas7bcat(str(catalog), **options)[1] if catalog else about
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError, LookupError) as error:
+        raise InputError(f"{source} cannot be read ({error}). Pass --encoding, or export it as CSV.") from error
     labels = {name: sets.value_labels.get(which, {}) for name, which in about.variable_to_label.items()}
     frame = frame.rename(columns=str).set_axis(range(1, len(frame) + 1))
     yield Table(frame, source, replace(conventions, delimiter=None), labels=labels)

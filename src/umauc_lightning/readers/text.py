@@ -27,6 +27,20 @@ _NO_ANSWER = (
 # Missing among numbers, but a level of its own on a short scale. A survey puts its code before, and more words after.
 _CODE_BEFORE, _WORDS_AFTER = r"(\(?-?\d+[.:=)]? ?[-=]? ?)?[(\[<]?", r"([.*)\]>]*|( ?[/(,;:]| ?-\D| (to|or|by) ).*)"
 SAYS_MISSING = rf"{_CODE_BEFORE}({_NO_ANSWER}){_WORDS_AFTER}|\(x\)|\*+|:|\.\.\."
+TABLE_SUFFIXES: tuple[str, ...] = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".parquet",
+    ".gz",
+    ".zip",
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+)
+TABLE_SUFFIXES += (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat")
 
 
 def fold(text: str) -> str:
@@ -42,6 +56,11 @@ def says_missing(text: str) -> bool:
 
 def column_key(name: object) -> str:
     return re.sub(r"[ _]+", "_", fold(str(name)))
+
+
+def table_name(name: str) -> str:
+    """A file's name without the endings of its format."""
+    return re.sub(rf"(?i)(?<=.)({'|'.join(map(re.escape, (*TABLE_SUFFIXES, '.npz')))})+$", "", name)
 
 
 def words(name: object) -> set[str]:

@@ -3,10 +3,10 @@
 import logging
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,19 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.readers.keys import match_keys
+from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.limits import require_columns
 from umauc_lightning.readers.text import TEXT, cell_text, column_key
 
 log = logging.getLogger(__name__)
-_HEAD_ROWS, _ROWS_PER_BLOCK = 60, 10_000
+_HEAD_ROWS, _MOST_STYLED_CELLS, _ROWS_PER_BLOCK = 60, 300_000, 10_000
 # calamine holds the whole rectangle. With more cells than this to a byte of the file, most of it is empty.
 _DENSE_CELLS_PER_BYTE = 5
 
 
-def sheet_cells(
-    path: Path, source: str, chosen: str | None, expected: Collection[str]
-) -> tuple[Iterator[pd.DataFrame], set[int]]:
-    """Blocks of cells, indexed by row, and the positions of the columns that are shown as percentages.
-
-    The sheet is ``chosen``, or else the first whose top rows hold the most ``expected`` names.
-    """
+def sheet_cells(path: Path, source: str, chosen: str | None, hints: Hints) -> tuple[Iterator[pd.DataFrame], str]:
+    """Blocks of cells as they are shown, indexed by row; and their sheet: ``chosen``, or the one that can serve."""
     from openpyxl import load_workbook
 
     with path.open("rb") as file:
@@ -55,30 +52,61 @@ def sheet_cells(
         except Exception as error:  # Each parser of XML or ZIP has errors of its own.
             raise InputError(f"{source}: the sheet {name!r} is damaged: {error}") from error
 
-    filled = {name: filter(any, rows(name, only_top=True)) for name in workbook.sheet_names}
-    tops = {name: top for name in filled if (top := {column_key(c) for row in islice(filled[name], 30) for c in row})}
-    if not tops or chosen not in (None, *tops):
+    tops = {name: list(islice(filter(any, rows(name, only_top=True)), _HEAD_ROWS)) for name in workbook.sheet_names}
+    called = [name for name in tops if tops[name] and (not chosen or column_key(name) == column_key(chosen))]
+    if not called:
         raise InputError(f"{source} has no sheet {chosen or 'at all'!r} with anything in it. It has {listing(tops)}.")
-    name = chosen or max(tops, key=lambda name: len(tops[name] & set(map(column_key, expected))))
-    if chosen is None and len(tops) > 1:
-        others = listing(other for other in tops if other != name)
-        log.warning("%s: reading only the sheet %r, and not %s. For data, --sheet chooses.", source, name, others)
-    head = islice(styled[name].iter_rows(), _HEAD_ROWS) if name in styled else ()
-    formats = {cell.column - 1: cell.number_format for row in head for cell in row if type(cell.value) in (int, float)}
-    digits = {index: len(form) for index, form in formats.items() if re.fullmatch("00+", form)}
-    percent = {index for index, form in formats.items() if "%" in re.sub(r'".*?"|\\.', "", form)}
-    return _blocks(rows(name), digits, source), percent
+    serving = [name for name in called if name != hints.other_sheet] or called
+    if len(serving) > 1:  # Notes, a codebook or a table of something else can be ruled out. Nothing else is.
+        serving = _near_the_best({name: _likeness(tops[name], hints) for name in serving}, 1)
+    if len(serving) > 1 and hints.groups:
+        texts = {name: {cell_text(cell) for row in rows(name) for cell in row[:30]} for name in serving}
+        serving = _near_the_best({name: len(match_keys([*hints.groups], [*texts[name]])) for name in serving}, 0.5)
+    name, *rivals = serving
+    if rivals:
+        raise InputError(f"{source}: the table could be on the sheets {listing(serving)}. Name one with --sheet.")
+    if len(called) > 1:
+        log.info("%s: reading the sheet %r, and not %s.", source, name, listing(sorted({*called} - {name})))
+    # In an order, counts and percentages may take turns down a column. Elsewhere its top shows its format.
+    cells = styled[name].iter_rows(max_row=None if hints.groups else _HEAD_ROWS) if name in styled else ()
+    formats: dict[int, dict[int, str]] = {}
+    for cell in islice(chain.from_iterable(cells), _MOST_STYLED_CELLS):
+        if type(cell.value) in (int, float):
+            form = re.sub(r'".*?"|[\\_*].', "", cell.number_format)
+            formats.setdefault(cell.column - 1, {}).update({cell.row: form, 0: form})
+    return _blocks(rows(name), formats, source), name
 
 
-def _blocks(rows: Iterable[Sequence[object]], digits: dict[int, int], source: str) -> Iterator[pd.DataFrame]:
-    """``digits`` holds the width of each column that shows its whole numbers with leading zeros."""
+def _likeness(top: list[Sequence[object]], hints: Hints) -> int:
+    """Above all, the expected names in one row. Then people, who share their groups, or for an order any numbers."""
+    wanted, cells = set(map(column_key, hints.columns)), [[column_key(cell_text(cell)) for cell in row] for row in top]
+    columns = [list(filter(None, column)) for column in zip_longest(*cells)]
+    if wanted and not hints.groups:
+        has_rows = any(wanted & set(column) and len(set(column)) < len(column) for column in columns)
+        return 2 * max(len(wanted & set(row)) for row in cells) + has_rows
+    return 2 * len(wanted & {*chain(*cells)}) + any(
+        sum(bool(re.match(r"\W?\d", c)) for c in column) > 1 for column in columns
+    )
+
+
+def _near_the_best(scores: dict[str, int], share: float) -> list[str]:
+    return [name for name in scores if scores[name] >= share * max(scores.values())]
+
+
+def _blocks(rows: Iterable[Sequence[object]], formats: dict[int, dict], source: str) -> Iterator[pd.DataFrame]:
+    """``formats`` are by column and row. Row 0 stands for the rows that were not looked at."""
     numbered = ((number, row) for number, row in enumerate(rows, 1) if row.count("") < len(row))
     while block := dict(islice(numbered, _ROWS_PER_BLOCK)):
         require_columns(max(map(len, block.values())), source)
-        columns = {}
-        for index, cells in enumerate(zip_longest(*block.values())):
-            texts = list(map(cell_text, cells))
-            if index in digits:
-                texts = [text.zfill(digits[index]) if text.isdigit() else text for text in texts]
-            columns[index] = pd.array(texts, dtype=TEXT)
-        yield pd.DataFrame(columns, index=list(block))
+        columns = dict(enumerate(zip_longest(*block.values())))
+        for index, forms in formats.items():
+            if index in columns and any("%" in form or form.startswith("00") for form in forms.values()):
+                columns[index] = tuple(map(_as_shown, columns[index], (forms.get(row, forms[0]) for row in block)))
+        texts = {index: pd.array(list(map(cell_text, cells)), dtype=TEXT) for index, cells in columns.items()}
+        yield pd.DataFrame(texts, index=list(block))
+
+
+def _as_shown(value: Any, form: str) -> object:
+    if "%" in form and type(value) in (int, float):
+        return f"{100 * value:.15g}%"
+    return cell_text(value).zfill(len(form)) if re.fullmatch("00+", form) and cell_text(value).isdigit() else value

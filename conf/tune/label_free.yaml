@@ -4,7 +4,7 @@ tune:
   rule: label_free
   trials: 20 # for each method
   seeds: [100] # a trial runs on each of these, and is judged by its mean
-  held_out: 0.2 # the share of each bag that a trial does not train on
+  held_out: 0.2 # the share of the rows that a trial does not train on
 
 hydra:
   mode: MULTIRUN

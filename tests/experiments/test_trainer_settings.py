@@ -183,18 +183,6 @@ def test_no_callback_is_shown_a_figure_that_rests_on_labels(monkeypatch):
     assert "test_auc" not in shown
 
 
-def test_an_unused_key_draws_a_warning_and_neither_captions_nor_parts_runs():
-    settings = ["backbone=linear", "epochs=1"]
-    text = succeed(*settings, "+note=mine", "+augment.rotate=5", "+logger.project=x")
-    assert [key in text for key in ("`note`", "`augment.rotate`", "`logger.project`")] == [True] * 3
-    assert "Warning" not in succeed(*settings, "seed=1")
-    umauc("report", "runs")
-    table = Path("report/report.html").read_text()
-    assert ("of 2 seeds" in table, "note" in table, "rotate" in table) == (True, False, False)
-    assert "Warning" not in succeed(*settings, "+rate=0.2", "method.lr=${rate}", "output_dir=used")
-    assert records("used")[0]["config"]["method"]["lr"] == 0.2
-
-
 def test_a_run_whose_trainer_setting_was_once_ignored_neither_passes_for_it_nor_is_captioned_with_it():
     (old,) = (ROOT / "tests/samples/v1/ignored_setting").iterdir()
     shutil.copytree(old, Path("runs", old.name))

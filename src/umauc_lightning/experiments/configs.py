@@ -1,6 +1,6 @@
 """Finding and composing the Hydra configs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,8 +11,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.experiments.ignored_settings import refuse_ignored_settings
 from umauc_lightning.experiments.implied import add_implied
-from umauc_lightning.runs.identity import SYNONYMS, override_key
+from umauc_lightning.experiments.user_code import code_hashes
+from umauc_lightning.runs.identity import CODE_HASH, SYNONYMS, override_key
 from umauc_lightning.simulation.store import default_data_dir
 
 _PACKAGE = Path(__file__).parents[1]
@@ -25,7 +27,17 @@ _LIGHTNING_PRECISIONS = {"32": "float32", "32-true": "float32", "bf16-mixed": "b
 
 
 def to_plain(config: DictConfig) -> dict[str, Any]:
-    """Resolve a job's config into plain Python values."""
+    """Resolve a job's config into plain Python values. A setting that would have no effect is refused."""
+    plain = _resolved(config)
+    refuse_ignored_settings(config, HydraConfig.get(), CONF_DIR)
+    return _with_code_hashes(plain)
+
+
+def _with_code_hashes(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {CODE_HASH: hashes} if (hashes := code_hashes(config)) else config
+
+
+def _resolved(config: DictConfig) -> dict[str, Any]:
     try:
         without_hydra = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         plain = cast(dict[str, Any], OmegaConf.to_container(without_hydra, resolve=True, throw_on_missing=True))
@@ -56,13 +68,13 @@ def _apply_synonyms(config: dict[str, Any], overrides: Sequence[str]) -> None:
             config[key] = value
 
 
-def resolve_outside_job(config: DictConfig) -> dict[str, Any]:
+def resolve_outside_job(config: DictConfig, resolve: Callable[[DictConfig], dict] = to_plain) -> dict[str, Any]:
     """`to_plain` for a config that still has its ``hydra`` node, which ``${hydra:…}`` must see."""
     holder = HydraConfig.instance()
     previous = holder.cfg
     holder.set_config(config)
     try:
-        return to_plain(config)
+        return resolve(config)
     finally:
         holder.cfg = previous
 
@@ -77,4 +89,9 @@ def compose_config(overrides: Sequence[str]) -> DictConfig:
 
 def plain_config(overrides: Sequence[str]) -> dict[str, Any]:
     """The resolved config that these command-line overrides give."""
-    return resolve_outside_job(compose_config(overrides))
+    return _with_code_hashes(recomposed(overrides))
+
+
+def recomposed(overrides: Sequence[str]) -> dict[str, Any]:
+    """The same, for the overrides in a table of runs: it imports none of their targets."""
+    return resolve_outside_job(compose_config(overrides), _resolved)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.runs.identity import flat_settings, is_dev_run
+from umauc_lightning.runs.identity import CODE_HASH, REVISION, flat_settings, is_dev_run
 from umauc_lightning.runs.records import RECORD, RunFolder
 
 # The weights, the held-out rows and the count of steps all rest on the other settings.
 _MAY_DIFFER = ("epochs", "ckpt_path", "trainer", "callbacks", "method", "augment", "precision", "devices")
 _MUST_AGREE = (
-    *("method.name", "method._target_", "method.max_heads", "method.neighbours"),
+    *("method.name", "method._target_", f"method.{CODE_HASH}", "method.max_heads", "method.neighbours"),
     *("trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
 )
 
@@ -83,7 +83,14 @@ def _changed_settings(theirs: Mapping[str, str], ours: Mapping[str, str], path: 
         raise InputError(f"ckpt_path: {path} was trained on other data. Repeat its run's `dataset` settings.")
     before, now = json.loads(theirs["settings"]), json.loads(ours["settings"])
     changed = [name for name in before | now if before.get(name) != now.get(name)]
+    # A checkpoint from before code was hashed is taken on the user's word.
+    changed = [name for name in changed if name in before or not name.endswith(CODE_HASH)]
     if fixed := [name for name in changed if name in _MUST_AGREE or name.partition(".")[0] not in _MAY_DIFFER]:
+        if fixed == [REVISION]:
+            raise InputError(f"ckpt_path: {path} is from a release that made these bags otherwise. Train afresh.")
+        if all(name.endswith(CODE_HASH) for name in fixed):
+            group = fixed[0].partition(".")[0]
+            raise InputError(f"ckpt_path: the code of `{group}` was edited since {path} was trained. Train afresh.")
         fixed = [name for name in fixed if name.endswith(".name")] or fixed  # A choice's own keys follow from it.
         theirs_were = listing(f"{name.removesuffix('.name')}={before.get(name, 'null')}" for name in fixed)
         raise InputError(

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.experiments.configs import plain_config
+from umauc_lightning.experiments.configs import recomposed
 from umauc_lightning.reporting.comparison.arrangement import is_scene_key
 from umauc_lightning.runs.identity import PAPER_PRIORS, ignored_keys, override_key, pooled_settings, settings_hash
 from umauc_lightning.runs.rows import Row
@@ -85,7 +85,7 @@ def _try_composing(overrides: tuple[str, ...]) -> dict[str, Any] | None:
     if any("${" in part or override_key(part).startswith("hydra") for part in overrides):
         return None
     try:
-        return plain_config(overrides)
+        return recomposed(overrides)
     except InputError:
         return None
 

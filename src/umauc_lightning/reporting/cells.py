@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from umauc_lightning.reporting.paper import PAPER_BACKBONES, PAPER_EPOCHS, PaperFigure, Place, paper_figures
+from umauc_lightning.runs.identity import code_settings
 from umauc_lightning.runs.rows import Row
 from umauc_lightning.spreadsheet import write_csv
 
@@ -48,6 +49,12 @@ class Cell:
     @property
     def is_oracle(self) -> bool:
         return any(run.oracle for run in self.runs)
+
+    @property
+    def code(self) -> str:
+        """Which version of the user's code ran, where a run's record says."""
+        configs = (run.record["config"] for run in self.runs if run.record)
+        return ", ".join(f"{key}={value}" for key, value in code_settings(next(configs, {})).items())
 
     @property
     def paper(self) -> PaperFigure | None:

@@ -49,7 +49,7 @@ def other_settings(cells: Sequence[Cell]) -> Grid:
     body, apart = [], [cell for cell in cells if cell.is_apart]
     for cell in sorted(apart, key=lambda cell: (rank(cell.place.dataset), cell.setting[:3], _row_rank(cell))):
         place, setting = cell.place, cell.setting
-        parts = [setting.backbone, f"{setting.epochs} epochs", setting.variant]
+        parts = [setting.backbone, f"{setting.epochs} epochs", setting.variant, cell.code]
         if len(digests[place.dataset]) > 1:
             parts.append(f"data {setting.data}")
         if len(hashes[place.dataset, place.method, setting[:3]]) > 1:
@@ -95,7 +95,8 @@ def _notes(number: int, cells: Sequence[Cell]) -> list[str]:
     for (dataset, backbone, epochs), methods in groupby(sorted(unlike), key=lambda one: one[:3]):
         names = ", ".join(one[-1] for one in methods)
         notes.append(f"{names} on {dataset}: {backbone}, {epochs} epochs, and the method's other defaults.")
-    return notes
+    versions = {f"{method_name(cell)} on {_dataset_name(cell)}: {cell.code}." for cell in cells if cell.code}
+    return notes + sorted(versions)
 
 
 def _row_heading(cell: Cell, with_method: bool) -> tuple[str, ...]:

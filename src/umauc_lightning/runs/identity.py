@@ -31,6 +31,7 @@ _ONLY_WATCHING = (
 )
 # Set where a mend has changed what a config computes, so that a run from before it is another run.
 REVISION = "revision"
+CODE_HASH = "code_hash"  # Group → a hash of the user's code in it. It counts as a setting of that group.
 NATURAL_GROUPS = "umauc_lightning.simulation.priors.NaturalGroups"
 PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
 
@@ -49,11 +50,19 @@ def flat_settings(config: Mapping[str, Any], unused: Collection[str] = (), prefi
         name = f"{prefix}{key}"
         if name in _INCIDENTAL or name in unused or value is None:
             continue
-        if isinstance(value, Mapping):
+        if name == CODE_HASH and isinstance(value, Mapping):
+            flat |= code_settings(config)
+        elif isinstance(value, Mapping):
             flat |= flat_settings(value, unused, f"{name}.")
         else:
             flat[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return flat
+
+
+def code_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """As in ``method.code_hash``."""
+    hashes = config.get(CODE_HASH)
+    return {f"{group}.{CODE_HASH}": hashes[group] for group in hashes} if isinstance(hashes, Mapping) else {}
 
 
 def _hash(content: Any) -> str:

@@ -1,6 +1,7 @@
 """Labelled samples. A data set is a function from a `DataStore` to a `SampleSet`, or to a `Source` of them."""
 
 import hashlib
+import random
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
@@ -17,6 +19,8 @@ from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.arrays import read_npz
 from umauc_lightning.simulation.store import DataStore
 from umauc_lightning.stores import DatasetStore, Store, TensorStore, as_tensor
+
+_PROBED_SAMPLES = 64
 
 
 class Source(Protocol):
@@ -73,6 +77,13 @@ class SampleSet:
     def draw(self, seed: int) -> "SampleSet":
         return self
 
+    def require_classes(self, positives: Any) -> None:
+        """Of ``positives``, if it is a list: ids, or names where the classes have them."""
+        classes = list(self.class_names) or np.union1d(self.y_train, self.y_test).tolist()
+        given = positives if isinstance(positives, list | tuple) else ()
+        if unknown := [one for one in given if (str(one) if self.class_names else one) not in classes]:
+            raise InputError(f"dataset.positives has {listing(unknown)}, and the classes are {listing(classes, 20)}.")
+
     def stores(self) -> tuple[Store, Store]:
         """The training and the test samples, as a scorer takes them."""
         return self._store(self.x_train), self._store(self.x_test)
@@ -101,7 +112,10 @@ class SampleSet:
         return digest(text_bytes(self.train_digest), self._fingerprint(self.x_test), self.y_test)
 
     def _fingerprint(self, x: np.ndarray | Store) -> np.ndarray:
-        return text_bytes(f"{self.contents} {x.row_shape}") if isinstance(x, Store) else x
+        if not isinstance(x, Store):
+            return x
+        contents = x.probe_digest if isinstance(x, _DatasetRows) and not self.contents else self.contents
+        return text_bytes(f"{contents} {x.row_shape}")
 
 
 ImageSet = SampleSet  # Its name in release 0.1.0.
@@ -116,6 +130,20 @@ class _DatasetRows(DatasetStore):
     def take(self, indices: Tensor) -> Tensor:
         samples = super().take(indices)
         return as_rows(samples, f"The samples of {self.what}") if isinstance(samples, Tensor) else samples
+
+    @cached_property
+    def probe_digest(self) -> str:
+        """Of some samples from all over it, as reading all may take long. Empty, if two readings differ."""
+        from lightning.pytorch.utilities.seed import isolate_rng  # Slow to import.
+
+        readings = set()
+        for _ in range(2):
+            with isolate_rng(include_cuda=False):
+                for seed in (torch.default_generator.manual_seed, np.random.seed, random.seed):  # For its transforms.
+                    seed(0)
+                samples = self.take(torch.linspace(0, len(self) - 1, _PROBED_SAMPLES).long().unique())
+            readings.add(digest(samples.half().cpu().numpy()))  # Processors differ in the last bits.
+        return readings.pop() if len(readings) == 1 else ""
 
 
 def _checked(x: Any, what: str, are_images: bool) -> np.ndarray | Store:
@@ -156,8 +184,6 @@ def binary_labels(classes: np.ndarray, positives: Any, split: str, names: Sequen
         raise InputError(f"dataset.positives must be `odd` or a list of class ids or names, as in [{positives}].")
     ids = positives
     if names and positives != "odd":
-        if unknown := set(map(str, positives)) - set(names):
-            raise InputError(f"dataset.positives has {listing(unknown)}, and the classes are {listing(names, 20)}.")
         ids = [names.index(str(name)) for name in positives]
     labels = classes % 2 == 1 if positives == "odd" else np.isin(classes, ids)
     if labels.all() or not labels.any():

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.runs.identity import NATURAL_GROUPS, REVISION
+from umauc_lightning.runs.identity import NAMED_AFTER_FILE, NATURAL_GROUPS, REVISION
 
 TABLE_FILE = "umauc_lightning.experiments.tables.from_file"
 _TABLES = (TABLE_FILE, "umauc_lightning.experiments.tables.natural")
@@ -48,6 +48,7 @@ def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
     if config["dataset"]["file"] is not None and config["dataset"]["name"] == "digits" and "dataset.name" not in typed:
         file = Path(str(config["dataset"]["file"]))  # The digits are only the default, and have no files.
         config["dataset"]["name"] = file.name if file.stem in _NAMED_IMAGE_SETS else file.stem
+        config[NAMED_AFTER_FILE] = True
     if _has_revised_bags(config):
         config[REVISION] = 2
 

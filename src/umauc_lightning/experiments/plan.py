@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from umauc_lightning.data.encoders import Encoder, ImageEncoder
-from umauc_lightning.errors import InputError, require_number
+from umauc_lightning.errors import InputError, listing, require_number
 from umauc_lightning.experiments.continuation import require_same_start
 from umauc_lightning.experiments.implied import TABLE_FILE
 from umauc_lightning.experiments.loggers import check_logger
@@ -22,9 +22,9 @@ from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.pretrained import Timm
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.table import OneHot
-from umauc_lightning.runs.identity import is_dev_run, run_name
+from umauc_lightning.runs.identity import NAMED_AFTER_FILE, is_dev_run, run_name
 from umauc_lightning.runs.records import RunFolder
-from umauc_lightning.simulation.datasets import Source, from_npz
+from umauc_lightning.simulation.datasets import SampleSet, Source, from_npz
 from umauc_lightning.simulation.sampling import Simulation, simulate
 from umauc_lightning.simulation.store import DataStore
 from umauc_lightning.stores import Store, TensorStore, with_workers
@@ -32,6 +32,7 @@ from umauc_lightning.training.options import Hardware, Recipe
 from umauc_lightning.training.selection import FinalEpoch
 
 _DATASET_FACTS = ("file", "positives", "symmetric")
+_CLASS_COUNTS = {"cifar10": 10, "cifar100": 100}  # A part of these may lack some of their positive classes.
 _USUAL = {
     "batch_size": 256,
     "average": 0,
@@ -64,7 +65,10 @@ class Plan:
 
 
 def run_folder(config: Mapping[str, Any], data_digest: str | None) -> RunFolder:
-    return RunFolder(Path(str(config["output_dir"])).expanduser() / run_name(config, data_digest))
+    path = Path(str(config["output_dir"])).expanduser() / run_name(config, data_digest)
+    if config.get(NAMED_AFTER_FILE):  # The same data may have been run under another name.
+        path = min(path.parent.glob(f"*-{path.name.rpartition('-')[2]}"), default=path)
+    return RunFolder(path)
 
 
 def is_done(folder: RunFolder, config: Mapping[str, Any]) -> bool:
@@ -106,6 +110,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     # A learner is told the groups besides the bags.
     settings["merge_ties"] = method.needs not in ("priors", "proportions") or isinstance(method, AnalystLearner)
     simulation = simulate(samples, config["dataset"]["positives"], config["m"], *draws, **settings, as_input=as_input)
+    _require_known_classes(config["dataset"], samples)
     rests_on_labels = method.needs == "proportions" or (simulation.priors_are_realised and method.needs != "labels")
     if rests_on_labels and recipe.selection.share:
         simulation = simulation.reserving(recipe.selection.share, recipe.seed)
@@ -132,6 +137,17 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
         trainer_arguments=arguments,
         callbacks=callbacks,
     )
+
+
+def _require_known_classes(dataset: Mapping[str, Any], samples: SampleSet) -> None:
+    """Names have been checked as they were turned into ids."""
+    if dataset["positives"] == "odd" or samples.class_names:
+        return
+    classes = sorted(
+        {*samples.y_train.tolist(), *samples.y_test.tolist(), *range(_CLASS_COUNTS.get(dataset["name"], 0))}
+    )
+    if unknown := [one for one in dataset["positives"] if one not in classes]:
+        raise InputError(f"dataset.positives has {listing(unknown)}, and the classes are {listing(classes, 20)}.")
 
 
 def _network(config: Mapping[str, Any], method: Method) -> tuple[Architecture, Pretraining | None]:

@@ -77,13 +77,6 @@ class SampleSet:
     def draw(self, seed: int) -> "SampleSet":
         return self
 
-    def require_classes(self, positives: Any) -> None:
-        """Of ``positives``, if it is a list: ids, or names where the classes have them."""
-        classes = list(self.class_names) or np.union1d(self.y_train, self.y_test).tolist()
-        given = positives if isinstance(positives, list | tuple) else ()
-        if unknown := [one for one in given if (str(one) if self.class_names else one) not in classes]:
-            raise InputError(f"dataset.positives has {listing(unknown)}, and the classes are {listing(classes, 20)}.")
-
     def stores(self) -> tuple[Store, Store]:
         """The training and the test samples, as a scorer takes them."""
         return self._store(self.x_train), self._store(self.x_test)
@@ -184,6 +177,8 @@ def binary_labels(classes: np.ndarray, positives: Any, split: str, names: Sequen
         raise InputError(f"dataset.positives must be `odd` or a list of class ids or names, as in [{positives}].")
     ids = positives
     if names and positives != "odd":
+        if unknown := set(map(str, positives)) - set(names):
+            raise InputError(f"dataset.positives has {listing(unknown)}, and the classes are {listing(names, 20)}.")
         ids = [names.index(str(name)) for name in positives]
     labels = classes % 2 == 1 if positives == "odd" else np.isin(classes, ids)
     if labels.all() or not labels.any():

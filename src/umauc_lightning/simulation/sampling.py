@@ -92,7 +92,6 @@ def simulate(
     """
     require_integer("seed", seed, 0)
     require_integer("swaps", swaps, 0)
-    samples.require_classes(positives)
     labels = binary_labels(samples.y_train, positives, "training", samples.class_names)
     training, test = map(as_input, samples.stores())
     pool, held = _split(len(labels), score_on)

@@ -174,10 +174,11 @@ def test_a_noisy_group_figure_is_told_from_a_strong_trait_of_individuals():
     assert [warning.split()[2] for warning in prepared.warnings] == ["'noisier'"]
 
 
-def test_too_many_categories_are_refused():
-    codes = pd.DataFrame({"code": np.arange(120_000) // 2})
-    with pytest.raises(InputError, match="the limit is 50,000"):
-        prepare_table(codes, np.arange(120_000) % 2, categorical=["code"])
+def test_too_many_categories_are_refused(monkeypatch):
+    monkeypatch.setattr("umauc_lightning.data.features.MOST_CATEGORIES", 50)
+    codes = pd.DataFrame({"code": np.arange(1_200) // 20})
+    with pytest.raises(InputError, match="the limit is 50"):
+        prepare_table(codes, np.arange(1_200) % 2, categorical=["code"])
 
 
 def test_tied_groups_share_a_bag():

@@ -103,7 +103,7 @@ def test_a_packed_key_can_be_joined_and_filtered():
 
 def test_the_join_is_shown():
     text = read(data=people(CODES), order=lines("fips,rate", "{},{}", map(int, CODES), RATES)).text
-    assert "writes 3 of the groups in another form" in text
+    assert "writes 3 groups in another form" in text
     assert "'03901' to '3901'" in text
     assert f"{ROWS} rows in 4 groups" in text
     assert "Highest rate: 03903 (rate 68.2); then 43909 (rate 55.9)" in text

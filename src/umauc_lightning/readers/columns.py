@@ -9,16 +9,8 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.readers.dates import FIRST_SHORT_YEAR, date_share, has_short_years, read_dates
-from umauc_lightning.readers.numbers import (
-    Numbers,
-    is_missing,
-    is_numeric,
-    is_readable,
-    plain_numbers,
-    read_numbers,
-    with_decimal_mark,
-)
+from umauc_lightning.readers.dates import date_share, read_dates
+from umauc_lightning.readers.numbers import Numbers, is_missing, is_readable, read_numbers, with_decimal_mark
 from umauc_lightning.readers.prose import is_prose, read_prose
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.text import MISSING, NO_NUMBER, as_text, fold, fold_distinct, says_missing, words
@@ -30,6 +22,7 @@ _SAMPLE = 2_000
 # With this share readable, the rest are slips to point out, and no reason to take the column as categories.
 _MOSTLY = 0.8
 _FEW = 10  # Distinct values: up to this many, numbers among words are more likely the levels of a scale.
+_KIND_OF_TYPE: dict[str, Kind] = {"i": "number", "u": "number", "f": "number", "M": "date", "b": "category"}
 _SYNONYMS = {"true": "yes", "false": "no"}
 
 
@@ -77,11 +70,9 @@ def read_columns(
             values, levels = np.concatenate([piece.values for piece in pieces]), ()
             blanked = sum(piece.blanked for piece in pieces)
             unit = "percent" if any(piece.percent.any() for piece in pieces) else max(piece.unit for piece in pieces)
-        if kind == "date":
+            notes += {piece.note for piece in pieces} - {""}
             shown = [part.conventions.seen_dates or piece.day_order for part, piece in zip(parts, pieces, strict=True)]
             parts = [part.written(seen_dates=order) for part, order in zip(parts, shown, strict=True)]
-            if any(has_short_years(part.frame[name]) for part in parts):
-                notes.append(f"has two-digit years, which are read as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}")
         if blanked:
             notes.append(f"has a code for missing in {blanked:,} cells, which count as empty")
         columns.append(Column(name, kind, values, levels, unit, tuple(notes)))
@@ -114,9 +105,7 @@ def require_readable(numbers: Numbers, column: pd.Series, table: Table, kind: st
         raise InputError(f"{table.culprits(column, wrong)} cannot be read as a {kind}{under}. {advice}")
     plain = ~numbers.percent & (np.nan_to_num(numbers.values) != 0)
     if numbers.percent.any() and plain.any():
-        raise InputError(
-            f"{table.culprits(column, plain)} has no % sign, where other cells do. Write them all one way."
-        )
+        raise InputError(f"{table.culprits(column, plain)} has no % sign, where others do. Write them all one way.")
 
 
 def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
@@ -126,12 +115,8 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
         present = column.dropna().unique()
         if all(code in labels for code in present) and not all(says_missing(labels[code]) for code in present):
             return "category", ""
-    if is_numeric(column):
-        return "number", ""
-    if column.dtype.kind == "M":
-        return "date", ""
-    if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
-        return "category", ""
+    if column.dtype.kind in _KIND_OF_TYPE or isinstance(column.dtype, pd.CategoricalDtype):
+        return _KIND_OF_TYPE.get(column.dtype.kind, "category"), ""
     sample = _sample(column, table)
     if is_prose(sample, name) and date_share(sample) < _MOSTLY:
         return "text", ""
@@ -139,8 +124,6 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
         return "category", ""
     if sample.str.fullmatch(r"0\d+").any():
         return _kind_of_padded(sample, name)
-    if plain_numbers(sample) is not None:
-        return "number", ""
     readable = is_readable(sample)
     many_numbers, others = sample[readable].nunique() > _FEW, sample[~readable].unique()
     words_left = [other for other in others if not says_missing(other)]  # These stop the command, if it is a number.

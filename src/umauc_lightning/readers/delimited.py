@@ -23,7 +23,7 @@ from umauc_lightning.readers.text import TEXT
 
 log = logging.getLogger(__name__)
 # Given a free choice, a guesser garbles short files. With "ascii" among them, it prefers UTF-8 to cp1252.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _BYTES_TO_GUESS_FROM = 1 << 26
 _NOT_ASCII = bytes(range(128, 256))
 _SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 24
@@ -38,39 +38,31 @@ def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterat
         sample = file.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in sample:
         raise InputError(f"{source} holds NUL characters, so it is not text. If it is UTF-16, pass --encoding.")
-    if not sample.strip():
-        raise InputError(f"{source} is empty.")
     hint = re.match(r'"?sep=(.)"?\s', sample)  # A first line that Excel obeys.
     stated = [given.delimiter, hint and hint[1], path.suffix.lower() == ".tsv" and "\t"]
-    # A flag that is not in this file was meant for the other one.
-    delimiter = next(
-        (mark for mark in stated if mark and 2 * sample.count(mark) >= sample.count("\n")), None
-    ) or _delimiter(sample)
+    # A flag that most of this file's lines lack was meant for the other one.
+    usable = [mark for mark in stated if mark and 2 * sample.count(mark) >= sample.count("\n")]
+    delimiter = usable[0] if usable else _delimiter(sample)
     if given.delimiter not in (None, delimiter):
         log.info("%s has no %r, so it is split at %r despite --delimiter.", source, given.delimiter, delimiter)
-    found = replace(given, encoding=encoding, delimiter=delimiter)
-    return _blocks(path, source, encoding, delimiter, skipped=1 if hint else 0), found
+    return _blocks(path, source, encoding, delimiter, skipped=1 if hint else 0), replace(given, delimiter=delimiter)
 
 
 def _encoding(path: Path, source: str, stated: str | None) -> str:
     with path.open("rb") as file:
         start = file.read(_BYTES_TO_GUESS_FROM)
         start = start.rstrip(_NOT_ASCII) if file.read(1) else start  # Half a letter would rule out UTF-8.
+    choice = [*_ENCODINGS, *(["utf_16_le", "utf_16_be"] if b"\0" in start else [])]
     # A table looks like noise to it, which the threshold must allow.
-    choice = [name for name in _ENCODINGS if b"\0" in start or not name.endswith("e")]
     match = charset_normalizer.from_bytes(start, cp_isolation=choice, steps=1, threshold=100.0).best()
-    if stated and not (
-        match and (match.bom or match.encoding == "utf_8" or (match.encoding == "ascii" and "16" in stated))
-    ):
+    found = match.encoding if match else ""
+    if stated and found not in ("utf_8", "utf_16", "utf_32", "ascii" if "16" in stated else None):
         return stated  # Unless the file is plainly Unicode.
-    if match is None:
-        raise InputError(
-            f"{source} is not UTF-8, UTF-16 or cp1252 text, nor a Parquet, Excel, Stata, SPSS or SAS file. "
-            "Pass --encoding with its name, such as cp932 or cp1250, or export it as CSV."
-        )
-    if match.encoding == "cp1252":
+    if not found:
+        raise InputError(f"{source} is no table in UTF-8, UTF-16 or cp1252. Pass --encoding, or export it as CSV.")
+    if found == "cp1252":
         log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", source)
-    return "utf_8" if match.encoding == "ascii" else match.encoding
+    return "utf_8" if found == "ascii" else found
 
 
 def _delimiter(sample: str) -> str:

@@ -39,14 +39,9 @@ class Grouped:
 
     def subset(self, chosen: np.ndarray) -> "Grouped":
         masks = np.split(chosen, np.cumsum([len(table.frame) for table in self.tables]))
-        return Grouped(
-            self.group[chosen],
-            [replace(table, frame=table.frame[mask]) for table, mask in zip(self.tables, masks, strict=False)],
-            None if self.images is None else self.images[chosen],
-            list(compress(self.image_files, chosen)),
-            self.from_arrays,
-            self.key,
-        )
+        tables = [replace(table, frame=table.frame[mask]) for table, mask in zip(self.tables, masks, strict=False)]
+        images, files = None if self.images is None else self.images[chosen], list(compress(self.image_files, chosen))
+        return replace(self, group=self.group[chosen], tables=tables, images=images, image_files=files)
 
     def by_codes(self) -> "Grouped":
         """With groups named by their codes, and not by their value labels."""
@@ -55,17 +50,11 @@ class Grouped:
 
 
 def read_grouped(
-    paths: Sequence[Path],
-    group: str | None,
-    conventions: Conventions,
-    expected: Sequence[str] = (),
-    order: Path | None = None,
+    paths: Sequence[Path], group: str | None, conventions: Conventions, expected: Sequence[str], order: Path
 ) -> Grouped:
     """With ``group``, that column or array names each row's group; without, each file or folder is a group.
 
-    Args:
-        expected: column names that help to find the header.
-        order: the ranking, which is not data even if it lies among the data files.
+    The ``expected`` columns help to find the header. The ``order`` is not data, even if it lies among the files.
     """
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist.")
@@ -75,23 +64,20 @@ def read_grouped(
         if group and order not in parts and {path.suffix for path in parts if path.is_file()} == {".parquet"}:
             return _from_tables(paths, group, conventions, hints)
         paths = _contents(paths[0], order)
-    paths = [path for path in paths if len(paths) == 1 or order is None or path.resolve() != order.resolve()]
+    paths = [path for path in paths if len(paths) == 1 or path.resolve() != order.resolve()]
     if all(path.is_dir() for path in paths):
         files = {path: find_images(path) for path in paths}
         names = _names([path.resolve().name for path in paths], [len(found) for found in files.values()])
         return Grouped(names, image_files=[file for found in files.values() for file in found])
     if len(paths) == 1 and group is None and paths[0].suffix.lower() != ".npz":
-        raise InputError(
-            f"Say which column of {paths[0]} holds the groups, with --group; or give a file for each group."
-        )
+        raise InputError(f"Name the column of groups in {paths[0]}, with --group; or give a file for each group.")
     if all(path.suffix.lower() == ".npz" for path in paths):
         return _from_arrays(paths, group or ("group" if len(paths) == 1 else None))
     return _from_tables(paths, group, conventions, hints)
 
 
-def _contents(folder: Path, order: Path | None) -> list[Path]:
-    entries = visible(folder.iterdir(), folder)
-    entries = [path for path in entries if order is None or path.resolve() != order.resolve()]
+def _contents(folder: Path, order: Path) -> list[Path]:
+    entries = [path for path in visible(folder.iterdir(), folder) if path.resolve() != order.resolve()]
     files = [path for path in entries if path.suffix.lower() in (*TABLE_SUFFIXES, ".npz")]
     folders = [path for path in entries if path.is_dir()]
     chosen = folders if len(folders) > len(files) else files
@@ -112,9 +98,7 @@ def _from_arrays(paths: Sequence[Path], group: str | None) -> Grouped:
     parts, groups = zip(*(read_rows(path, group) for path in paths), strict=True)
     for part, path in zip(parts, paths, strict=True):
         if part.shape[1:] != parts[0].shape[1:]:
-            raise InputError(
-                f"The rows of {path} have shape {part.shape[1:]}; those of {paths[0]}, {parts[0].shape[1:]}."
-            )
+            raise InputError(f"The rows of {path} have shape {part.shape[1:]}, unlike those of {paths[0]}.")
     if group:
         names = pd.concat([as_text(pd.Series(values)) for values in groups])
     else:

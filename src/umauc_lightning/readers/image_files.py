@@ -66,11 +66,11 @@ def visible(paths: Iterator[Path], root: Path) -> list[Path]:
 
 def find_images(folder: Path) -> list[Path]:
     files = [path for path in visible(folder.rglob("*"), folder) if path.is_file()]
+    if not (images := [path for path in files if path.suffix.lower() in _SUFFIXES]):
+        raise InputError(f"{folder} holds no images ({', '.join(_SUFFIXES)}).")
     if others := [path.name for path in files if path.suffix.lower() not in _SUFFIXES]:
         log.warning("%s: not images, so not read: %s.", folder, listing(others))
-    if len(others) == len(files):
-        raise InputError(f"{folder} holds no images ({', '.join(_SUFFIXES)}).")
-    return [path for path in files if path.suffix.lower() in _SUFFIXES]
+    return images
 
 
 def choose_format(paths: Sequence[Path], side: int | None = None) -> ImageFormat:

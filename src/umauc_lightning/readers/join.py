@@ -41,7 +41,6 @@ class Join:
 def with_blocks_named(table: Table) -> Table:
     """A name that stands only on the first row of its block, as in a merged cell, holds for the rows below it."""
     text = table.frame.iloc[:, :_LEADING_COLUMNS].apply(as_text).replace(['"', "〃"], "")
-    carried = {}
     for index, (name, cells) in enumerate(text.items()):
         blank, named = cells == "", cells[cells != ""].to_numpy()
         if not blank.any() or (named[1:] == named[:-1]).sum() >= 0.3 * len(named):  # A column that repeats itself.
@@ -50,8 +49,8 @@ def with_blocks_named(table: Table) -> Table:
             labels = text[[other for other in text.columns[index + 1 :] if not is_measure(text[other])]]
             recurs = (labels.nunique() <= max(3, len(labels) / 2)).to_numpy(bool)
             blank &= (labels.loc[:, recurs] != "").any(axis=1) & (labels.loc[:, ~recurs] == "").all(axis=1)
-        carried[name] = cells.mask(blank, cells.mask(cells == "").ffill().fillna(""))
-    return replace(table, frame=table.frame.assign(**carried))
+        table = replace(table, frame=table.frame.assign(**{name: cells.mask(blank).ffill().fillna("")}))
+    return table
 
 
 def with_packed_parts(table: Table) -> Table:
@@ -76,14 +75,13 @@ def chosen_rows(table: Table, where: Sequence[str]) -> Table:
         wanted.setdefault(str(table.column(name).name), []).append(value)
     for name, values in wanted.items():
         codes, folded, spellings = fold_distinct(table.text(name))
-        chosen = np.zeros(len(folded), dtype=bool)
+        chosen: list[int] = []
         for value in values:
-            equal = [key == fold(value) for key in folded]
-            alike = [form_of(key) == form_of(value) for key in folded]
-            if not any(equal) and sum(alike) != 1:
+            equal = [at for at, key in enumerate(folded) if key == fold(value)]
+            if len(found := equal or [at for at, key in enumerate(folded) if form_of(key) == form_of(value)]) != 1:
                 raise InputError(f"{table.source} has no row whose {name!r} is {value!r}, only {listing(spellings)}.")
-            chosen |= equal if any(equal) else alike
-        table = replace(table, frame=table.frame[chosen[codes]])
+            chosen += found
+        table = replace(table, frame=table.frame[np.isin(codes, chosen)])
     return table
 
 
@@ -136,9 +134,8 @@ def is_index(table: Table, name: str) -> bool:
 def _column_like(table: Table, columns: list[str], name: str, values: list[str]) -> str:
     """The one that holds the most of ``values``, and among equals the one named most like ``name``."""
     counts = {column: len(match_keys(values, fold_distinct(table.text(column))[2])) for column in columns}
-    return max(
-        columns, key=lambda own: (counts[own], column_key(own) == column_key(name), len(words(own) & words(name)))
-    )
+    likeness = {own: (column_key(own) == column_key(name), len(words(own) & words(name))) for own in columns}
+    return max(columns, key=lambda own: (counts[own], likeness[own]))
 
 
 def announce(table: Table, join: Join, groups: Sequence[str]) -> None:
@@ -146,8 +143,7 @@ def announce(table: Table, join: Join, groups: Sequence[str]) -> None:
         log.info("%s: the groups are in %s.", table.source, listing(join.columns))
     pairs = {groups[index]: name for name, index in zip(join.names, join.group, strict=True) if index >= 0}
     if respelt := [f"{ours!r} to {theirs!r}" for ours, theirs in pairs.items() if fold(ours) != fold(theirs)]:
-        count, examples = len(respelt), ", ".join(respelt[:3])
-        log.warning("%s writes %d of the groups in another form. Matched: %s.", table.source, count, examples)
+        log.warning("%s writes %d groups in another form: %s.", table.source, len(respelt), ", ".join(respelt[:3]))
 
 
 def absent_groups(table: Table, join: Join, measures: Sequence[str]) -> list[str]:
@@ -181,12 +177,9 @@ def _one_row_each(table: Table, join: Join, telling: list[str]) -> Iterator[str]
     """Conditions that lose no group. They favour the whole over a part, and common values over those of subtotals."""
     kept = pd.Series(join.group, table.frame.index)[join.group >= 0]
     for name in telling[:4]:
-        blocks = sorted(
-            kept.groupby(table.text(name), sort=False), key=lambda one: (not _WHOLE.match(one[0]), -len(one[1]))
-        )
         if kept.duplicated().any():
-            kept = kept[:0]
-            for value, rows in blocks:
-                if not rows.isin(kept).any():
-                    kept = pd.concat([kept, rows])
+            blocks, kept = dict(iter(kept.groupby(table.text(name), sort=False))), kept[:0]
+            for value in sorted(blocks, key=lambda value: (not _WHOLE.match(value), -len(blocks[value]))):
+                if not blocks[value].isin(kept).any():
+                    kept = pd.concat([kept, blocks[value]])
                     yield f"{name}={value}"

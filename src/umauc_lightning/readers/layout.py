@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.numbers import UNIT_ALONE
 from umauc_lightning.readers.table import Conventions, Table, positional_names
 from umauc_lightning.readers.text import TEXT, column_key, fold, says_missing
@@ -21,14 +21,14 @@ TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summ
 _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
 _MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|(?!CI)[A-Za-z]{1,2}|[(±].*)")  # <5%, 90+, 4.2 u.
+_YEAR = re.compile(r"(19|20)\d\d(?![\d.,])")
 _BAND = re.compile(r"[<≥]? ?\d+( ?[-–+]| \w)|[<≥]|\d+%$")
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d\d+|\d\d?/(19|20)\d\d")
 # What a note looks like, and a name does not: a lead word or mark, a colon, or a run of lower-case words.
 _NOTE_START = re.compile(r"(?i)(sources?|notes?|footnotes?|caveats|quellen?)\b|fuente:|[*†‡©#]+ ?[a-z]+ |---|___")
 _PLAIN_WORD = r"(?!(de|la|las|los|da|dos|van|von|der|den)\b)[a-z]\S*"  # Not the particle of a surname.
-_PROSE = re.compile(
-    rf".*(:( |$)|( {_PLAIN_WORD}){{3}})|(?i:generated|exported|printed|page \d+|end of|confidential)\b|\("
-)
+_PAGE_FOOT = r"(?i:generated|exported|printed|page \d+|end of|confidential)\b"
+_PROSE = re.compile(rf".*(:( |$)|( {_PLAIN_WORD}){{3}})|{_PAGE_FOOT}|\(")
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def find_table(blocks: Iterator[pd.DataFrame], source: str, conventions: Convent
     first, body = _header_rows(head, lines, start, used[0], hints) if has_header else (start, start)
     left, right = (used[0], min(used[-1] + 1, top[first:body].count(axis=1).max())) if has_header else (0, used[-1] + 1)
     title = [" ".join(filter(None, cells)) for cells in head[:first]]
-    for line, text in zip(lines, title, strict=False):
-        log.info("%s, line %d: taken as a title: %r", source, line, text[:60])
+    if title:
+        log.info("%s, up to line %d: taken as a title: %s", source, lines[first - 1], listing(title, 3))
     if body - first > 1:
         log.warning("%s, lines %d to %d: taken as the header.", source, lines[first], lines[body - 1])
     elif not has_header and right > 1:
@@ -77,8 +77,13 @@ def find_table(blocks: Iterator[pd.DataFrame], source: str, conventions: Convent
     held, headings = top[body:], dict(zip(names, parts, strict=True))
     for block in chain(blocks, [None]):  # The end of each block is held back, since it may be the footer.
         end = _find_end(held, source, hints, lone_is_person, is_list) if block is None else -_MOST_FOOTER_LINES
-        frame = _within(held[:end], names, head[first:body], left, source, is_sheet=conventions.delimiter is None)
-        yield Table(frame, source, conventions, has_header, headings=headings, title=title)
+        frame = _within(held[:end], left, right, source, is_sheet=conventions.delimiter is None)
+        for cells in (cells[left:right] for cells in head[first:body] if any(cells[left:right])):  # On each page again.
+            suspects = frame[frame.iloc[:, cells.index(max(cells))] == max(cells)]
+            frame = frame.drop(index=[line for line, *row in suspects.itertuples() if row == cells])
+        yield Table(
+            frame.set_axis(names[left:], axis=1), source, conventions, has_header, headings=headings, title=title
+        )
         held = held if block is None else pd.concat([held[end:], block])
 
 
@@ -119,9 +124,8 @@ def _looks_like_data(first: list[str], rest: list[list[str]], is_order: bool) ->
 def _header_rows(rows: list[list[str]], lines: list[int], main: int, left: int, hints: Hints) -> tuple[int, int]:
     """The index of the header's first row, and of the row after it. Unlike a title, it reaches past column one."""
     first, body = main, main + 1
-    while hints.groups and first and lines[first - 1] == lines[first] - 1:
-        if not any(rows[first - 1][left + 1 :]) or rows[first - 1][left].endswith(":"):
-            break
+    spans = [any(cells[left + 1 :]) and not cells[left].endswith(":") for cells in rows[:main]]
+    while hints.groups and first and spans[first - 1] and lines[first - 1] == lines[first] - 1:
         first -= 1
     while _is_second_header([cells[left:] for cells in rows[body : body + 20]], hints):
         body += 1
@@ -145,16 +149,13 @@ def _is_second_header(rows: list[list[str]], hints: Hints) -> bool:
     data = [cell for cell in rows[0] if _is_datum(cell, hints)]
     if hints.groups and not any(fold(cell) in hints.groups for cell in data):  # Years and ages may label its columns.
         has_no_stub = not rows[0][0] and any(cells[0] for cells in rows[1:4])
-        data = [cell for cell in data if not (_PERIOD.match(cell) or (has_no_stub and _BAND.match(cell)))]
-    if data:
-        return False
+        data = [cell for cell in data if not _YEAR.match(cell) and not (has_no_stub and _BAND.match(cell))]
     below = [cells for cells in rows if cells != rows[0]] or rows  # Each page may repeat it.
     columns = [(top, rest) for top, *rest in zip(rows[0], *below, strict=True) if not says_missing(top)]
     above_numbers = {top for top, rest in columns if np.mean([_is_datum(cell, Hints()) for cell in rest]) > 0.25}
-    if any(map(UNIT_ALONE.fullmatch, above_numbers)):
-        return True
     # Among people, a single word may be a slip in the first row, or its way to say missing.
-    return len(above_numbers) >= (1 if hints.groups else 2) and not any(top in rest for top, rest in columns)
+    are_labels = len(above_numbers) >= (1 if hints.groups else 2) and not any(top in rest for top, rest in columns)
+    return not data and (are_labels or any(map(UNIT_ALONE.fullmatch, above_numbers)))
 
 
 def _is_datum(cell: str, hints: Hints) -> bool:
@@ -191,32 +192,20 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
             break
         end, lone = end + 1, lone[1:]
     if lone:
-        more = f", up to line {frame.index[lone[-1][0]]}" if len(lone) > 1 else ""
-        log.warning("%s, line %d: taken as a footnote%s: %r", source, frame.index[lone[0][0]], more, lone[0][1][:60])
+        log.warning("%s, from line %d: taken as a footnote: %r", source, frame.index[lone[0][0]], lone[0][1][:60])
     return end
 
 
-def _within(
-    frame: pd.DataFrame, names: list[str], header: list[list[str]], left: int, source: str, is_sheet: bool
-) -> pd.DataFrame:
-    """The table's own columns under their names, without the rows that repeat its header."""
-    beside = _is_filled(frame.iloc[:, np.r_[:left, len(names) : frame.shape[1]]])
+def _within(frame: pd.DataFrame, left: int, right: int, source: str, is_sheet: bool) -> pd.DataFrame:
+    """The table's own columns."""
+    beside = _is_filled(frame.iloc[:, np.r_[:left, right : frame.shape[1]]])
+    inside = frame.reindex(columns=range(left, right))
     if beside.any() and not is_sheet:
-        line = frame.index[beside][0]
-        raise InputError(
-            f"{source}, line {line}: {frame.loc[line].count()} cells, where the table has {len(names) - left} columns. "
-            "Is a delimiter inside a value that has no quotation marks?"
-        )
-    frame, names = frame.reindex(columns=range(left, len(names))), names[left:]
+        problem = f"line {frame.index[beside][0]}: {frame[beside].iloc[0].count()} cells, for {right - left} columns"
+        raise InputError(f"{source}, {problem}. Is a delimiter inside a value that has no quotation marks?")
     if beside.any():
         log.warning("%s, row %d: cells beside the table are not read.", source, frame.index[beside][0])
-        frame = frame[_is_filled(frame)]
-    if (short := frame.iloc[:, -1].isna()).any():
+        inside = inside[_is_filled(inside)]
+    if (short := inside.iloc[:, -1].isna()).any():
         log.warning("%s, line %d is short: cells left off a line's end count as empty.", source, short.idxmax())
-        frame = frame.astype(TEXT).fillna("")
-    for row in (cells[left : left + len(names)] for cells in header):
-        suspects = frame[frame.iloc[:, np.argmax(np.array(row) != "")] == next(filter(None, row), None)]
-        if repeats := [line for line, *cells in suspects.itertuples() if cells == row]:
-            log.info("%s, line %d repeats the header, and is skipped.", source, repeats[0])
-            frame = frame.drop(index=repeats)
-    return frame.set_axis(names, axis=1)
+    return inside.astype(TEXT).fillna("") if short.any() else inside

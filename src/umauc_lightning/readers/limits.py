@@ -38,10 +38,8 @@ def most_unpacked_bytes(archive: Path) -> int:
 
 def require_memory(needed: float, what: object, remedy: str = _FIT_ON_A_SAMPLE) -> None:
     if needed > (usable := _USABLE_SHARE_OF_MEMORY * _memory()):
-        raise InputError(
-            f"{what} needs about {needed / 1e9:.1f} GB of memory; the limit on this machine is {usable / 1e9:.1f} GB. "
-            + remedy
-        )
+        problem = f"{what} needs about {needed / 1e9:.1f} GB of memory"
+        raise InputError(f"{problem}; the limit on this machine is {usable / 1e9:.1f} GB. {remedy}")
 
 
 def _memory() -> float:

@@ -44,6 +44,7 @@ class Numbers:
     unit: str = ""
     blanked: int = 0
     day_order: str | None = None
+    note: str = ""
 
 
 def is_missing(text: pd.Series, table: Table, spellings: frozenset[str] | None = None) -> np.ndarray:
@@ -54,19 +55,10 @@ def is_missing(text: pd.Series, table: Table, spellings: frozenset[str] | None =
     return listed | np.asarray(pc.match_substring_regex(lower, f"^({SAYS_MISSING})$")) if spellings is None else listed
 
 
-def is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuf"
-
-
-def plain_numbers(text: pd.Series) -> np.ndarray | None:
-    """The values, if every cell is a number as programs write it. This is many times faster than the patterns."""
-    with suppress(pa.ArrowInvalid):
-        return _to_floats(text)
-    return None
-
-
 def is_readable(text: pd.Series) -> np.ndarray:
     """Which cells are numbers in one notation or the other."""
+    with suppress(pa.ArrowInvalid):  # Numbers as programs write them are many times faster to tell.
+        return ~np.isnan(_to_floats(text))
     bare = _strip_decoration(text)[0]
     return _matches(bare, ".") | _matches(bare, ",")
 
@@ -103,15 +95,14 @@ def read_numbers(column: pd.Series, table: Table, usual_mark: str | None = None)
 
 def _parse(column: pd.Series, table: Table, usual_mark: str | None) -> Numbers:
     none = np.zeros(len(column), dtype=bool)
-    if is_numeric(column) or column.dtype.kind == "b":
+    if column.dtype.kind in "iufb":
         return Numbers(column.to_numpy(float, na_value=np.nan), none, none)
     text, known = as_text(column), table.conventions.decimal or table.conventions.seen_decimal
-    may_be_plain = known == "." or not pc.any(pc.match_substring(pa.array(text), ".")).as_py()
-    if may_be_plain and (values := plain_numbers(text)) is not None:
-        return Numbers(values, none, none)
+    missing = is_missing(text, table, NO_NUMBER)
+    if known == "." or not pc.any(pc.match_substring(pa.array(text), ".")).as_py():
+        with suppress(pa.ArrowInvalid):
+            return Numbers(_to_floats(text.mask(missing) if missing.any() else text), none, none)
     missing = is_missing(text, table)
-    if may_be_plain and (values := plain_numbers(text.mask(missing))) is not None:
-        return Numbers(values, none, none)
     bare, percent, unit = _strip_decoration(text.mask(missing, ""))
     mark = table.conventions.decimal or _decimal_mark(column, bare, table, usual_mark)
     readable = _matches(bare, mark)
@@ -125,7 +116,7 @@ def _to_floats(text: pd.Series) -> np.ndarray:
 
 def _sample(table: Table, names: list[str]) -> pd.Series:
     rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(names)))
-    columns = [as_text(column.head(rows)) for column in map(table.column, names) if not is_numeric(column)]
+    columns = [as_text(column.head(rows)) for column in map(table.column, names) if column.dtype.kind not in "iuf"]
     return _strip_decoration(pd.concat([pd.Series([], dtype=TEXT), *columns], ignore_index=True))[0]
 
 
@@ -167,7 +158,5 @@ def _decimal_mark(column: pd.Series, text: pd.Series, table: Table, usual_mark: 
         return "."
     if usual_mark:
         return usual_mark
-    culprits = table.culprits(column, doubtful)
-    raise AmbiguityError(
-        f"{culprits} could have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
-    )
+    doubt = "could have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
+    raise AmbiguityError(f"{table.culprits(column, doubtful)} {doubt}")

@@ -11,9 +11,8 @@ from umauc_lightning.readers.numbers import is_missing
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import MISSING, words
 
-_NAMES_PROSE = words(
-    "text comment comments review message description complaint note notes feedback body title subject tweet narrative"
-)
+_NAMES_PROSE = words("text comment comments review message description complaint note notes feedback body title")
+_NAMES_PROSE |= words("subject tweet narrative")
 _NAMES_SOMEONE = words("name address street email url path file")
 # Chinese and Japanese have no spaces, and about two characters to a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\W\d]\S*")

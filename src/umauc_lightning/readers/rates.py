@@ -9,7 +9,7 @@ import pandas as pd
 
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import CODE_WORDS, require_readable
-from umauc_lightning.readers.numbers import is_numeric, is_readable, read_numbers
+from umauc_lightning.readers.numbers import is_readable, read_numbers
 from umauc_lightning.readers.table import Table
 from umauc_lightning.readers.text import TEXT, as_text, cell_text, fold, words
 
@@ -25,6 +25,7 @@ _COUNT_WORDS = words("count counts n total votes candidatevotes totalvotes cases
 _COUNT_WORDS |= words("people positives patients students anzahl stimmen number num numerator freq frequency events")
 _COUNT_WORDS |= words("admissions diagnoses infections diagnosed infected cas casos nombre numero")
 _SIZE_AND_PRECISION = words("n population pop size sample denominator ci lower upper low high se moe error lcl ucl")
+_SIZE_AND_PRECISION |= words("limit bound confidence interval standard std margin of")
 MEASURE_WORDS = RANK_WORDS | _RATE_WORDS | _SCALE_WORDS | _COUNT_WORDS
 _PER = r"((?<![a-z])(per|pour|por|pro|je)|(?<!\d)/)[ _]?"
 _NO_MORE = r"(?![ ,.'_^e]*\d|[ _]?(thousand|million|lakh|k\b))"
@@ -114,7 +115,8 @@ def default_measure(table: Table, names: list[str]) -> str:
         raise InputError(f"{table.source} is a plain list, with no rates or ranks. Pass --most-positive first or last.")
     measures = [name for name in names if is_measure(table.frame[name])] if len(names) > 1 else names
     kinds = [kind for kind in (RANK_WORDS, _RATE_WORDS) if words(measures[:1]) & kind]
-    rivals = [own for own in map(words, measures[1:]) if not own & _SIZE_AND_PRECISION and all(own & k for k in kinds)]
+    alike = [words(name) - _RATE_WORDS for name in measures[1:] if all(words(name) & kind for kind in kinds)]
+    rivals = [named for named in alike if not (named and named <= _SIZE_AND_PRECISION)]
     if len(measures) != 1 and (rivals or measures[:1] != names[:1] or names[0] == table.frame.columns[0]):
         raise InputError(f"{table.source}: name the column of rates or ranks with --by: {listing(measures or names)}.")
     return measures[0]
@@ -123,16 +125,14 @@ def default_measure(table: Table, names: list[str]) -> str:
 def read_rates(table: Table, name: str, of: float | str | None = None) -> np.ndarray:
     """(N,) values, with NaN where there is none. ``of`` is their total, or the name of a column of totals."""
     column, text = table.column(name), as_text(table.column(name)).str.replace(_DASH, "-", regex=True)
-    codes, zeros = (
-        [re.sub(_DASH, "-", mark) for mark in marks]
-        for marks in (table.conventions.codes(name), table.conventions.zero)
-    )
+    codes = [re.sub(_DASH, "-", mark) for mark in table.conventions.codes(name)]
+    zeros = [re.sub(_DASH, "-", mark) for mark in table.conventions.zero]
     if (doubtful := text.str.lower().isin(["-", "nil"]) & ~text.isin([*codes, *zeros])).any():
         flags = "--zero {0!r}, or --missing {0!r} --drop-unmatched".format(text[doubtful].iloc[0])
         raise InputError(f"{table.culprits(column, doubtful)} could be zero or unknown. Pass {flags}.")
     numeric = [code for code in codes if re.fullmatch(r"-?\d+([.,]\d+)?", code)]
     bare = bare_rates(column, bool(of)).mask(text.isin({*codes} - {*numeric}), "").mask(text.isin(zeros), "0")
-    numbers = read_numbers(column if is_numeric(column) else bare, table.written(missing=()))
+    numbers = read_numbers(column if column.dtype.kind in "iuf" else bare, table.written(missing=()))
     values = numbers.values
     for value, code in sorted(((float(code.replace(",", ".")), code) for code in numeric), key=lambda x: -abs(x[0])):
         # A code of the data, such as 7, may be a true rate or rank here, unless it lies beyond all the others.
@@ -141,9 +141,7 @@ def read_rates(table: Table, name: str, of: float | str | None = None) -> np.nda
     advice = "Mend that, pass --missing VALUE if it means unknown, or name the column of rates or ranks with --by."
     require_readable(replace(numbers, values=values), column, table, "number", advice)
     if (marked := np.isfinite(values) & (bare != text).to_numpy(bool)).any():
-        log.warning(
-            "%s: read without the marks, and a bound as the middle of its range.", table.culprits(column, marked)
-        )
+        log.warning("%s: read without the marks; a bound as its range's middle.", table.culprits(column, marked))
     # LT50 runs from 0, and GE50 up to the whole; or, where that is unknown, as far as the other values go.
     is_percent = of == 100 or (not of and (text.str.match("[LG][ET]").any() or named_total(name) == 100))
     known, whole = values[np.isfinite(values)], 1 if of == 1 or numbers.percent.any() else 100 if is_percent else 0
@@ -173,13 +171,12 @@ def require_plausible(table: Table, name: str, values: np.ndarray, sizes: np.nda
 def _require_true_values(table: Table, column: pd.Series, values: np.ndarray) -> None:
     named, rates, text = words(column.name), values[np.isfinite(values)], as_text(column)
     if (bracketed := (values < 0) & text.str.fullmatch(r"\([\d., ]+\)")).any() and not _SIGNED_WORDS & named:
-        raise InputError(
-            f"{table.culprits(column, bracketed)} could be negative, or a rate from a small sample. If negative, "
-            "pass --as-is. If a rate, say what it is out of, as with --of 100."
-        )
+        doubt = "could be negative, or a small sample's rate. Pass --as-is if negative, or else its total: --of 100."
+        raise InputError(f"{table.culprits(column, bracketed)} {doubt}")
     like_codes = np.array([bool(_CODE.fullmatch(f"{value:.12g}")) for value in rates])
     others, negatives = rates[~like_codes], rates[rates < 0]
-    odd = rates[like_codes & (abs(rates) > 3 * abs(others).max(initial=0)) & (len(set(others)) > 1)]
+    is_far = (abs(rates) > 3 * abs(others).max(initial=0)) | (rates < others.min(initial=0))
+    odd = rates[like_codes & is_far & (len(set(others)) > 1)]
     is_short_scale = not (rates % 1).any() and rates.max() <= 10
     is_stray = not is_short_scale and len(set(negatives)) == 1 and len(negatives) <= len(rates) / 4
     is_signed = named & (_SIGNED_WORDS | {"score", "index"}) or text.str.contains("[$€£]").any()
@@ -214,7 +211,5 @@ def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, size
     is_large = not has_total and counts.max() > max(100, len(values))  # For a percentage or a rank.
     can_tell = len(counts) >= 8 and np.ptp(counts) > 0 and np.ptp(sizes) > sizes.mean() / 2
     if named & _COUNT_WORDS or is_large or (can_tell and np.corrcoef(counts, sizes)[0, 1] > 0.8):
-        raise InputError(
-            f"{table.culprits(column, known)} look like counts, which rank groups by their size as much as by their "
-            f"rate. Name their totals with --of COLUMN, or a column of rates with --by. {_AS_IS}"
-        )
+        problem = f"{table.culprits(column, known)} look like counts, which grow with a group's size."
+        raise InputError(f"{problem} Name their totals with --of COLUMN, or a column of rates with --by. {_AS_IS}")

@@ -1,7 +1,6 @@
 """A table in memory, with what is known of how it was written."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -70,16 +69,11 @@ class Table:
 
     def __post_init__(self) -> None:
         require_columns(self.frame.shape[1], self.source)
-        names, keys = list(self.frame.columns), [column_key(name) for name in self.frame.columns]
-        if len(set(keys)) < len(keys):
-            counts, seen = Counter(keys), Counter[str]()
-            for index, key in enumerate(keys):
-                seen[key] += 1
-                names[index] = f"{names[index]} ({seen[key]})" if counts[key] > 1 else names[index]
+        while (keys := pd.Index(map(column_key, self.frame.columns))).has_duplicates:
+            numbers = (keys.to_series().groupby(level=0).cumcount() + 1).map(" ({})".format)
+            names = self.frame.columns + numbers.where(keys.duplicated(keep=False), "").to_numpy()
             self.frame = self.frame.set_axis(names, axis=1)
-            self.__post_init__()
-        else:
-            self._names = dict(zip(keys, names, strict=True))
+        self._names = dict(zip(keys, self.frame.columns, strict=True))
 
     def written(self, **found: Any) -> "Table":
         """The same cells, with more known of their conventions."""
@@ -91,15 +85,14 @@ class Table:
         shared_name = re.sub(r" \(\d+\)$", "", name)
         return self.headings.get(name) or self.headings.get(shared_name) or (shared_name,)
 
+    def _aliases(self, name: str) -> set[str]:
+        return {column_key(" ".join(some)) for count in (1, 2, 3) for some in combinations(self.heading(name), count)}
+
     def named(self, name: str) -> list[str]:
         """The columns called ``name`` in any letter case, by some rows of the header, or with none by position."""
         key = column_key(name)
-
-        def is_called_so(parts: tuple[str, ...]) -> bool:
-            return any(column_key(" ".join(some)) == key for count in (1, 2, 3) for some in combinations(parts, count))
-
         found = [self._names[key] for key in (key, f"column_{name}") if key in self._names][:1]
-        return found or [own for own in self._names.values() if is_called_so(self.heading(str(own)))]
+        return found or [own for own in self._names.values() if key in self._aliases(str(own))]
 
     def has(self, name: str) -> bool:
         return bool(self.named(name))
@@ -114,9 +107,7 @@ class Table:
             hint = f" Did you mean {self._names[close[0]]!r}?" if close else ""
             raise InputError(f"{self.source} has no column {name!r}.{hint} Its columns are {listing(self.frame, 20)}.")
         if not all(self.frame[other].equals(self.frame[found[0]]) for other in found[1:]):
-            raise InputError(
-                f"{self.source} has {len(found)} columns called {name!r}, which differ. Name one: {listing(found)}."
-            )
+            raise InputError(f"{self.source} has {len(found)} columns called {name!r}. Name one: {listing(found)}.")
         return self.frame[found[0]]
 
     def text(self, name: str) -> pd.Series:

@@ -54,27 +54,24 @@ def table_chunks(
         kind = _kind(file)
         if whole and kind != "parquet":
             require_memory(_MEMORY_PER_BYTE * file.stat().st_size, source)
-        if conventions.sheet and kind != "workbook":
-            if not conventions.shared:
-                raise InputError(f"{source} is no workbook, so it has no sheet {conventions.sheet!r}.")
-            conventions = replace(conventions, sheet=None)
+        if conventions.sheet and kind != "workbook" and not conventions.shared:
+            raise InputError(f"{source} is no workbook, so it has no sheet {conventions.sheet!r}.")
+        chosen, conventions = conventions.sheet, replace(conventions, sheet=None)
         tables: Iterator[Table]
         if kind == "parquet":
             tables = (Table(frame, source, conventions) for frame in _parquet_frames(file, source, whole))
         elif kind == "workbook":
-            if zipfile.is_zipfile(file):
-                _members(file, source)
-            blocks, sheet = sheet_cells(file, source, conventions.sheet, hints)
+            _members(file, source)
+            blocks, sheet = sheet_cells(file, source, chosen, hints)
             tables = find_table(blocks, source, replace(conventions, delimiter=None, sheet=sheet), hints)
         elif kind == "text":
             blocks, conventions = delimited_cells(file, source, conventions)
             tables = find_table(blocks, source, conventions, hints)
         else:
             tables = _statistical_tables(file, source, kind, conventions)
-        for table in tables:
+        for table in (table for table in tables if len(table.frame)):
             rows += len(table.frame)
-            if len(table.frame):
-                yield table
+            yield table
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
 
@@ -94,8 +91,7 @@ def _kind(path: Path) -> str:
 def _members(path: Path, source: str) -> list[str]:
     """The files in a ZIP archive, unless they would unpack to more than the limit."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
+        members = zipfile.ZipFile(path).infolist() if zipfile.is_zipfile(path) else []
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise InputError(f"{source} is a damaged archive: {error}.") from error
     if (size := sum(member.file_size for member in members)) > most_unpacked_bytes(path):
@@ -129,8 +125,7 @@ def _table_in_zip(path: Path) -> zipfile.Path:
     tables = [name for name in names if not re.search(_NOTES, Path(name).name)] or names
     if len(tables) != 1:
         raise InputError(f"{path} holds {listing(tables) or 'no table'}. Unpack it, and name the files to read.")
-    if len(names) > 1:
-        log.info("%s: reading %r, and not %s.", path, tables[0], listing(sorted({*names} - {*tables})))
+    log.info("%s: reading %r.", path, tables[0])
     return zipfile.Path(path, tables[0])
 
 

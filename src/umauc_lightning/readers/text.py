@@ -12,9 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pd.StringDtype("pyarrow")
-MISSING = frozenset(
-    {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n"}
-)
+MISSING = frozenset({"", *"?-–—.", "--", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n"})
 NO_NUMBER = MISSING | {"none", "missing", "unknown", "nil", "#div/0!", "#value!", "#num!", "#null!", "..", "n/d"}
 _NO_ANSWER = (
     "refus(ed|al)|declined?|(prefer(red|s)?|(would )?rather|cho+se) not|(do|does|did|can|could)( ?not|n['’]?t) "
@@ -79,9 +77,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, datetime | date):
         return value.isoformat()
     if isinstance(value, dict | list | set | np.ndarray | complex):
-        raise TypeError(
-            f"Each cell passed as an argument must be a string, a number or a date, not {type(value).__name__}."
-        )
+        raise TypeError(f"Each cell in an argument must be a string, a number or a date, not {type(value).__name__}.")
     return str(value).strip()
 
 

@@ -62,9 +62,9 @@ def sheet_cells(path: Path, source: str, chosen: str | None, hints: Hints) -> tu
     if len(serving) > 1 and hints.groups:
         texts = {name: {cell_text(cell) for row in rows(name) for cell in row[:30]} for name in serving}
         serving = _near_the_best({name: len(match_keys([*hints.groups], [*texts[name]])) for name in serving}, 0.5)
-    name, *rivals = serving
-    if rivals:
+    if len(serving) > 1:
         raise InputError(f"{source}: the table could be on the sheets {listing(serving)}. Name one with --sheet.")
+    name = serving[0]
     if len(called) > 1:
         log.info("%s: reading the sheet %r, and not %s.", source, name, listing(sorted({*called} - {name})))
     # In an order, counts and percentages may take turns down a column. Elsewhere its top shows its format.

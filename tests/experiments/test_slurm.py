@@ -1,6 +1,7 @@
 """A sweep through a real one-node SLURM on loopback."""
 
 import os
+import re
 import shlex
 import signal
 import socket
@@ -51,7 +52,7 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
-KillWait=10
+KillWait=3
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000
@@ -122,7 +123,7 @@ def test_a_preempted_job_on_two_devices_is_requeued_and_ends_as_an_unbroken_run_
             wait_for(Path("reached2").exists, 60)
             timed = epoch_seconds()
             subprocess.run(["scancel", "--signal=USR2", job])  # SLURM sends it too, but takes up to a minute.
-            wait_for(lambda: "Restarts=1" in process("scontrol", "show", "job", job).text, 60)
+            wait_for(lambda: time.sleep(0.5) or "Restarts=1" in process("scontrol", "show", "job", job).text, 60)
             Path("open2").touch()
             assert sweep.wait(300) == 0
         finally:
@@ -136,33 +137,27 @@ def test_a_preempted_job_on_two_devices_is_requeued_and_ends_as_an_unbroken_run_
     torch.testing.assert_close(load(weights()), load(weights("unbroken")), rtol=1e-4, atol=1e-5)
 
 
-def test_sigterm_ends_a_job_script_on_two_devices_with_143(cluster, gated):
-    command = shlex.join([*TRAIN, *SETTINGS, "devices=2", *gated])
-    with subprocess.Popen(["sbatch", "--wait", "--mem=4G", "--ntasks-per-node=2", f"--wrap=exec {command}"]) as job:
-        try:
-            wait_for(Path("reached1").exists)
-            subprocess.run(["scancel", "--batch", "--signal=TERM", "1"], check=True)
-            assert job.wait(60) == 143
-        finally:
-            job.kill()
-
-
-def test_ddp_agrees_with_one_process_however_slurm_starts_it(cluster):
+def test_ddp_agrees_with_one_process_however_slurm_starts_it_and_ends_with_143_on_sigterm(cluster, gated):
     command = shlex.join([*TRAIN, *SETTINGS, "devices=2"])
-    sbatch = ["sbatch", "--wait", "--mem=4G"]
+    stopped = submit("--ntasks-per-node=2", f"exec {command} {gated[0]} output_dir=stopped")
     ways = {
-        "with_srun": [*sbatch, "--ntasks=2", f"--wrap=srun {command} output_dir=with_srun"],
-        "without_srun": [*sbatch, "--ntasks-per-node=2", f"--wrap={command} output_dir=without_srun"],
+        "with_srun": submit("--ntasks=2", f"srun {command} output_dir=with_srun"),
+        "without_srun": submit("--ntasks-per-node=2", f"{command} output_dir=without_srun"),
     }
-    jobs = [subprocess.Popen(way) for way in ways.values()]
-    try:
-        codes = [job.wait(400) for job in jobs]
-    finally:
-        for job in jobs:
-            job.kill()
-    logs = "".join(path.read_text() for pattern in ("*.out", "*.err") for path in Path().rglob(pattern))
-    assert codes == [0, 0], logs
-    assert logs.count("as one of 2 processes") == logs.count("Finished in") == 2
+    wait_for(Path("reached1").exists)
+    subprocess.run(["scancel", "--batch", "--signal=TERM", stopped], check=True)
+    wait_for(lambda: time.sleep(0.5) or not process("squeue", "-h").text.strip())
+    logs = "".join(path.read_text() for path in Path().glob("*.out"))
+    assert [exit_code(job) for job in (stopped, *ways.values())] == ["143:0", "0:0", "0:0"], logs
+    assert (logs.count("as one of 2 processes"), logs.count("Finished in")) == (3, 2)
     assert train(*SETTINGS, "output_dir=alone").code == 0
     for way in ways:
         torch.testing.assert_close(load(weights(way)), load(weights("alone")), rtol=1e-4, atol=1e-5)
+
+
+def submit(tasks, script):
+    return process("sbatch", "--parsable", "--mem=4G", tasks, f"--wrap={script}", check=True).text.strip()
+
+
+def exit_code(job):
+    return re.search(r"\bExitCode=(\S+)", process("scontrol", "show", "job", job).text)[1]

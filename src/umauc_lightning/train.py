@@ -14,7 +14,6 @@ from umauc_lightning.experiments.cards import card_count, claim_card
 from umauc_lightning.experiments.configs import CONF_DIR, to_plain
 from umauc_lightning.experiments.hints import hint_after
 from umauc_lightning.experiments.preemption import wait_for_suspended_jobs
-from umauc_lightning.experiments.unused_keys import find_unused_keys, warning_about
 from umauc_lightning.files import exiting_on_sigterm
 
 _RESUMABLE = "Repeat the command to resume from the last whole epoch."
@@ -42,13 +41,10 @@ def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
     job, config = HydraConfig.get(), to_plain(cfg)
     if config["skip_runs_in"] is not None and sweep is None:
         raise InputError("skip_runs_in is for sweeps. Add --multirun.")
-    unused_keys = find_unused_keys(cfg, job, job.overrides.task)
-    for key in unused_keys:
-        print(warning_about(key), file=sys.stderr)
     card = 0
     if sweep and job.runtime.choices["hydra/launcher"] == "joblib":
         card = claim_card(Path(job.sweep.dir), card_count(config["accelerator"]))
-    invocation = Invocation(overrides=list(job.overrides.task), unused_keys=unused_keys, sweep=sweep, card=card)
+    invocation = Invocation(overrides=list(job.overrides.task), sweep=sweep, card=card)
     return run(config, invocation).get(f"{config['score_on']}_auc")
 
 

@@ -7,6 +7,7 @@ from tqdm import tqdm
 from umauc_lightning.data.image_stores import FormattedImages, resized
 from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.pretrained import Extractor, Pretrained
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.stores import Store
@@ -38,20 +39,19 @@ class Embedding:
 
     @torch.no_grad()
     def _extract(self, images: Store) -> Tensor:
-        network, mean, std = self.extractor.network.to(self.device), self.mean.to(self.device), self.std.to(self.device)
+        network, mean, std = self.extractor.network, self.mean.to(self.device), self.std.to(self.device)
         chunks, features = torch.arange(len(images)).split(_IMAGES_PER_CHUNK), torch.empty(0)
         try:
-            for rows, pixels in zip(tqdm(chunks, self.name, disable=None), images.stream(chunks), strict=True):
-                part = network(((pixels.to(self.device) - mean) / std).permute(0, 3, 1, 2)).cpu()
-                # One block, since small ones between the large that come and go would keep the heap from shrinking.
-                features = features if len(features) else part.new_empty(len(images), part.shape[1])
-                features[rows] = part
+            with on_device(network, self.device):
+                for rows, pixels in zip(tqdm(chunks, self.name, disable=None), images.stream(chunks), strict=True):
+                    part = network(((pixels.to(self.device) - mean) / std).permute(0, 3, 1, 2)).cpu()
+                    # One block: small ones between the large that come and go would keep the heap from shrinking.
+                    features = features if len(features) else part.new_empty(len(images), part.shape[1])
+                    features[rows] = part
         except torch.OutOfMemoryError:
             raise
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"{self.name} does not take images of shape {self.row_shape}: {error}") from error
-        finally:
-            network.cpu()  # Training needs the card next.
         return features
 
     def attach(self, top: Scorer) -> Scorer:

@@ -45,13 +45,11 @@ class Invocation:
 
     Attributes:
         overrides: its command line.
-        unused_keys: the keys of its config that nothing reads.
         sweep: the name of its sweep, if it is in one.
-        card: the card that the sweep has given it.
+        card: the GPU that the sweep has given it.
     """
 
     overrides: Sequence[str] = ()
-    unused_keys: Sequence[str] = ()
     sweep: str | None = None
     card: int = 0
 
@@ -62,8 +60,8 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
     record: dict[str, Any] = {
         "status": "running",
         "config": config,
-        "variant": variant(invocation.overrides, invocation.unused_keys),
-        "unused_keys": list(invocation.unused_keys),
+        "variant": variant(invocation.overrides),
+        "unused_keys": [],  # A record without it is of 0.1.0, which ignored some keys.
         "versions": versions(),
     }
     # A sweep's cell that fails before its data is known still needs a place for its traceback.

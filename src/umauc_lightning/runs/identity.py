@@ -102,12 +102,12 @@ def pooled_settings(config: Mapping[str, Any], unused: Collection[str] = ()) -> 
     return {name: value for name, value in settings.items() if name not in axes}
 
 
-def variant(overrides: Sequence[str], unused: Collection[str] = ()) -> str:
+def variant(overrides: Sequence[str]) -> str:
     """The command-line settings that took effect and that the tables have no column for, to label a run by."""
 
     def is_variant(override: str) -> bool:
         key = SYNONYMS.get(override_key(override), override_key(override))
-        return key not in _SHOWN_AS_COLUMNS and not is_under(key, [*_INCIDENTAL, *_ONLY_WATCHING, *unused])
+        return key not in _SHOWN_AS_COLUMNS and not is_under(key, [*_INCIDENTAL, *_ONLY_WATCHING])
 
     return " ".join(sorted(filter(is_variant, overrides)))
 

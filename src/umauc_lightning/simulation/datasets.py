@@ -2,7 +2,8 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -127,16 +128,26 @@ class _DatasetRows(DatasetStore):
     @cached_property
     def probe_digest(self) -> str:
         """Of some samples from all over it, as reading all may take long. Empty, if two readings differ."""
-        from lightning.pytorch.utilities.seed import isolate_rng  # Slow to import.
-
         readings = set()
         for _ in range(2):
-            with isolate_rng(include_cuda=False):
-                for seed in (torch.default_generator.manual_seed, np.random.seed, random.seed):  # For its transforms.
-                    seed(0)
+            with _fixed_randomness():
                 samples = self.take(torch.linspace(0, len(self) - 1, _PROBED_SAMPLES).long().unique())
             readings.add(digest(samples.half().cpu().numpy()))  # Processors differ in the last bits.
         return readings.pop() if len(readings) == 1 else ""
+
+
+@contextmanager
+def _fixed_randomness() -> Iterator[None]:
+    """Seed the global generators, which random transforms draw from, and put them back afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[]):
+        for seed in (torch.default_generator.manual_seed, np.random.seed, random.seed):
+            seed(0)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 def _checked(x: Any, what: str, are_images: bool) -> np.ndarray | Store:

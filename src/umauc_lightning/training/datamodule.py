@@ -34,6 +34,7 @@ class BagDataModule(LightningDataModule):
         self.batch_size, self.seed, self.in_bursts = int(batch_size), int(seed), False
         self._given, self._val_share, self._is_users_own = bags, val_share, False
         self._batches: Batches | None = None
+        self.held_out: Rows | None
         self._split()
 
     def _split(self, whole_bags: bool = False) -> None:

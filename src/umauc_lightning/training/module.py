@@ -94,7 +94,7 @@ class UmAUCModule(LightningModule):
             self._prepare(self._task_of_sizes(bag_sizes, priors))
 
     @classmethod
-    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:
         """Lightning's. Pass it the backbone, and any ``augment`` or `Method` of your own."""
         token = _IS_LOADING.set(True)
         try:

@@ -61,13 +61,21 @@ def test_cells_stand_beside_the_papers_and_gaps_show(content):
 
 def test_other_settings_or_data_are_never_pooled(npz, images):
     shared = ["backbone=linear", "epochs=1"]
-    other_data = f"dataset.file={npz(x_train=images.x_train[::-1])}"
+    other_data = f"dataset.file={npz(x_train=images.x_train[::-1])} dataset.name=digits"
     for seed, setting in enumerate(["m=10", "method.lr=0.1", "method.lr=0.2", "prior.a=3", other_data]):
-        train(*shared, f"seed={seed}", setting)
+        train(*shared, f"seed={seed}", *setting.split())
     umauc("report", "runs")
     assert sorted(cell["seeds"] for cell in cells()) == ["1", "1", "1", "2"]
     assert [cell["seeds"] for cell in cells() if cell["set_apart"] == "False"] == ["2"]
     assert "method.lr=0.2" in Path("report/other_settings.md").read_text()
+
+
+def test_a_setting_from_a_yaml_file_is_set_apart_on_a_users_file_too(npz):
+    Path("my_conf/experiment").mkdir(parents=True)
+    Path("my_conf/experiment/mine.yaml").write_text("# @package _global_\nswaps: 20")
+    train("--config-dir=my_conf", "experiment=mine", "backbone=linear", "epochs=1", f"dataset.file={npz()}")
+    umauc("report", "runs")
+    assert [cell["variant"] for cell in cells()] == ["swaps=20"]
 
 
 def test_a_setting_from_a_yaml_file_is_set_apart_too():

@@ -9,7 +9,14 @@ from typing import Any
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.configs import recomposed
 from umauc_lightning.reporting.comparison.arrangement import is_scene_key
-from umauc_lightning.runs.identity import PAPER_PRIORS, ignored_keys, override_key, pooled_settings, settings_hash
+from umauc_lightning.runs.identity import (
+    NAMED_AFTER_FILE,
+    PAPER_PRIORS,
+    ignored_keys,
+    override_key,
+    pooled_settings,
+    settings_hash,
+)
 from umauc_lightning.runs.rows import Row
 
 
@@ -56,7 +63,11 @@ def _composed(row: Row) -> dict[str, Any] | None:
     """What its command would give today. None, if that names a config of the user's own."""
     key = row.key
     choices = f"method={key.method}", f"backbone={key.backbone}", f"epochs={key.epochs}"
-    return _config(key.dataset, key.prior, (*choices, *row.variant.split()))
+    overrides = (*choices, *row.variant.split())
+    if row.record is not None and row.record["config"].get(NAMED_AFTER_FILE):
+        config = _config("digits", key.prior, overrides)
+        return config and config | {"dataset": config["dataset"] | {"name": key.dataset}}
+    return _config(key.dataset, key.prior, overrides)
 
 
 def _scene(row: Row) -> dict[str, Any]:

@@ -20,7 +20,10 @@ from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
 from umauc_lightning.data.encoders import as_images
 from umauc_lightning.data.known_groups import KnownGroups
+from umauc_lightning.data.learnt_rows import LearntRows
 from umauc_lightning.data.sample import Groups, Sample
+from umauc_lightning.data.settings import as_conventions, as_list
+from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.diagnostics.cautions import of_sizes
 from umauc_lightning.diagnostics.screening import UNIFORM
 from umauc_lightning.errors import InputError
@@ -29,10 +32,8 @@ from umauc_lightning.methods.base import Method
 from umauc_lightning.model import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
 from umauc_lightning.pipeline.arguments import (
     as_breakdowns,
-    as_conventions,
     as_groups,
     as_labels,
-    as_list,
     as_numbers,
     as_seed,
     misalignments,
@@ -67,7 +68,7 @@ class UmAUCRanker(BaseEstimator):
         id_column: the column that identifies each row. It is not learnt from, and repeats draw a warning.
         missing: more values that mean missing; ``"age=999"`` holds in one column. The model remembers them.
         decimal: ``"."`` or ``","``, for numbers that are given as text.
-        dates: ``"dmy"`` or ``"mdy"``, for dates that are given as text.
+        dates: ``"dmy"``, ``"mdy"`` or ``"ymd"``, for dates that are given as text, in scoring too.
         backbone: a frozen pretrained network for images: ``"timm:NAME"`` or ``"torchvision:NAME"``.
         backbone_weights: a file with that network's weights, in place of a download.
         image_size: the side that images are cropped and resized to; by default, the backbone's own.
@@ -238,21 +239,25 @@ class UmAUCRanker(BaseEstimator):
             verdict=summary["verdict"],
             cautions=summary["cautions"],
             label_count=summary["knows"]["labels"],
+            learnt_rows=_learnt_rows(prepared),
         )
         return doubt
 
-    def decision_function(self, X: Any, groups: Any = None) -> np.ndarray:
+    def decision_function(self, X: Any, groups: Any = None, **stated: Any) -> np.ndarray:
         """(N,) scores. Higher means more likely positive.
 
         After a fit with ``rates=True``, the names of the rows' ``groups`` let their known rates count too.
         A row of an unseen group is scored without one.
+
+        A column that is unlike training, as after a change of unit, raises `InputError`. What settles that can be
+        ``stated``: ``shifted=["age"]`` if the people do differ, or the ``missing``, ``dates`` and ``decimal`` of ``X``.
         """
         check_is_fitted(self)
-        return self.model_.decision_function(self._validated(X, reset=False), groups)
+        return self.model_.decision_function(self._validated(X, reset=False), groups, **self._with_settings(stated))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, **stated: Any) -> np.ndarray:
         """The scores again, for tools that call ``predict``. An order of groups gives no threshold."""
-        return self.decision_function(X)
+        return self.decision_function(X, **stated)
 
     def _gives_probabilities(self) -> bool:
         if self.rates or self.method == "umauc_plus" or (hasattr(self, "model_") and self.model_.gives_probabilities):
@@ -260,14 +265,14 @@ class UmAUCRanker(BaseEstimator):
         raise AttributeError("An order only ranks. Fit with rates=True, labels, breakdowns or method='umauc_plus'.")
 
     @available_if(_gives_probabilities)
-    def predict_proba(self, X: Any, groups: Any = None) -> np.ndarray:
-        """(N, 2) probabilities of negative and positive. ``groups`` are as for `decision_function`."""
+    def predict_proba(self, X: Any, groups: Any = None, **stated: Any) -> np.ndarray:
+        """(N, 2) probabilities of negative and positive. The arguments are as for `decision_function`."""
         check_is_fitted(self)
-        return self.model_.predict_proba(self._validated(X, reset=False), groups)
+        return self.model_.predict_proba(self._validated(X, reset=False), groups, **self._with_settings(stated))
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, **stated: Any) -> float:
         """Group-order AUC: how often a row of a higher group outscores one of a lower group. It is not accuracy."""
-        scores = torch.from_numpy(self.decision_function(X))
+        scores = torch.from_numpy(self.decision_function(X, **stated))
         return bag_order_auc(scores, torch.from_numpy(as_groups(X, y).bag_of_row))[0]
 
     def report(self, path: str | os.PathLike[str]) -> None:
@@ -333,6 +338,9 @@ class UmAUCRanker(BaseEstimator):
         X = validate_data(self, X, reset=reset, dtype=None, allow_nd=True, ensure_all_finite=False)
         return X if names is None else pd.DataFrame(X, columns=names).infer_objects()
 
+    def _with_settings(self, stated: dict[str, Any]) -> dict[str, Any]:
+        return {"missing": self.missing, "dates": self.dates} | stated
+
     def _column_warnings(self, prepared: Prepared) -> list[str]:
         if not self.screen_columns:
             return []
@@ -343,6 +351,16 @@ class UmAUCRanker(BaseEstimator):
             if reason not in (UNIFORM, EXCLUDED)
         ]
         return left_out + list(map(in_arguments, prepared.column_warnings))
+
+
+def _learnt_rows(prepared: Prepared) -> LearntRows | None:
+    if prepared.knowledge.labels is None:
+        return None
+    is_labelled = np.isfinite(prepared.knowledge.labels)
+    if isinstance(prepared.encoder, TableEncoder):
+        return LearntRows.of_table(prepared.features, prepared.encoder.leading_inputs(), is_labelled, prepared.ids)
+    assert prepared.images is not None
+    return LearntRows.of_images(prepared.images, is_labelled)
 
 
 def _known_groups(groups: Groups, offsets: np.ndarray, scores: torch.Tensor) -> KnownGroups:

@@ -13,8 +13,11 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from umauc_lightning.data.array_encoder import ArrayEncoder
+from umauc_lightning.data.checksums import has_checksums, require_checksums, with_checksums
 from umauc_lightning.data.encoders import TEXT_ENCODERS, Encoder, ImageEncoder, encoder_from_json, example_row
 from umauc_lightning.data.known_groups import KnownGroups
+from umauc_lightning.data.learnt_rows import LearntRows
 from umauc_lightning.data.people import FEWEST_PEOPLE
 from umauc_lightning.devices import default_device
 from umauc_lightning.errors import InputError
@@ -22,9 +25,10 @@ from umauc_lightning.files import atomic_folder, read_versioned_json, remove_par
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.stores import Store
 from umauc_lightning.wording import naming_arguments
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 SUMMARY_FORMAT = 2
 VERDICTS = ("signal", "no_signal")
 DESCRIPTION, WEIGHTS, SUMMARY, REPORT = "model.json", "weights.safetensors", "summary.json", "report.html"
@@ -40,7 +44,7 @@ class Model:
         quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
         log_odds: whether known rates or outcomes made the scores log odds.
         known_groups: what the groups' known rates add to the scores of their rows.
-        label_count: how many true outcomes it learnt from.
+        label_count: how many true outcomes it learnt from, and ``learnt_rows`` what recognises their rows.
         verdict, cautions: those of the check that an analyst's model was given.
     """
 
@@ -54,20 +58,24 @@ class Model:
     verdict: str | None = None
     cautions: Sequence[str] = ()
     label_count: int = 0
+    learnt_rows: LearntRows | None = None
 
     @property
     def gives_probabilities(self) -> bool:
         return self.log_odds or self.estimated_priors is not None
 
-    def decision_function(self, x: Any, groups: Any = None) -> np.ndarray:
+    def decision_function(self, x: Any, groups: Any = None, **stated: Any) -> np.ndarray:
         """(N,) scores for raw input, as in training. Higher means more likely positive.
 
         With the (N,) names of the rows' ``groups``, their known rates count too. An unseen group is scored without one.
+
+        A table's column that is unlike training raises `InputError`. What settles that can be ``stated``:
+        ``shifted=["age"]`` if the people do differ, or ``missing``, ``dates`` and ``decimal`` as for `UmAUCRanker`.
         """
         if groups is not None and self.known_groups is None:
             raise InputError("This model knows no group's rate, so groups cannot count. Fit it with rates=True.")
         with naming_arguments():
-            scores = self.score_rows(x)
+            scores = self.score_rows(self.encode(x, **stated))
         if groups is None or self.known_groups is None:
             return scores
         if np.shape(groups) not in ((len(scores),), (len(scores), 1)):
@@ -77,20 +85,26 @@ class Model:
             warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=2)
         return scores + offsets
 
-    def score_rows(self, x: Any) -> np.ndarray:
-        """Internal. A network of images visits the GPU, where there is one."""
-        rows = self.encoder.store(x) if isinstance(self.encoder, ImageEncoder) else self.encoder.encode(x)
+    def encode(self, x: Any, **stated: Any) -> torch.Tensor | Store:
+        """Internal. Image files are read only as they are needed."""
+        stated = {name: value for name, value in stated.items() if value is not None}
+        if stated and isinstance(self.encoder, ImageEncoder | ArrayEncoder):
+            raise InputError(f"{min(stated)}= is for models of tables.")
+        return self.encoder.store(x) if isinstance(self.encoder, ImageEncoder) else self.encoder.encode(x, **stated)
+
+    def score_rows(self, rows: torch.Tensor | Store) -> np.ndarray:
+        """Internal. Of encoded rows. A network of images visits the GPU, where there is one."""
         with on_device(self.scorer, default_device() if self.scorer.takes_images else self.scorer.heads.weight.device):
             return self.scorer.score(rows).numpy()
 
-    def predict_proba(self, x: Any, groups: Any = None) -> np.ndarray:
+    def predict_proba(self, x: Any, groups: Any = None, **stated: Any) -> np.ndarray:
         """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
         if not self.gives_probabilities:
             raise InputError(
                 f"The method {self.method} only ranks. For probabilities, fit with rates=True, labels or "
                 "method='umauc_plus'."
             )
-        positive = torch.from_numpy(self.decision_function(x, groups)).double().sigmoid().numpy()
+        positive = torch.from_numpy(self.decision_function(x, groups, **stated)).double().sigmoid().numpy()
         return np.stack([1 - positive, positive], axis=1)
 
     def percentile(self, scores: np.ndarray, with_groups: bool = False) -> np.ndarray:
@@ -123,8 +137,9 @@ class Model:
             "verdict": self.verdict,
             "cautions": list(self.cautions),
             "label_count": self.label_count,
+            "learnt_rows": None if self.learnt_rows is None else self.learnt_rows.to_json(),
         }
-        write_json(folder / DESCRIPTION, description)
+        write_json(folder / DESCRIPTION, with_checksums(description, folder / TEXT_ENCODERS))
 
 
 def score_quantiles(scores: torch.Tensor) -> list[float]:
@@ -165,6 +180,8 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}.{hint}")
     description = read_versioned_json(folder / DESCRIPTION, MODEL_FORMAT)
     try:
+        if description["format_version"] >= 3 or has_checksums(description):
+            require_checksums(description, DESCRIPTION, folder / TEXT_ENCODERS)
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its checksum")
@@ -176,7 +193,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         _require_match(encoder, scorer)
         if description.get("verdict") not in (None, *VERDICTS):
             raise ValueError(f"its verdict is {description['verdict']!r}")
-        has_rates = description["estimated_priors"] is not None
+        has_rates, learnt_rows = description["estimated_priors"] is not None, description.get("learnt_rows")
         return Model(
             scorer=scorer.eval(),
             encoder=encoder,
@@ -188,6 +205,7 @@ def load(path: str | os.PathLike[str]) -> Model:
             verdict=description.get("verdict"),
             cautions=[str(caution) for caution in description.get("cautions", ())],
             label_count=int(description.get("label_count", 0)),
+            learnt_rows=None if learnt_rows is None else LearntRows.from_json(learnt_rows),
         )
     except InputError:
         raise
@@ -223,7 +241,7 @@ def _numbers(description: dict[str, Any], key: str) -> list[float]:
 
 
 def _require_match(encoder: Encoder, scorer: Scorer) -> None:
-    """Score one row, so that a hand-edited description fails here, and not in the middle of a file."""
+    """Score one row, so that an edited description with no checksum fails here, and not in the middle of a file."""
     row = example_row(encoder)
     if row.shape[1:] != scorer.row_shape or not scorer.score(row).isfinite().all():
         raise ValueError("its input does not fit its network")

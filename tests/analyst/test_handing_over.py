@@ -59,18 +59,6 @@ def test_an_unseen_category_is_scored_and_counted(new, predict):
     assert np.isfinite(scores()["score"]).all()
 
 
-def test_columns_unlike_those_of_training_draw_a_warning(example, new, predict):
-    assert "Column" not in predict(new).text
-    text = predict(new.assign(age=new["age"] * 12, bmi=np.nan)).text
-    assert "'age': 1000 of 1000 rows lie outside" in text
-    assert "'bmi': 1000 of 1000 rows have no value" in text
-    recoded = predict(new.assign(exercise="A")).text
-    assert "Warning: Column 'exercise': 1000 of 1000" in recoded
-    assert repr(new["exercise"].dropna()[0]) in recoded
-    with pytest.warns(UserWarning, match="'smoker'.*unseen"):
-        load(example / "model").decision_function(new.assign(smoker=1))
-
-
 def test_flags_settle_what_a_file_leaves_open(new, predict):
     new = new[:3].assign(bmi=[21.125, 30.5, np.nan], last_visit=pd.Timestamp("2025-02-03"))
     predict(new)

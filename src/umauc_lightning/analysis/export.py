@@ -27,7 +27,7 @@ _TABLE_RULES = (
     "full stop, with true and false as yes and no and with missing as '', gives 1 + its index in 'levels', or else 0. "
     "12% is 12 where 'unit' is 'plain', and otherwise 0.12. The spellings in 'missing' are missing too, each "
     "COLUMN=VALUE in its own column. "
-    "In Python, load(model).encoder.encode(table) does all this."
+    "In Python, load(model).encoder.encode(table) does all this, and stops at a column unlike training's."
 )
 _IMAGE_RULES = (
     "The input 'rows' is uint8, N×{}×{}×{} (height, width, channels), from 0 to 255. The graph standardises it."
@@ -79,6 +79,7 @@ def _preprocessing(model: Model) -> tuple[str, dict]:
     content, rules = model.encoder.to_json(), _IMAGE_RULES if isinstance(model.encoder, ImageEncoder) else _ARRAY_RULES
     if isinstance(model.encoder, TableEncoder):
         rules = _TABLE_RULES
+        del content["profiles"]
         for feature, span in zip(content["features"], model.encoder.spans(), strict=True):
             feature["inputs"] = list(range(span.start, span.stop))
     rules = rules.format(*model.scorer.row_shape, width=model.scorer.row_shape[0])

@@ -10,17 +10,17 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import expit
 
-from umauc_lightning.analysis.scoring import Chunk, read_and_score
+from umauc_lightning.analysis.scoring import Chunk, Source, read_and_score
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, read_versioned_json, require_writable
 from umauc_lightning.model import SUMMARY, SUMMARY_FORMAT, VERDICTS, Model, load
 from umauc_lightning.readers.layout import Hints
-from umauc_lightning.readers.table import Conventions
 from umauc_lightning.readers.table_files import TABLE_SUFFIXES, table_chunks
 from umauc_lightning.spreadsheet import as_text
 
@@ -37,7 +37,6 @@ class Wanted:
 
     id_column: str | None = None
     probability: bool = False
-    group: str | None = None
     keep: Sequence[str] = ()
     top: str | None = None
 
@@ -59,11 +58,11 @@ class Wanted:
 
 
 def predict_file(
-    model_path: Path, data: Path, out: Path, wanted: Wanted, conventions: Conventions, overwrite: bool = False
+    model_path: Path, source: Source, out: Path, wanted: Wanted, overwrite: bool = False
 ) -> tuple[int, int]:
     """Returns how many rows were scored, and how many written. ``out`` appears only once all of them are scored."""
     writer = {".parquet": _write_parquet, ".xlsx": _write_excel}.get(out.suffix.lower(), _write_text)
-    if out.resolve() == data.resolve() or (
+    if out.resolve() == source.path.resolve() or (
         out.resolve().parent == model_path.resolve() and out.suffix in (".json", ".safetensors")
     ):
         raise InputError(f"--out {out} would overwrite an input. Name another file.")
@@ -79,8 +78,8 @@ def predict_file(
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
-        for chunk in read_and_score(model, data, wanted.id_column, conventions, wanted.group, wanted.keep):
-            frame = _frame(chunk, model, wanted.probability)
+        for chunk, scores in read_and_score(model, source, wanted.id_column, wanted.keep):
+            frame = _frame(chunk, scores, model, wanted.probability)
             if not count and not overwrite and out.is_file() and out.stat().st_size and not _holds_scores(out, frame):
                 raise InputError(f"{out} does not hold earlier scores. Name another file, or pass --overwrite.")
             count += len(frame)
@@ -96,11 +95,11 @@ def predict_file(
     return count, wanted.rows_to_write(count)
 
 
-def _frame(chunk: Chunk, model: Model, probability: bool) -> pd.DataFrame:
-    percentiles = model.percentile(chunk.scores, with_groups=chunk.groups is not None).round(2)
-    columns = {chunk.keys.name: chunk.keys.array, "score": chunk.scores, "percentile": percentiles}
+def _frame(chunk: Chunk, scores: np.ndarray, model: Model, probability: bool) -> pd.DataFrame:
+    percentiles = model.percentile(scores, with_groups=chunk.groups is not None).round(2)
+    columns = {chunk.keys.name: chunk.keys.array, "score": scores, "percentile": percentiles}
     if probability:
-        columns["probability"] = expit(chunk.scores)
+        columns["probability"] = expit(scores)
     for column in chunk.kept:
         if column.name in columns:
             raise InputError(f"--keep {column.name}: the output already has a column of that name.")

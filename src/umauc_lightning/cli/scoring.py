@@ -19,6 +19,9 @@ from umauc_lightning.cli.shared import (
 
 ModelFolder = Annotated[Path, Argument(help="The folder that `umauc fit` wrote.")]
 Data = Annotated[Path, Argument(help="A table, an .npz file or a folder of images.")]
+Shifted = Annotated[
+    list[str] | None, Option(help="A column in which these people do differ from training's. Repeatable.")
+]
 KnownGroup = Annotated[str | None, Option(help="The column of groups, so that their known rates count too.")]
 
 
@@ -34,6 +37,7 @@ def predict(
     keep: Annotated[list[str] | None, Option(help="A column to carry over. Repeatable.")] = None,
     top: Annotated[str | None, Option(help="Write only the highest, best first: 10% or 500.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that holds no earlier scores.")] = False,
+    shifted: Shifted = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -43,10 +47,11 @@ def predict(
 ) -> None:
     """Score new rows. The percentile is among the rows that the model was fitted on."""
     from umauc_lightning.analysis.prediction import Wanted, predict_file
+    from umauc_lightning.analysis.scoring import Source
 
     conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    wanted = Wanted(id_column=id_column, probability=probability, group=group, keep=keep or (), top=top)
-    scored, written = predict_file(model, data, out, wanted, conventions, overwrite)
+    wanted = Wanted(id_column=id_column, probability=probability, keep=keep or (), top=top)
+    scored, written = predict_file(model, Source(data, conventions, group, shifted or ()), out, wanted, overwrite)
     print(f"Scored {scored:,} rows", f"and wrote the highest {written:,} to {out}" if top else f"into {out}")
 
 
@@ -57,6 +62,10 @@ def evaluate(
     label: Annotated[str | None, Option(help="The column of true outcomes. Images go by their subfolder.")] = None,
     out: Annotated[Path, Option(help="The folder for the page, the figures and the ROC plot.")] = Path("evaluation"),
     group: KnownGroup = None,
+    id_column: Annotated[
+        str | None, Option("--id", help="The column of ids, by which to leave out those whose outcomes `fit` had.")
+    ] = None,
+    shifted: Shifted = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -64,11 +73,12 @@ def evaluate(
     missing: Missing = None,
     sheet: Sheet = None,
 ) -> None:
-    """Measure the true AUC on a sample whose outcomes are known."""
+    """Measure the true AUC on a sample whose outcomes are known. Rows whose outcomes `fit` had are left out."""
     from umauc_lightning.analysis.evaluation import evaluate_file
+    from umauc_lightning.analysis.scoring import Source
 
     conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    result = evaluate_file(model, data, label, positive, out, conventions, group)
+    result = evaluate_file(model, Source(data, conventions, group, shifted or ()), label, positive, out, id_column)
     print(f"{result['rows']:,} rows, of which {result['positives']:,} are positive.")
     print(f"AUC: {with_interval(result['auc'], result['interval'])}; chance is 0.5.")
     if result["interval"][1] < 0.5:

@@ -117,7 +117,7 @@ def example_row(encoder: Encoder) -> Tensor:
     texts = [*encoder.missing, *(text for feature in encoder.features for text in (feature.name, *feature.levels))]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("names, levels and spellings of missing values must be text")
-    if encoder.decimal not in (None, ".", ",") or encoder.dates not in (None, "dmy", "mdy"):
+    if encoder.decimal not in (None, ".", ",") or encoder.dates not in (None, "dmy", "mdy", "ymd"):
         raise ValueError(f"decimal {encoder.decimal!r} or dates {encoder.dates!r} is unknown")
     if unknown := [feature.name for feature in encoder.features if feature.kind not in get_args(Kind)]:
         raise ValueError(f"the column {unknown[0]!r} is of an unknown kind")

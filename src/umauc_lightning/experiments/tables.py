@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.data.sample import Groups, Sample
+from umauc_lightning.data.settings import as_conventions, as_list
+from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.errors import InputError, listing, require_integer
-from umauc_lightning.pipeline.arguments import as_conventions, as_list
 from umauc_lightning.pipeline.images import ImageChoices
 from umauc_lightning.pipeline.preparation import ColumnChoices, prepare
 from umauc_lightning.readers.layout import Hints
@@ -62,7 +63,8 @@ class LabelledTable:
         sample = Sample(rows=[self._part(train)], groups=Groups.ordered(group, names, names, rates))
         with naming_keys():
             prepared = prepare(sample, self.choices, ImageChoices())
-            x_test = prepared.encoder.encode(self._part(test))
+            assert isinstance(prepared.encoder, TableEncoder)
+            x_test = prepared.encoder.encode_held_out(self._part(test))
         for name, reason in prepared.left_out.items():
             log.info("Left out %r: %s.", name, reason)
         return SampleSet(

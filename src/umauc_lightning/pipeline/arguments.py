@@ -12,7 +12,6 @@ from sklearn.utils import check_consistent_length, check_random_state, column_or
 from umauc_lightning.data.sample import Groups
 from umauc_lightning.errors import InputError, listing, require_integer
 from umauc_lightning.methods.base import Method
-from umauc_lightning.readers.table import Conventions
 from umauc_lightning.readers.text import cell_text, flat_text, fold_distinct
 
 METHODS = ("auto", "umauc", "umauc_plus")
@@ -121,21 +120,6 @@ def as_breakdowns(breakdowns: Any, columns: Iterable[str]) -> dict[str, dict[str
         raise InputError(
             "breakdowns must give a rate for each level of a column, as in {'sex': {'f': 0.38, 'm': 0.46}}."
         ) from None
-
-
-def as_list(setting: Any) -> list[Any]:
-    """A setting that takes several values may be given one, or None."""
-    if setting is None:
-        return []
-    return list(setting) if isinstance(setting, Iterable) and not isinstance(setting, str) else [setting]
-
-
-def as_conventions(decimal: str | None, dates: str | None, missing: Any) -> Conventions:
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
-    if dates not in (None, "dmy", "mdy", "ymd"):
-        raise InputError(f"dates must be 'dmy', 'mdy' or 'ymd'; got {dates!r}.")
-    return Conventions(decimal=decimal, dates=dates, missing=tuple(map(cell_text, as_list(missing))))
 
 
 def _order_values(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:

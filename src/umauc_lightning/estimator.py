@@ -36,7 +36,7 @@ from umauc_lightning.pipeline.arguments import (
     as_labels,
     as_numbers,
     as_seed,
-    misalignments,
+    require_aligned,
     require_valid_settings,
 )
 from umauc_lightning.pipeline.images import ImageChoices
@@ -149,8 +149,7 @@ class UmAUCRanker(BaseEstimator):
         """
         with naming_arguments():
             sample = self._sample(X, y, groups)
-            for message in misalignments(X, y=y, groups=groups, labels=labels, weights=weights):
-                warnings.warn(message, stacklevel=2)
+            require_aligned(X, y=y, groups=groups, labels=labels, weights=weights)
             text_columns = [0] if is_list_of_texts(X) else []
             rows = len(sample.groups.of_row)
             sample = replace(

@@ -103,8 +103,8 @@ def test_an_order_of_counts_is_caught():
         assert "sizes" in fit(X[kept], counts, TOWN[kept]).model_.cautions[0]
 
 
-def test_a_series_in_another_order_than_the_table_draws_a_warning():
-    with pytest.warns(UserWarning, match=r"pass (y|groups)\.loc\[X\.index\]"):
+def test_a_series_in_another_order_than_the_table_is_refused():
+    with pytest.raises(InputError, match=r"Pass (y|groups)\.loc\[X\.index\]"):
         fit(X.sort_values("income"))
 
 

@@ -43,16 +43,16 @@ def as_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def misalignments(X: Any, **arguments: Any) -> list[str]:
-    """Warnings of each Series that has the index of ``X`` in another order, as after sorting only one of them."""
+def require_aligned(X: Any, **arguments: Any) -> None:
+    """Refuses a Series that has the index of ``X`` in another order, as after sorting only one of them."""
     if not (isinstance(X, pd.DataFrame | pd.Series) and X.index.is_unique):
-        return []
-    return [
-        f"{name} has the index of X in another order. Rows are matched by position. If its index is what tells "
-        f"whose values they are, pass {name}.loc[X.index]."
-        for name, values in arguments.items()
-        if isinstance(values, pd.Series) and not values.index.equals(X.index) and X.index.isin(values.index).all()
-    ]
+        return
+    for name, values in arguments.items():
+        if isinstance(values, pd.Series) and not values.index.equals(X.index) and X.index.isin(values.index).all():
+            raise InputError(
+                f"{name} has the index of X in another order. Pass {name}.loc[X.index] to match rows by their index, "
+                f"or {name}.to_numpy() to match them by position."
+            )
 
 
 def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Groups:

@@ -1,7 +1,9 @@
 """What a release stored must open in every later one. Add samples for a new version; never regenerate these."""
 
 import json
+import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,6 +44,25 @@ def test_a_stored_model_of_text_scores_raw_text():
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(folder / "scores.csv"), atol=1e-4, rtol=1e-3)
 
 
+def test_a_model_of_the_third_format_gives_its_scores_and_knows_its_rows():
+    third = SAMPLES.with_name("v3")
+    assert umauc("predict", third / "model", third / "rows.csv", "--group=county", "--probability").code == 0
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(third / "scores.csv"), atol=1e-4, rtol=1e-3)
+    result = umauc("evaluate", third / "model", third / "rows.csv", "--label=outcome", "--positive=1")
+    assert "20 rows are left out" in result.text
+
+
+@pytest.mark.parametrize("name", ["labels", "method"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickle_of_the_second_release_scores_and_is_saved_with_its_report(name):
+    folder = SAMPLES.with_name("v2") / "pickles"
+    ranker, rows = pickle.loads((folder / f"{name}.pickle").read_bytes()), pd.read_csv(folder / "rows.csv")
+    ranker.save("model")
+    for model in (ranker, load("model")):
+        found = model.predict_proba(rows, groups=rows["county"])[:, 1]
+        np.testing.assert_allclose(found, json.loads((folder / "scores.json").read_text())[name], atol=1e-4)
+
+
 def test_a_stored_summary_still_warns():
     assert "no evidence of signal" in umauc("predict", SAMPLES / "table", SAMPLES / "rows.csv").text
 
@@ -58,8 +79,9 @@ def test_stored_runs_are_skipped_resumed_and_reported():
 
 def test_an_evaluation_keeps_its_fields(example):
     umauc("evaluate", example / "model", example / "audited.csv", "--label=outcome", "--positive=yes", "--out=.")
-    with open("evaluation.json") as new, open(SAMPLES / "evaluation.json") as stored:
-        assert set(json.load(new)) >= set(json.load(stored))
+    for stored in (SAMPLES, SAMPLES.with_name("v2") / "labels"):
+        new, old = (json.loads((folder / "evaluation.json").read_text()) for folder in (Path(), stored))
+        assert set(new) >= set(old)
 
 
 def test_a_summary_keeps_its_fields(example):

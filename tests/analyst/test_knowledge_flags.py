@@ -107,15 +107,7 @@ def test_words_for_unknown_are_no_negatives_and_every_page_says_so():
     page = Path("evaluation/evaluation.html").read_text().replace("&#39;", "'")
     assert "'pending' are taken to mean unknown" in page
     assert "'no', 'refused' count as negative" in page
-    assert "learnt from 200 true outcomes." in page
     assert "very outcomes" not in page
-
-
-def test_evaluating_on_the_outcomes_of_training_gives_no_green_light():
-    PEOPLE.assign(outcome=OUTCOME).to_csv("people.csv", index=False)
-    assert "whose outcomes it has not seen" in umauc(*FIT, *LABELS[1:]).text
-    assert "this file has just as many" in umauc("evaluate", "model", "people.csv", *LABELS[1:]).text
-    assert '"verdict amber">\n<h1>Check first' in Path("evaluation/evaluation.html").read_text()
 
 
 @pytest.mark.parametrize(

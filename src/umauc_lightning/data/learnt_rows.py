@@ -121,8 +121,9 @@ class LearntRows:
             learnt |= stand_out(by_both, chance * id_error * self.both.error, level=_LEVEL)
         if not self.needs_ids:
             learnt |= stand_out(matches, chance, level=_LEVEL)
-        elif by_id is None and 0.95 * len(keys) <= matches.sum() <= self.count and stand_out(matches, chance).any():
-            learnt[:] = True  # The few that do not match are the odd ones, and no fair sample.
+        elif by_id is None and 0.95 * len(keys) <= matches.sum() <= self.count:
+            # All or none: the few that do not match are the odd ones, and no fair sample.
+            learnt[:] = stand_out(matches, chance, level=_LEVEL / 10).any()
         if by_id is not None and trust_ids:
             learnt |= stand_out(by_id, id_error)
         return learnt

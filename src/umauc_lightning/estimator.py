@@ -231,7 +231,7 @@ class UmAUCRanker(BaseEstimator):
             scorer=prepared.embedding.attach(final.scorer) if prepared.embedding else final.scorer,
             encoder=prepared.encoder,
             method=self.method_,
-            quantiles=score_quantiles(scores),
+            quantiles=score_quantiles(scores, blurred=isinstance(prepared.encoder, TableEncoder)),
             estimated_priors=rates,
             log_odds=knowledge.gives_probabilities,
             known_groups=None if final.offsets is None else _known_groups(prepared.groups, final.offsets, scores),

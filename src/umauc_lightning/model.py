@@ -142,12 +142,15 @@ class Model:
         write_json(folder / DESCRIPTION, with_checksums(description, folder / TEXT_ENCODERS))
 
 
-def score_quantiles(scores: torch.Tensor) -> list[float]:
-    """Of the means of neighbouring scores: a model of one column would turn one person's score back into a value."""
-    ordered = np.sort(scores.numpy()).astype(float)
+def score_quantiles(scores: torch.Tensor, blurred: bool = True) -> list[float]:
+    """If ``blurred``, of the means of neighbouring scores: a model of one column turns a score back into a value."""
+    ordered, levels = np.sort(scores.numpy()).astype(float), np.linspace(0, 1, 1001)
+    if not blurred:
+        return np.quantile(ordered, levels).tolist()
     block = np.arange(len(ordered)) * max(len(ordered) // FEWEST_PEOPLE, 4) // len(ordered)
-    means = np.bincount(block, ordered) / np.bincount(block).clip(min=1)
-    return np.quantile(means[block], np.linspace(0, 1, 1001)).tolist()
+    blocks = np.unique(block, return_inverse=True)[1]
+    places, means = (np.bincount(blocks, of) / np.bincount(blocks) for of in (np.linspace(0, 1, len(block)), ordered))
+    return np.interp(levels, places, means).tolist()
 
 
 def percentile(scores: np.ndarray, quantiles: list[float]) -> np.ndarray:

@@ -8,7 +8,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from helpers import assert_refused, umauc
+from helpers import ROOT, assert_refused, umauc
 from umauc_lightning import InputError, load
 from umauc_lightning.analysis.example import example_tables
 from umauc_lightning.diagnostics.verdict import auc_with_interval, judge
@@ -101,7 +101,7 @@ def test_bad_arguments_end_with_a_message(arguments, phrase):
     [
         ("weights.safetensors", lambda content: content[:-4] + b"\1\2\3\4", "checksum"),
         ("model.json", lambda content: content[:100], "damaged"),
-        ("model.json", lambda content: content.replace(b'"quantiles"', b'"q"'), "lacks 'quantiles'"),
+        ("model.json", lambda content: content.replace(b'"quantiles"', b'"q"'), "checksum"),
         ("model.json", lambda content: content.replace(b'"format_version": ', b'"format_version": 9'), "newer"),
     ],
 )
@@ -120,9 +120,10 @@ def places(content):
             yield from places(content[key])
 
 
-def test_any_hand_edit_of_model_json_gives_a_message_or_a_working_model(example):
-    shutil.copytree(example / "model", "model")
-    description, new = json.loads(Path("model/model.json").read_text()), pd.read_csv(example / "new.csv")[:2]
+def test_any_hand_edit_of_a_model_with_no_checksum_gives_a_message_or_a_working_model():
+    stored = ROOT / "tests/samples/v2/models"
+    shutil.copytree(stored / "table", "model")
+    description, new = json.loads(Path("model/model.json").read_text()), pd.read_csv(stored / "rows.csv")[:2]
     refusals = 0
     for container, key in list(places(description)):
         original = container[key]

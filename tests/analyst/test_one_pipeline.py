@@ -128,10 +128,10 @@ def test_bad_groups_are_explained(groups, phrase):
     ("settings", "x", "phrase"),
     [
         ({}, PEOPLE.assign(age=["old", *PEOPLE["age"][1:]]), "missing=[VALUE] if it means missing, or categorical=['"),
-        ({}, PEOPLE.assign(last_visit="01/02/2025"), "dates='dmy' or dates='mdy'"),
+        ({}, PEOPLE.assign(last_visit="01/02/2025"), "dates='dmy', dates='mdy'"),
         ({"exclude": "agee"}, PEOPLE, "Did you mean 'age'"),
         ({"exclude": [9]}, PEOPLE, "none is at position 9"),
-        ({"dates": "ymd"}, PEOPLE, "dates must be"),
+        ({"dates": "ydm"}, PEOPLE, "dates must be"),
         ({"random_state": -1}, PEOPLE, "random_state must be"),
         ({"backbone_weights": "weights.pt"}, PEOPLE, "backbone_weights= needs backbone="),
         ({"backbone": "timm:test_resnet"}, PEOPLE, "backbone= and image_size= are for images"),

@@ -161,6 +161,10 @@ def test_a_text_model_is_saved_within_the_model_and_its_code_is_never_run(text_m
     (saved / "planted.py").write_text("open('ran', 'w').close()\nclass Pooling: pass\n")
     modules = json.loads((saved / "modules.json").read_text())
     (saved / "modules.json").write_text(json.dumps([modules[0], modules[1] | {"type": "planted.Pooling"}]))
+    assert_refused(umauc("predict", "model", "new.csv"), "modules.json does not match its checksum")
+    description = json.loads(Path("model/model.json").read_text())
+    del description["sha256"]
+    Path("model/model.json").write_text(json.dumps(description | {"format_version": 2}))  # Which has none.
     assert_refused(umauc("predict", "model", "new.csv"), "damaged", "planted.Pooling")
     assert not Path("ran").exists()
     assert "planted" not in sys.modules

@@ -110,7 +110,8 @@ def _of_table(new: NewRows, source: Source, column: str | None, keep: Sequence[s
         columns=[*(feature.name for feature in features), *filter(None, [column, group]), *keep],
         numeric=[feature.name for feature in features if feature.kind in ("number", "date")],
     )
-    count, held, doubt = 0, [], None
+    held: list[pd.DataFrame] = []
+    count, doubt = 0, None
     for table in table_chunks(source.path, source.conventions, hints):
         table = replace(table, frame=pd.concat([*held, table.frame])) if held else table
         keys = table.text(column).rename(column) if column else _numbered(count, len(table.frame))

@@ -133,7 +133,8 @@ class LearntRows:
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "LearntRows":
-        return cls(**{name: Fingerprints(**one) if isinstance(one, dict) else one for name, one in content.items()})
+        stored = {name: Fingerprints(**content[name]) for name in ("rows", "ids", "both") if content[name]}
+        return cls(**{**content, **stored})
 
 
 def _most_telling(rows: Tensor, columns: list[list[int]], enough: float) -> tuple[list[int], float]:

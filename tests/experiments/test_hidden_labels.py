@@ -132,3 +132,8 @@ def test_only_a_run_whose_bags_were_revised_has_another_name_and_pool_than_befor
 )
 def test_a_run_on_a_file_is_named_after_it(settings, name):
     assert run_name(plain_config(settings.split()), "").startswith(f"{name}-")
+
+
+def test_a_run_that_was_filed_as_digits_is_not_repeated():
+    assert train("dataset.file=sorted.npz", "dataset.name=digits", *QUICK).code == 0
+    assert "Already finished" in train("dataset.file=sorted.npz", *QUICK).text

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-NAMED_AFTER_FILE = "named_after_file"  # Set where dataset.name is the file's, which is no part of what a run is.
+NAMED_AFTER_FILE = "named_after_file"  # Then dataset.name is only a label, and the hash has its default.
 # Where and how fast a run goes, not what it computes. The data's digest stands in for where it came from.
 _INCIDENTAL = {
     *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "parallel", "experiment"),
@@ -73,7 +73,7 @@ def _hash(content: Any) -> str:
 def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     """A folder name that shows the main settings, and hashes all of them together with the data."""
     settings = flat_settings(config)
-    hashed = [settings | {"dataset.name": None} if config.get(NAMED_AFTER_FILE) else settings, data_digest]
+    hashed = [settings | {"dataset.name": "digits"} if config.get(NAMED_AFTER_FILE) else settings, data_digest]
     if any(is_under(name, _ONCE_IGNORED) for name in settings):
         hashed.append("applied")  # Or a run that ignored them would pass for this one.
     imbalance = f"tau{settings['imbalance.tau']}" if "imbalance.tau" in settings else settings["imbalance.name"]

@@ -13,7 +13,8 @@ from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 _CHATTY_LOGGERS = ("lightning.pytorch.utilities", "lightning.pytorch.accelerators", "lightning.fabric")
-_TF32_BACKENDS: tuple[Any, ...] = (torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn)
+_CUDNN: Any = torch.backends.cudnn
+_TF32_BACKENDS = (torch.backends.cuda.matmul, _CUDNN.conv, _CUDNN.rnn)
 _EXPECTED_WARNINGS = (
     "Checkpoint directory .* exists",
     ".*available but not used",

@@ -71,7 +71,7 @@ def test_an_infinite_value_is_no_number():
     assert np.isnan(values_of(cells(1.5, 2.5, np.inf, missing=("inf",)))[2])
 
 
-@pytest.mark.parametrize("units", [",years,", "-,(years),yes/no", "code,in years,-"])
+@pytest.mark.parametrize("units", [",years,", "-,(years),yes/no", "code,in years,-", ",-,"])
 def test_a_row_of_units_is_no_person(units):
     assert read_table(saved(f"id,age,smoker\n{units}\np1,40,no\n", "t.csv")).frame["id"].tolist() == ["p1"]
 

@@ -80,6 +80,7 @@ LAID_OUT = {
     "subtotals and headings": (ORDER.replace("Cedar", "North total,50.1\nSouth,\nCedar"), []),
     "a subtotal with no county": (table("state,county,rate", "N,{},{}", RATES) + "N,,45.5\n", []),
     "sizes and intervals beside the rate": (table("county,obese,n,lower,upper", "{},{},90,1.5,99.5", RATES), []),
+    "a size before the rate": (table("county,population,obese", "{},{},{}", PER_MILLE, RATES), []),
     "another kind of column beside the rate": (table("county,rate,income", "{},{},{}", RATES, PER_MILLE), []),
 }
 
@@ -96,6 +97,7 @@ IN_DOUBT = {
     "subgroups side by side": (table("county,men,women", "{},{},{}", OTHER, RATES), "", ["--by", "'men', 'women'"]),
     "blocks": (BLOCKS, "--drop-unmatched", ["'Men', 'Women', 'Total'", "--where 'sex=Total'."]),
     "one block": (ONE_BLOCK, "--drop-unmatched", ["--where 'sex=Total'."]),
+    "one block of ages": (ONE_BLOCK.replace("Men", "18-24").replace("Total", "18-64"), "", ["--where 'sex=18-64'."]),
     "an empty rate in a block": (BLOCKS.replace("31.4", ""), "--where=sex=Total", ["no rate or rank for 'Ash"]),
     "percent in a lower header": (table("Area,2031\n,%", "{},{}", SMALL), "--of=1", ["out of 100", "--of 100"]),
     "a unit in the title": (table("Deaths per 100,000\n\nArea,2031,n", "{},{},9", RATES), "--of=1000", ["--of 100000"]),
@@ -110,6 +112,8 @@ IN_DOUBT = {
         "--of=100 --by=Number",
         ["look like counts"],
     ),
+    "a number of people": (table("Area,No. with asthma", "{},{}", PER_MILLE), "--of=1000", ["look like counts"]),
+    "a unit of counts": (table("Area,UOM,VALUE", "{},Number,{}", PER_MILLE), "--of=1000", ["look like counts"]),
     "large whole numbers": (table("Area,asthma", "{},{}", PER_MILLE), "", ["look like counts", "--as-is"]),
     "a count with its share": (table("Area,n (%)", "{},{} ({})", [9, 8, 7, 6], RATES), "", ["'9 (31.4)'"]),
     "a dash": (ORDER.replace("12.5", "–"), "--drop-unmatched", ["'–' (row 4)", "--zero '-'", "--missing '-'"]),
@@ -165,6 +169,13 @@ def test_a_state_that_is_named_once_is_part_of_each_key():
     order = lines("state,county,rate", "{},{},{}", ["North", "", "South", ""], ["Ash", "Elm"] * 2, RATES)
     names = ["Ash, North", "Elm, North", "Ash, South", "Elm, South"]
     assert_order(read("--group", "county,state", data=data, order=order), names, BY_RATE)
+
+
+def test_a_county_does_not_take_the_rate_of_its_namesake_in_another_state():
+    data = people(state=np.resize(["North", "North", "North", "South"], 120))
+    order = table("state,county,rate", "North,{},{}", RATES)
+    assert_refused(read(data=data, order=order), "'Elm' have another 'state'", "--group 'county,state'")
+    assert_order(read(data=data, order=order.replace("North,Elm", "S.,Elm")))
 
 
 def test_of_two_sheets_that_could_serve_the_user_names_one():

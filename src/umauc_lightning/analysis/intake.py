@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from torch import Tensor
 
 from umauc_lightning.data.encoders import as_images
@@ -57,6 +58,8 @@ def take_in(request: Request) -> Sample:
     require_known_codes(request.conventions, [*data.tables, ranking.table])
     is_ranked = np.isfinite(ranking.values)[group]
     warnings = _check_match(ranking, names, is_ranked, request)
+    if data.key and not request.order.as_is:
+        _check_places(data, group, names, ranking.table)
     if not is_ranked.all():
         data, group = data.subset(is_ranked), group[is_ranked]
     rates = ranking.values if request.order.of else None
@@ -115,7 +118,7 @@ def _check_match(ranking: Ranking, names: list[str], is_ranked: np.ndarray, requ
     if len(unlisted) == len(names):
         raise InputError(
             f"No group is on both sides.\n{problem}\nOne of the order's columns must name them as the data does. "
-            f"It has {listing(ranking.table.frame, 20)}; --order-group chooses."
+            f"It has {listing(ranking.table.frame, 20)}; --order-group chooses a column, and --order-sheet a sheet."
         )
     dropped = f"{int((~is_ranked).sum()):,}"
     if not request.drop_unmatched or not is_ranked.any():
@@ -124,6 +127,23 @@ def _check_match(ranking: Ranking, names: list[str], is_ranked: np.ndarray, requ
             f"Some groups are on one side only.\n{problem}\nMend that, or pass --drop-unmatched, which {cost}."
         )
     return [f"Groups on one side only were dropped, with {dropped} rows. {' '.join(lines)}"]
+
+
+def _check_places(data: Grouped, group: np.ndarray, names: list[str], order: Table) -> None:
+    """Where both files give the state, a county must not take the rate of its namesake in another."""
+    for name in order.frame:
+        if len(data.tables[0].named(name)) != 1 or data.tables[0].column(name).name in data.key:
+            continue
+        ours = pd.concat([table.text(name) for table in data.tables]).str.lower().to_numpy()
+        theirs = order.text(name).str.lower()
+        agrees = pd.Series(ours == theirs.reindex(group, fill_value="").to_numpy()).groupby(group).mean()[theirs.index]
+        # Only values that the data has too, so that another spelling is no other place.
+        elsewhere = agrees.index[(agrees == 0) & theirs.isin(set(ours) - {""})].intersection(group[ours != ""])
+        if len(elsewhere) and (agrees == 1).mean() > 0.5:
+            raise InputError(
+                f"The groups {listing(names[index] for index in elsewhere)} have another {name!r} in {order.source}. "
+                f"If they are namesakes, pass --group {','.join([*data.key, name])!r}. If not, pass --as-is."
+            )
 
 
 def _check_groups(groups: Groups, order: Path) -> None:

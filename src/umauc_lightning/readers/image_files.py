@@ -53,10 +53,9 @@ class ImagePaths:
     @classmethod
     def among(cls, values: Any) -> "ImagePaths | None":
         """For a list or a column that holds nothing but the names of image files."""
-        if not (isinstance(values, list | tuple) or getattr(values, "ndim", None) == 1) or not len(values):
-            return None
-        are_names = all(isinstance(one, str | PathLike) and str(one).lower().endswith(_SUFFIXES) for one in values)
-        return cls([Path(value) for value in values]) if are_names else None
+        cells = values if isinstance(values, list | tuple) or getattr(values, "ndim", None) == 1 else ()
+        are_names = all(isinstance(one, str | PathLike) and str(one).lower().endswith(_SUFFIXES) for one in cells)
+        return cls([Path(one) for one in cells]) if len(cells) and are_names else None
 
 
 def visible(paths: Iterator[Path], root: Path) -> list[Path]:

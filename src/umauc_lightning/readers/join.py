@@ -41,14 +41,16 @@ class Join:
 def with_blocks_named(table: Table) -> Table:
     """A name that stands only on the first row of its block, as in a merged cell, holds for the rows below it."""
     text = table.frame.iloc[:, :_LEADING_COLUMNS].apply(as_text).replace(['"', "〃"], "")
+    recurs, measures = text.nunique() <= max(3, len(text) / 2), text.apply(is_measure)
+    plain = measures & np.array([_holds_numbers(table, name) for name in text])  # Not ages such as 18-24.
+    filled = (text != "").to_numpy(bool)
+    is_label, is_name = filled & (recurs & ~plain).to_numpy(bool), filled & ~(recurs | measures).to_numpy(bool)
     for index, (name, cells) in enumerate(text.items()):
         blank, named = cells == "", cells[cells != ""].to_numpy()
         if not blank.any() or (named[1:] == named[:-1]).sum() >= 0.3 * len(named):  # A column that repeats itself.
             continue
         if blank.mean() < 0.4:  # Few blocks, or subtotals. A block's rows have labels that recur, and no name.
-            labels = text[[other for other in text.columns[index + 1 :] if not is_measure(text[other])]]
-            recurs = (labels.nunique() <= max(3, len(labels) / 2)).to_numpy(bool)
-            blank &= (labels.loc[:, recurs] != "").any(axis=1) & (labels.loc[:, ~recurs] == "").all(axis=1)
+            blank &= is_label[:, index + 1 :].any(axis=1) & ~is_name[:, index + 1 :].any(axis=1)
         table = replace(table, frame=table.frame.assign(**{name: cells.mask(blank).ffill().fillna("")}))
     return table
 

@@ -26,7 +26,7 @@ def match_keys(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
         pairs.update({i: places[form] for i, form in free_left.items() if counts[0][form] == counts[1][form] == 1})
 
     match(list(map(fold, ours)), list(map(fold, theirs)))
-    equal = list(pairs)
+    equal = set(pairs)
     if len(pairs) < min(len(ours), len(theirs)):
         left, right = list(map(form_of, ours)), list(map(form_of, theirs))
         match(left, right)
@@ -41,8 +41,7 @@ def match_keys(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
         if len(equal) < len(pairs) / 2:  # Where most have a suffix, Utah beside Utah County may be the state's row.
             taken = set(pairs.values())
             unclaimed = {_without_kind(form) for index, form in enumerate(right) if index not in taken}
-            doubtful = {index for index in equal if left[index] in unclaimed}
-            return {index: other for index, other in pairs.items() if index not in doubtful}
+            return {index: other for index, other in pairs.items() if not (index in equal and left[index] in unclaimed)}
     return pairs
 
 

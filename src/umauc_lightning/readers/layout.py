@@ -144,8 +144,8 @@ def _headings(rows: list[list[str]], width: int) -> list[tuple[str, ...]]:
 
 def _is_second_header(rows: list[list[str]], hints: Hints) -> bool:
     """Labels or units: words above the columns of numbers, and no cell that a row below has too."""
-    if len(rows) < 2:
-        return False
+    if len(rows) < 2 or set(rows[0]) == {"", "-"}:  # Units, of columns that have none.
+        return len(rows) > 1
     data = [cell for cell in rows[0] if _is_datum(cell, hints)]
     if hints.groups and not any(fold(cell) in hints.groups for cell in data):  # Years and ages may label its columns.
         has_no_stub = not rows[0][0] and any(cells[0] for cells in rows[1:4])

@@ -65,9 +65,7 @@ def is_readable(text: pd.Series) -> np.ndarray:
 
 def with_decimal_mark(table: Table, names: list[str]) -> Table:
     """``table``, with its decimal mark settled from the cells that can be read in only one way."""
-    if table.conventions.decimal or table.conventions.seen_decimal:
-        return table
-    marks = _evidence(_sample(table, names))
+    marks = {} if table.conventions.decimal or table.conventions.seen_decimal else _evidence(_sample(table, names))
     return table.written(seen_decimal=marks.popitem()[0]) if len(marks) == 1 else table
 
 

@@ -51,7 +51,7 @@ class Ranking:
     Attributes:
         shown: for each group, its entry as the file has it; "" if the file lacks the group.
         absent: ranked groups that the data lacks.
-        table: the order, with the conventions that it was read by.
+        table: the order's rows that matched, indexed by group, with the conventions that they were read by.
         totals: for each group, its entry in the column that ``--of`` names. ``values`` are then shares.
     """
 
@@ -80,9 +80,9 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
     others = [
         name for name in written.frame if name not in join.columns + measures and not joining.is_index(table, name)
     ]
+    table = replace(written, frame=written.frame.loc[table.frame.index])  # An empty rate is not that of the row above.
     absent = joining.absent_groups(table, join, measures or others)
-    # As they were written: an empty rate is not that of the row above. Other groups' rows cannot stop the command.
-    table = replace(written, frame=written.frame.loc[table.frame.index[used]])
+    table = replace(table, frame=table.frame[used])  # Other groups' rows cannot stop the command.
     if order.most_positive in ("first", "last"):
         rows = _places(table, order, np.flatnonzero(used) + 1, others)
     else:
@@ -90,6 +90,7 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
         rows = _values(table, order, name, totals_column and measures[-1], sizes[join.group[used]])
     rows = rows.set_axis(join.group[used]).reindex(range(len(groups)))
     totals = rows["total"].to_numpy() if totals_column else None
+    table = replace(table, frame=table.frame.set_axis(join.group[used]))
     return Ranking(rows["value"].to_numpy(float), list(rows["entry"].fillna("")), absent, table, totals)
 
 

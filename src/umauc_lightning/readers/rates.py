@@ -47,6 +47,8 @@ _COUNT_AND_SHARE = re.compile(r"\d[\d,]* ?\([\d.,]+ ?%?\)")  # Either could be m
 _SUPPRESSED = re.compile(r"[^\w]+|[(\[]?[A-Za-z]{1,2}[)\]]?|: ?[a-z]+|(?i:[ns] ?< ?\d+|(not|no|data|too) [a-z ]+)")
 _AS_IS = "If the values are meant as they stand, pass --as-is."
 _CODE = re.compile(r"-?(99+[5-9]?|888+|777+|666+|555+|333+|222+)(\.9+)?")
+# As a column's lowest heading, whatever stands above it.
+_PLAIN_COUNT = re.compile(r"(?i)n|number|count|(# |no\.? (of|with) )[^%/]*(?<!\d)|fälle|\w+s per year")
 _DASH = "^[–—−‐―]$"
 
 
@@ -110,16 +112,16 @@ def is_measure(column: pd.Series) -> bool:
 
 
 def default_measure(table: Table, names: list[str]) -> str:
-    """The only column of numbers that are no codes; or the one after the groups, if no other is of its kind."""
+    """The only column of numbers that are no codes, sizes or margins; or the first, if no other is of its kind."""
     if not names:
         raise InputError(f"{table.source} is a plain list, with no rates or ranks. Pass --most-positive first or last.")
     measures = [name for name in names if is_measure(table.frame[name])] if len(names) > 1 else names
-    kinds = [kind for kind in (RANK_WORDS, _RATE_WORDS) if words(measures[:1]) & kind]
-    alike = [words(name) - _RATE_WORDS for name in measures[1:] if all(words(name) & kind for kind in kinds)]
-    rivals = [named for named in alike if not (named and named <= _SIZE_AND_PRECISION)]
-    if len(measures) != 1 and (rivals or measures[:1] != names[:1] or names[0] == table.frame.columns[0]):
+    rates = [name for name in measures if not set() < words(name) - _RATE_WORDS <= _SIZE_AND_PRECISION] or measures
+    kinds = [kind for kind in (RANK_WORDS, _RATE_WORDS) if words(rates[:1]) & kind]
+    has_rival = any(all(words(name) & kind for kind in kinds) for name in rates[1:])
+    if len(rates) != 1 and (has_rival or rates[:1] != names[:1] or names[0] == table.frame.columns[0]):
         raise InputError(f"{table.source}: name the column of rates or ranks with --by: {listing(measures or names)}.")
-    return measures[0]
+    return rates[0]
 
 
 def read_rates(table: Table, name: str, of: float | str | None = None) -> np.ndarray:
@@ -205,11 +207,12 @@ def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, size
     is_ranking, is_money = sorted(counts) == [*range(1, len(counts) + 1)], as_text(column).str.contains("[$€£]").any()
     is_no_count = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
     is_no_count = is_no_count or stated_totals(table, name, with_title=not named & _COUNT_WORDS)
-    is_plain_count = fold(table.heading(name)[-1]) in ("n", "number", "count")  # Whatever stands above it.
+    is_plain_count = _PLAIN_COUNT.fullmatch(table.heading(name)[-1])
     if (counts % 1).any() or counts.min() < 0 or is_ranking or is_money or (is_no_count and not is_plain_count):
         return
+    is_named_so = is_plain_count or named & _COUNT_WORDS or table.frame.isin(["Number", "Count"]).all().any()
     is_large = not has_total and counts.max() > max(100, len(values))  # For a percentage or a rank.
     can_tell = len(counts) >= 8 and np.ptp(counts) > 0 and np.ptp(sizes) > sizes.mean() / 2
-    if named & _COUNT_WORDS or is_large or (can_tell and np.corrcoef(counts, sizes)[0, 1] > 0.8):
+    if is_named_so or is_large or (can_tell and np.corrcoef(counts, sizes)[0, 1] > 0.8):
         problem = f"{table.culprits(column, known)} look like counts, which grow with a group's size."
         raise InputError(f"{problem} Name their totals with --of COLUMN, or a column of rates with --by. {_AS_IS}")

@@ -73,7 +73,7 @@ def table_chunks(
             rows += len(table.frame)
             yield table
     if not rows:
-        raise InputError(f"{path} has a header but no rows.")
+        raise InputError(f"{path} has no rows of data.")
 
 
 def _kind(path: Path) -> str:

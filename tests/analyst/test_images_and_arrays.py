@@ -113,6 +113,7 @@ def test_photographs_pass_in_a_stream_and_arrays_get_the_preprocessing_of_files(
         image_stores, "read_images", lambda paths, form: taken.append(len(paths)) or read_images(paths, form)
     )
     options = {"backbone": "timm:test_resnet", "backbone_weights": "weights.pt", "epochs": 1, "random_state": 0}
+    options["show_examples"] = True
     from_files, from_arrays = (UmAUCRanker(**options, image_size=32).fit(x, rate) for x in (files, pictures))
     assert max(taken) <= 32
     scores = from_files.decision_function(files)

@@ -132,12 +132,13 @@ def _deep_pixels(image: Image.Image, path: Path) -> np.ndarray | None:
     """Of an image that is not loaded yet, if it has more than 8 bits."""
     if image.mode[0] in "IF":
         return np.nan_to_num(np.asarray(_upright(image), dtype=float), posinf=0, neginf=0)
-    if not (raw := re.search(r"(RGB[AX]?;16)([BLN])", str(image.tile))):
+    if not (raw := re.search(r"(RGB[AX]?;16)([BLN])", str(getattr(image, "tile", "")))):
         return None
     # Pillow keeps only a colour's high byte. Told that the bytes are in the other order, it gives the low one.
     other = raw[1] + ("L" if raw[2] == "B" else "B")
     with Image.open(path) as low:
-        low.tile = [one._replace(args=other if one.args == raw[0] else (other, *one.args[1:])) for one in low.tile]
+        tiles: list[Any] = low.tile
+        low.tile = [one._replace(args=other if one.args == raw[0] else (other, *one.args[1:])) for one in tiles]
         return (256.0 * np.asarray(_upright(image)) + np.asarray(_upright(low)))[..., :3]
 
 
@@ -148,7 +149,7 @@ def _in_8_bits(image: Image.Image, form: ImageFormat, path: Path) -> Image.Image
     scaled = (256 * (pixels - low) / (high - low)).clip(0, 255).astype(np.uint8)
     if form.levels is None and np.ptp(pixels) and not np.ptp(scaled):
         raise InputError(f"{path} would be blank on the model's scale, {low} to {high}. Fit on images like it.")
-    return Image.fromarray(np.dstack([scaled, _upright(image).getchannel("A")]) if image.mode == "RGBA" else scaled)
+    return Image.fromarray(np.dstack([scaled, np.asarray(_upright(image))[..., 3]]) if image.mode == "RGBA" else scaled)
 
 
 def _opaque(image: Image.Image, form: ImageFormat) -> Image.Image:

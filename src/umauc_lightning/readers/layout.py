@@ -88,8 +88,9 @@ def find_table(blocks: Iterator[pd.DataFrame], source: str, conventions: Convent
 
 
 def _is_filled(frame: pd.DataFrame) -> np.ndarray:
-    """Which rows hold something."""
-    return (frame != "").to_numpy(bool, na_value=False).any(axis=1)
+    """Which rows hold something. Most often the first column tells."""
+    first = (frame.iloc[:, :1] != "").to_numpy(bool, na_value=False).any(axis=1)
+    return first if first.all() else (frame != "").to_numpy(bool, na_value=False).any(axis=1)
 
 
 def _find_start(rows: list[list[str]], lines: list[int], hints: Hints) -> tuple[int, bool]:
@@ -192,7 +193,7 @@ def _find_end(frame: pd.DataFrame, source: str, hints: Hints, lone_is_person: bo
             break
         end, lone = end + 1, lone[1:]
     if lone:
-        log.warning("%s, from line %d: taken as a footnote: %r", source, frame.index[lone[0][0]], lone[0][1][:60])
+        log.warning("%s, from line %d: taken as a footnote: '%s'", source, frame.index[lone[0][0]], lone[0][1][:60])
     return end
 
 

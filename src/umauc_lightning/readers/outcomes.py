@@ -13,6 +13,7 @@ from umauc_lightning.readers.text import says_missing
 
 _NO_RESULT = re.compile("pending|inconclusive|indeterminate|no result|untested|not (tested|checked|assessed)")
 _MAY_BE_AN_OUTCOME = {"refused", "refusal", "declined", "suppressed", "skipped", "withheld"}  # As of a loan.
+_FEWEST_TO_NAME = 10  # The warnings are stored, and a rare outcome may be someone's diagnosis.
 
 
 class Outcomes(NamedTuple):
@@ -43,9 +44,9 @@ def read_outcomes(outcomes: pd.Series, positive: str, table: Table) -> Outcomes:
         flags = " ".join(f"--missing {f'{outcomes.name}={code}'!r}" for code in coded)
         raise InputError(f"{table.source}: the outcomes {listing(coded)} look like codes for unknown. Pass {flags}.")
     known = np.isin(levels, [wanted, *negatives])[codes]
-    # These are stored, so they name no outcome: a rare one may be a diagnosis.
-    unread = int((~known & (np.array(levels) != "")[codes]).sum())
-    warnings = [f"{unread:,} outcomes are words such as 'pending', and are taken to mean unknown."] if unread else []
+    rare = {levels[code] for code in np.flatnonzero(np.bincount(codes) < _FEWEST_TO_NAME)}
+    left, kept = ({"(rare)" if one in rare else one for one in some} for some in (unknown - {*negatives}, negatives))
+    warnings = [f"The outcomes {listing(sorted(left))} are taken to mean unknown."] if left else []
     if len(negatives) > 1 or negatives[0] in unknown:
-        warnings.append(f"All {len(negatives)} other outcomes count as negative. If one means unknown, pass --missing.")
+        warnings.append(f"The outcomes {listing(sorted(kept))} count as negative, unless --missing names them.")
     return Outcomes(known, codes[known] == levels.index(wanted), warnings)

@@ -205,8 +205,8 @@ def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, size
     name, known = str(column.name), np.isfinite(values)
     counts, sizes, named = values[known], sizes[known], words(name)
     is_ranking, is_money = sorted(counts) == [*range(1, len(counts) + 1)], as_text(column).str.contains("[$€£]").any()
-    is_no_count = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
-    is_no_count = is_no_count or stated_totals(table, name, with_title=not named & _COUNT_WORDS)
+    is_named_otherwise = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
+    is_no_count = is_named_otherwise or stated_totals(table, name, with_title=not named & _COUNT_WORDS)
     is_plain_count = _PLAIN_COUNT.fullmatch(table.heading(name)[-1])
     if (counts % 1).any() or counts.min() < 0 or is_ranking or is_money or (is_no_count and not is_plain_count):
         return

@@ -165,7 +165,7 @@ def _statistical_tables(path: Path, source: str, kind: str, conventions: Convent
         require_columns(about.number_columns, source)
         require_memory(_MEMORY_PER_CELL * (about.number_rows or 0) * about.number_columns, source)
         frame, about = read(str(path), **options)
-        sets = pyreadstat.read_sas7bcat(str(catalog), **options)[1] if catalog else about
+        sets = pyreadstat.read_sas7bcat(str(catalog), options.get("encoding"))[1] if catalog else about
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError, LookupError) as error:
         raise InputError(f"{source} cannot be read ({error}). Pass --encoding, or export it as CSV.") from error
     labels = {name: sets.value_labels.get(which, {}) for name, which in about.variable_to_label.items()}

@@ -44,8 +44,9 @@ def _far_at_the_end(values: np.ndarray, rows: np.ndarray, people: np.ndarray) ->
         gap, span, is_scale = abs(values[nearest] - others[-1]), np.ptp(others), len(others) < _MOST_ON_A_SCALE
         is_only_negative = not is_scale and len(found) == 1 and values[nearest] < 0 <= values[:nearest].min()
         is_apart = is_only_negative or gap > max(_APART * span, _WIDE_STEP * np.abs(np.diff(others[-5:])).max())
-        is_very_far = gap > span * (_VERY_FAR_FROM_A_SCALE if is_scale else _VERY_FAR)
-        if is_apart and sum([all(map(is_code, values[found])), people[nearest] >= FEWEST_PEOPLE, is_very_far]) >= 2:
+        is_very_far = len(others) > len(found) and gap > span * (_VERY_FAR_FROM_A_SCALE if is_scale else _VERY_FAR)
+        are_codes = all(map(is_code, values[found])) and (values[nearest] > 0) == (values[-1] > values[0])
+        if is_apart and sum([are_codes, people[nearest] >= FEWEST_PEOPLE, is_very_far]) >= 2:
             return found
     return []
 

@@ -124,7 +124,8 @@ def _with_precise_values(people: People, distinct: np.ndarray, codes: np.ndarray
     digits = distinct / 10 ** (np.floor(np.log10(np.abs(distinct) + (distinct == 0))) - 2)
     is_plain = np.isclose(digits, digits.round(), rtol=1e-7) | ((distinct % 1 == 0) & (np.abs(distinct) < 10_000))
     rows = np.bincount(codes)
-    for at in np.flatnonzero(~is_plain & (rows > 1)):
+    repeated = np.flatnonzero(~is_plain & (rows > 1))
+    for at in [*repeated[:_MOST_KNOTS], *repeated[-_MOST_KNOTS:]]:  # Codes lie at the ends.
         is_plain[at] = _is_turn_of_year(distinct[at]) if kind == "date" else is_code(distinct[at])
     if (is_plain | (rows == 1)).all():
         return people

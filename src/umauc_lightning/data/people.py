@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 FEWEST_PEOPLE = 10
@@ -40,11 +39,17 @@ class People:
         """Of (N,) finite values: enough people lie at or beyond each end, unless that would pass the quartiles."""
 
         def high(values: np.ndarray) -> float:
-            of_each = [values, *(pd.Series(values).groupby(key).max().to_numpy() for key in self.keys)]
+            of_each = [values, *(_maxima(values, key) for key in self.keys)]
             shared = min(np.sort(maxima)[-FEWEST_PEOPLE:][0] for maxima in of_each)
             return float(max(shared, np.quantile(values, 0.75, method="higher")))
 
         return -high(-values), high(values)
+
+
+def _maxima(values: np.ndarray, key: np.ndarray) -> np.ndarray:
+    maxima = np.full(key.max() + 1, -np.inf)
+    np.maximum.at(maxima, key, values)
+    return maxima[np.isfinite(maxima)]
 
 
 def _crossed(rows: np.ndarray, columns: np.ndarray) -> sparse.csr_matrix:

@@ -18,12 +18,16 @@ from umauc_lightning.readers.numbers import is_readable
 from umauc_lightning.readers.prose import is_prose
 from umauc_lightning.readers.text import NO_NUMBER, as_text, fold_distinct
 
-_PERSON = word_set(
-    """patient pat pt person respondent participant subject customer client member student pupil employee user voter
-    applicant household hh family mother father parent spouse doctor physician contact owner record case chart medical
-    account card passport license licence insurance policy national social security nhs full first last middle given
-    maiden paciente cliente completo complet kunde"""
+_SUBJECTS = word_set("patient person respondent participant paciente")
+_SOMEONE = _SUBJECTS | word_set(
+    """customer client member student pupil employee user voter applicant mother father parent spouse doctor physician
+    agent owner cliente kunde"""
 )
+_OF_SOMEONE = _SOMEONE | word_set(
+    """pat pt subject household hh family contact record case chart medical account card passport license licence
+    insurance policy national social security nhs full first last middle given maiden completo complet"""
+)
+_FILLERS = word_set("of de du del home work")
 _NAME = word_set(
     """name surname forename firstname lastname fullname fname lname vorname nachname nom prenom nombre apellido
     apellidos nome cognome sobrenome naam navn namn imie nazwisko имя фамилия фио 姓名 氏名 名前 이름 성명 الاسم"""
@@ -38,9 +42,9 @@ _ID = word_set("id key index no nr num number nummer numero номер 编号 �
 _TRAITS = word_set(
     """occupation occ job title role profession position industry sector soc isco naics route line origin destination
     diagnosis icd procedure drug product item brand model make vehicle car breed species course major department school
-    hospital clinic company employer team station neighborhood neighbourhood area city town country language category
-    type income salary wage earnings price cost amount value balance revenue sales turnover assets loan total count
-    population time timestamp date"""
+    zip postcode clinic company employer team station neighborhood neighbourhood area city town country language
+    category type income salary wage earnings price cost amount value balance revenue sales turnover assets loan total
+    count population time timestamp date"""
 )
 _AGE = word_set(
     "age dob birth birthdate birthday born alter geburtsdatum edad idade eta leeftijd wiek возраст 年龄 年齢"
@@ -55,6 +59,7 @@ _STREET = re.compile(
 )
 _MOST_ROWS, _MOST_CELLS = 20_000, 300
 _FEW, _SEVERAL, _MANY = 5, 20, 100  # Distinct values.
+_SHORTEST_RECORD_NUMBER = 6  # Digits.
 _WIDEST_COUNTER = 3  # Whole numbers that span under this many times their count are a counter with gaps.
 _FIXES = 0.8  # Cohen's κ.
 
@@ -85,7 +90,7 @@ def _may_identify(column: pd.Series) -> bool:
 
 
 def _filled(column: pd.Series) -> pd.Series:
-    text = as_text(column)
+    text = as_text(column).str.removesuffix(".0")
     return text.mask(text.str.lower().isin(NO_NUMBER))
 
 
@@ -98,32 +103,38 @@ def _key(column: pd.Series) -> np.ndarray:
 
 def _kind_of_identifier(text: pd.Series, name: str) -> str | None:
     """From a column's filled cells."""
-    count, header = text.nunique(), set(header_words(name))
-    cells = text.drop_duplicates().sample(min(count, _MOST_CELLS), random_state=0)
-    if cells.str.fullmatch(_ADDRESS_ON_THE_NET).mean() > 0.5 and not _TRAITS & header:
+    distinct, header = text.unique(), header_words(name)
+    count, may_be_trait = len(distinct), not _TRAITS.isdisjoint(header)
+    cells, is_unique = pd.Series(distinct[:: -(-count // _MOST_CELLS)]), count > 0.9 * len(text)
+    if all(cell.isdigit() and len(cell) < _SHORTEST_RECORD_NUMBER for cell in cells):
+        return _kind_by_header(header, True, is_unique) if count >= _SEVERAL else None
+    if not may_be_trait and cells.str.fullmatch(_ADDRESS_ON_THE_NET).mean() > 0.5:
         return "an email or web address"
-    if date_share(cells) > 0.5 or cells.str.fullmatch(_FRACTION).mean() > 0.2:
+    if count < _SEVERAL:
+        return "a name" if not may_be_trait and are_known_names(list(cells)) else None
+    if cells.str.fullmatch(_FRACTION).mean() > 0.2 or date_share(cells) > 0.5:
         return None
-    is_number, is_unique = is_readable(cells).mean() > 0.5, count > 0.9 * len(text)
-    if count >= _SEVERAL and (kind := _kind_by_header(header_words(name), is_number, is_unique)):
+    is_number = is_readable(cells).mean() > 0.5
+    if kind := _kind_by_header(header, is_number, is_unique):
         return kind
-    if not _TRAITS & header and (kind := _kind_by_cells(cells, count, len(text))):
+    if not may_be_trait and (kind := _kind_by_cells(cells, count, len(text))):
         return kind
-    if is_number or count < _SEVERAL or count <= len(text) / 2 or is_prose(text, name):
+    if is_number or count <= len(text) / 2 or is_prose(text, name):
         return None
     hint = f" (if it is free text, pass --text {name!r})" if cells.str.contains(" ").any() else ""
     return f"an id, with a different value in most rows{hint}"
 
 
 def _kind_by_header(words: list[str], is_number: bool, is_unique: bool) -> str | None:
-    said = set(words) - _PERSON - word_set("of de du del home work")
-    if said <= _NAME and words and not is_number:
+    said = set(words) - _OF_SOMEONE - _FILLERS
+    if not said:
+        return "an id" if words and (_SUBJECTS if is_number else _SOMEONE).issuperset(words) else None
+    if said <= _NAME and not is_number:
         return "a name"
     if said & _CONTACT and said <= _CONTACT | _ID:
         return "a contact detail or a record number"
-    if words and words[-1] in _ID and (is_unique or (said <= _ID and (said != set(words) or "id" in said))):
-        return "an id"
-    return None
+    is_someones = said <= _ID and (said != set(words) or "id" in said)
+    return "an id" if words[-1] in _ID and (is_unique or is_someones) else None
 
 
 def _kind_by_cells(cells: pd.Series, count: int, rows: int) -> str | None:
@@ -131,8 +142,6 @@ def _kind_by_cells(cells: pd.Series, count: int, rows: int) -> str | None:
     has_digits = cells.str.contains(r"\d").mean() > 0.5
     if not has_digits:
         return "a name" if are_known_names(list(cells)) or are_shaped_like_names(list(cells)) else None
-    if count < _SEVERAL:
-        return None
     if _are_record_numbers(cells, count, rows):
         return "a phone or record number"
     return "an address" if _are_addresses(cells) else None
@@ -142,13 +151,14 @@ def _are_record_numbers(cells: pd.Series, count: int, rows: int) -> bool:
     digits = cells.str.replace(r"\D", "", regex=True)
     widths = digits.str.len()
     if is_readable(cells).mean() < 0.8:  # MRN-00412, or +44 20 7946 0958; but no range such as 10000-19999.
-        is_code = cells.str.fullmatch(r"[^\s]+|[\d\s()+./x-]+|\S{1,4} [\d -]+") & (widths >= 5)
+        is_code = cells.str.fullmatch(r"[^\s:]+|[\d\s()+./x-]+|\S{1,4} [\d -]+") & (widths >= 5)
         return bool(is_code.mean() > 0.8 and digits.str.endswith(("00", "99")).mean() < 0.5)
     # Amounts differ in length, or are round. At six digits, only repeats beyond chance tell numbers from amounts.
     width = widths.median()
     if (widths == width).mean() < 0.97 or digits.str.endswith("0").mean() > 0.5:
         return False
-    return bool(width >= 7 or (width == 6 and _MANY <= count < 0.9 * rows and count > rows / 50))
+    are_repeated = max(_MANY, rows / 50) <= count < 0.9 * rows
+    return bool(width > _SHORTEST_RECORD_NUMBER or (width == _SHORTEST_RECORD_NUMBER and are_repeated))
 
 
 def _are_addresses(cells: pd.Series) -> bool:

@@ -1,6 +1,8 @@
 _target_: umauc_lightning.simulation.idx.load
 folder: KMNIST/raw
-url: http://codh.rois.ac.jp/kmnist/dataset/kmnist/
+url: # tried in this order
+  - http://codh.rois.ac.jp/kmnist/dataset/kmnist/
+  - https://web.archive.org/web/2024id_/http://codh.rois.ac.jp/kmnist/dataset/kmnist/ # the Internet Archive's nearest copy
 md5:
   x_train: bdb82020997e1d708af4cf47b453dcf7
   y_train: e144d726b3acfaa3e44228e80efcd344

@@ -98,14 +98,14 @@ def test_evaluate_measures_the_scores_that_predict_gives_with_or_without_groups(
 def test_words_for_unknown_are_no_negatives_and_every_page_says_so():
     PEOPLE.assign(outcome=OUTCOME.fillna("Not tested")).to_csv("people.csv", index=False)
     assert "True outcomes: 200 rows" in umauc(*FIT, *LABELS[1:]).text
-    assert "outcomes are words such as" in Path("model/report.html").read_text()
+    assert "not tested" in Path("model/report.html").read_text()
     audited = TABLES["audited"].reset_index(drop=True)
     audited.loc[:19, "outcome"] = ["Pending"] * 10 + ["refused"] * 10
     audited.assign(w=1).to_csv("audited.csv", index=False)
     assert umauc("evaluate", "model", "audited.csv", *LABELS[1:]).code == 0
     assert json.loads(Path("evaluation/evaluation.json").read_text())["rows"] == len(audited) - 20
     page = Path("evaluation/evaluation.html").read_text().replace("&#39;", "'")
-    assert "20 outcomes are words such as 'pending'" in page
+    assert "'pending', 'refused' are taken to mean unknown" in page
     assert "very outcomes" not in page
 
 

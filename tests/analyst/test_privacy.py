@@ -135,6 +135,12 @@ def test_people_are_counted_by_the_id_or_by_a_column_that_fixes_their_age(settin
     assert feature(found, "disease").levels == ["gout"]
 
 
+def test_a_group_that_is_a_patient_is_one_person():
+    patient, ranker = pd.Series(np.arange(ROWS) % 40, name="patient_id"), UmAUCRanker()
+    table = TRAITS.assign(drug=np.where((patient < 3) & (TRAITS.smoker == "yes"), "riluzole", "aspirin"))
+    assert feature(ranker.prepare(ranker._sample(table, patient % 8, patient)), "drug").levels == ["aspirin"]
+
+
 def test_a_precise_value_is_one_persons_even_where_nothing_says_who():
     income = np.where(PERSON == 0, 987654.32, of_each(lambda rng: round(rng.lognormal(10, 0.5), 2))).astype(float)
     stored = feature(prepared(TRAITS.assign(income=income)), "income")

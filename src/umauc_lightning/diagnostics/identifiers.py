@@ -82,6 +82,11 @@ def find_identifiers(
     return {name: f"it looks like {kind}" for name, kind in found.items()}, people
 
 
+def names_people(header: str) -> bool:
+    """As ``patient`` and ``customer_id`` do."""
+    return bool(said := set(header_words(header)) - _ID - _NAME) and said <= _SOMEONE
+
+
 def _may_identify(column: pd.Series) -> bool:
     """A quick test, which spares wide tables of measurements the rest."""
     if column.dtype.kind in "bmM":

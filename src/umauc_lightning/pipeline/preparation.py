@@ -14,7 +14,7 @@ from umauc_lightning.data.sample import Sample
 from umauc_lightning.data.sentence_encoder import SentenceEncoder
 from umauc_lightning.data.table_encoder import TableEncoder
 from umauc_lightning.diagnostics.disagreement import disagreements
-from umauc_lightning.diagnostics.identifiers import find_identifiers
+from umauc_lightning.diagnostics.identifiers import find_identifiers, names_people
 from umauc_lightning.diagnostics.namesakes import check_namesakes
 from umauc_lightning.diagnostics.screening import doubt_about_text, screen
 from umauc_lightning.diagnostics.survey_design import SURVEY_WEIGHT, find_design_columns
@@ -88,6 +88,8 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
         warnings = check_namesakes(regions, sample.groups, sample.group_columns)
     # Excluded columns still tell who is who.
     identifiers, people = find_identifiers(cells, id_column, {*kinds["numeric"], *kinds["text"]}, included)
+    if names_people(sample.groups.header or " ".join(sample.group_columns)):
+        people = People([*people.keys, group])
     objections = find_design_columns(cells[names]) | identifiers
     forced = set(names if choices.include_all else included)
     # Unread, since a phone number need not be readable as anything.

@@ -18,9 +18,9 @@ from umauc_lightning.data.features import Feature
 
 EMPTY, UNSEEN, LARGE, SMALL = "empty", "unseen", "large", "small"
 # A large file proves differences too small to spoil its scores. One that counts marks this share of the cells.
-_MATTERS = {EMPTY: 0.95, UNSEEN: 0.5, LARGE: 0.1, SMALL: 0.1}
+_MATTERS = {EMPTY: 0.95, UNSEEN: 0.5, LARGE: 0.2, SMALL: 0.2}
 _LEAST_RATE = 0.01
-_TAIL, _SLACK = 0.02, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
+_TAIL, _SLACK = 0.05, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
 _YEAR = 365
 _NEAR_CODES = {int(lead * width + last) for lead in "6789" for width in range(10) for last in "123456789"}
 _CODES = np.array(sorted({0, *filter(is_code, [*_NEAR_CODES, *(-code for code in _NEAR_CODES)])}), dtype=float)
@@ -188,7 +188,7 @@ def _reaches(rising: np.ndarray) -> np.ndarray:
 
     A positive tail may be as long as Pareto's, whose index is estimated as by Hill (1975). Any other is exponential.
     """
-    tail = rising[-max(20, int(_TAIL * len(rising))) :]
+    tail = rising[-max(20, len(rising) // 50) :]
     tail = tail[tail > 0] if tail[-1] > 0 else tail
     steps = np.array([4, 10])
     if tail[-1] > 0:

@@ -19,7 +19,7 @@ from umauc_lightning.data.features import Feature
 EMPTY, UNSEEN, LARGE, SMALL = "empty", "unseen", "large", "small"
 # A large file proves differences too small to spoil its scores. One that counts marks this share of the cells.
 _MATTERS = {EMPTY: 0.95, UNSEEN: 0.5, LARGE: 0.2, SMALL: 0.2}
-_LEAST_RATE = 0.01
+_LEAST_RATE = 0.025  # Small groups stray further than their few rows can show.
 _TAIL, _SLACK = 0.05, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
 _YEAR = 365
 _NEAR_CODES = {int(lead * width + last) for lead in "6789" for width in range(10) for last in "123456789"}
@@ -89,7 +89,7 @@ class Profile:
         room_above = high + abs(high) / 2
         return cls(
             usual=_outwards(least / _SLACK, greatest * _SLACK),
-            has_zeros=bool(np.mean(known == 0) > _LEAST_RATE),
+            has_zeros=bool(np.mean(known == 0) > 0.01),
             possible=_outwards(
                 min(far_low, low - 2 * span, low - abs(low)), max(far_high, high + 2 * span, room_above)
             ),

@@ -19,7 +19,8 @@ def problem(tally: Tally) -> str | None:
     elif false_values := tally.false_values():
         values = [value for value, _ in false_values.most_common(_MOST_CODES)]
         shown = listing(_written(value, tally.feature) for value in values)
-        found = f"{_count_false(tally)}, such as {shown}. Check its unit. {_name_as_missing(tally.feature, values)}"
+        unit = " Check its unit." if tally.feature.kind == "number" else ""
+        found = f"{_count_false(tally)}, such as {shown}.{unit} {_name_as_missing(tally.feature, values)}"
     else:
         return None
     return f"{found} If these people do differ so, pass --shifted {name!r}"

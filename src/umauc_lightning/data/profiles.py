@@ -70,7 +70,10 @@ class Profile:
         shares = np.array(feature.ranks) / math.sqrt(12) + 0.5
         values = np.interp(np.linspace(0, 1, 200), shares, feature.knots)
         values = values.round() if not np.mod(feature.knots, 1).any() else values
-        return replace(cls._of_numbers(feature, values), rates=rates)
+        profile = replace(cls._of_numbers(feature, values), rates=rates)
+        if feature.knots[0] == 0 and shares[0] > 0.25:  # Mostly zeros, so the knots say little of the other values.
+            return replace(profile, usual=_outwards(0, feature.knots[-1] * _SLACK))
+        return profile
 
     @classmethod
     def _of_numbers(cls, feature: Feature, values: np.ndarray) -> "Profile":

@@ -181,7 +181,8 @@ def _highest_rate(cells: np.ndarray, group: np.ndarray) -> float:
     could = np.isfinite(cells)
     marked, rows = np.bincount(group[could], cells[could]), np.bincount(group[could])
     some = marked > 0
-    bounds = betaincinv(marked[some], (rows - marked + 1)[some], 0.5 / max(np.count_nonzero(rows), 1))
+    groups = max(int(np.count_nonzero(rows)), 1)
+    bounds = betaincinv(marked[some], (rows - marked + 1)[some], 0.5 / groups)
     overall = float((marked.sum() + 1) / (rows.sum() + 2))
     return math.ceil(1e4 * max(_LEAST_RATE, overall, float(bounds.max(initial=0)))) / 1e4
 

@@ -105,7 +105,7 @@ def test_addresses_and_checksums_are_torchvisions():
         assert ours["train"] == [file for file, _ in theirs.train_list]
 
 
-@pytest.mark.parametrize("name", ["mnist", "fashion_mnist", "cifar10", "cifar100"])
+@pytest.mark.parametrize("name", ["kmnist", "mnist", "fashion_mnist", "cifar10", "cifar100"])
 def test_the_second_host_is_another_machine(name):
     assert len({urlsplit(url).hostname for url in plain_config([f"dataset={name}"])["dataset"]["url"]}) == 2
 

@@ -2,15 +2,19 @@
 
 import importlib
 import json
+import site
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from helpers import assert_refused, interrupt_after, records, run_folders, train, umauc
 from umauc_lightning.experiments.configs import plain_config
 from umauc_lightning.runs.identity import settings_hash
+from umauc_lightning.simulation import image_folder
 from umauc_lightning.simulation.datasets import from_datasets
 
 FILES = {
@@ -109,6 +113,55 @@ def test_a_sweep_that_is_under_way_keeps_the_hash_of_the_code_that_it_runs():
     assert plain_config(settings) == first
 
 
+def hash_of(*settings):
+    return plain_config(["method._target_=lab.method.Mine", *settings])["code_hash"]
+
+
+def test_a_module_that_a_run_imports_on_its_way_keeps_its_hash_too():
+    first = hash_of()
+    importlib.import_module("lab_constants")
+    Path("lab_constants.py").write_text("SIGN = -1")
+    assert hash_of() == first
+
+
+def test_hashing_runs_no_module_that_only_a_function_imports():
+    Path("lab/scripts/plots").mkdir(parents=True)
+    Path("lab/scripts/plots/show.py").write_text("raise SystemExit(3)")
+    edit("lab/method.py", "pass", "def debug(self):\n        from .scripts.plots.show import figure")
+    first = hash_of()
+    edit("lab/scripts/plots/show.py", "3", "4")
+    assert hash_of() != first
+
+
+def test_a_base_class_counts_though_it_is_installed(monkeypatch):
+    monkeypatch.setattr(site, "getsitepackages", lambda: [str(Path.cwd())])
+    Path("lab_constants.py").write_text("class Base:\n    sign = 1")
+    edit("lab/method.py", ".base", "lab_constants")
+    first = hash_of()
+    edit("lab_constants.py", "1", "-1")
+    assert hash_of() != first
+
+
+def test_a_method_that_no_longer_imports_is_not_taken_for_a_finished_one():
+    first = hash_of()
+    edit("lab/method.py", "pass", "pass pass")
+    assert hash_of() != first
+
+
+@pytest.mark.parametrize("key", ["+method.anchors", "backbone=timm backbone.weights"])
+def test_a_file_that_a_setting_names_counts_by_its_contents(key):
+    hashes = []
+    for content in ("1", "22", "1"):
+        Path("file.pt").write_text(content)
+        hashes.append(hash_of(*f"{key}=file.pt".split()))
+    assert hashes[0] == hashes[2] != hashes[1]
+
+
+def test_a_users_method_that_is_given_proportions_has_the_revised_bags():
+    edit("lab/method.py", "pass", "needs = 'proportions'")
+    assert plain_config(["method._target_=lab.method.Mine", "selection=held_out"])["revision"] == 2
+
+
 def test_lightnings_own_callbacks_rename_no_run():
     assert "code_hash" not in json.dumps(plain_config(["callbacks=early_stopping"]))
 
@@ -128,8 +181,21 @@ def test_a_dataset_whose_samples_changed_is_other_data_though_its_transforms_are
             x, y = super().__getitem__(index)
             return x + torch.rand(2), y
 
-    def digest(scale):
-        data = Noisy(scale * torch.ones(10, 2), torch.arange(10))
+    def digest(value):
+        x = torch.ones(300, 2)
+        x[101] = value
+        data = Noisy(x, torch.arange(300))
         return from_datasets(None, data, data).digest
+
+    assert digest(1e5) == digest(1e5) != digest(2e5)
+
+
+def test_an_image_that_changed_and_kept_its_size_is_other_data():
+    def digest(shade):
+        for name in ("cat", "dog"):
+            Path("photos", name).mkdir(parents=True, exist_ok=True)
+            for index in range(4):
+                Image.fromarray(np.full((8, 8), shade, np.uint8)).save(f"photos/{name}/{index}.bmp")
+        return image_folder.load(None, "photos", None).digest
 
     assert digest(1) == digest(1) != digest(2)

@@ -10,7 +10,7 @@ from lightning.pytorch import Trainer
 from spies import SEEN, ProportionSpy, labels_of, proportions_of
 from torch import nn
 
-from helpers import records, train, umauc
+from helpers import records, run_folders, train, umauc
 from umauc_lightning import BagDataModule, UmAUCModule
 from umauc_lightning.core import auc
 from umauc_lightning.experiments.configs import plain_config
@@ -90,6 +90,15 @@ def test_a_users_own_small_bags_are_held_out_whole_and_the_module_reloads():
     trainer.save_checkpoint("own.ckpt")
     loaded = UmAUCModule.load_from_checkpoint("own.ckpt", backbone=nn.Linear(1, 2), method=ProportionSpy())
     torch.testing.assert_close(loaded(x), module(x))
+    again = BagDataModule.from_data(x, order.argsort().repeat_interleave(8))
+    trainer.validate(loaded, again, verbose=False)
+    assert torch.equal(again.held_out.source, data.held_out.source)
+
+
+def test_the_index_tells_no_label_in_a_users_own_trainer():
+    x = (torch.arange(1600) // 800).float()[:, None]
+    bags = BagDataModule.from_data(x, torch.arange(1600) % 2).task(ProportionSpy()).bags
+    assert auc(bags.source.float(), labels_of(bags)) == pytest.approx(0.5, abs=0.06)
 
 
 def test_neither_the_index_nor_the_number_of_copies_tells_a_label():
@@ -137,3 +146,8 @@ def test_a_run_on_a_file_is_named_after_it(settings, name):
 def test_a_run_that_was_filed_as_digits_is_not_repeated():
     assert train("dataset.file=sorted.npz", "dataset.name=digits", *QUICK).code == 0
     assert "Already finished" in train("dataset.file=sorted.npz", *QUICK).text
+    umauc("report", "runs", "--csv=kept.csv")
+    assert (
+        "0 to launch" in train("-m", "dataset.file=sorted.npz", *QUICK, "skip_runs_in=kept.csv", "output_dir=new").text
+    )
+    assert train("dataset.file=sorted.npz", *QUICK, "epochs=2", f"ckpt_path={run_folders()[0]}").code == 0

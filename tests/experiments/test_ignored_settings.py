@@ -22,7 +22,6 @@ QUICK = ["backbone=linear", "epochs=1"]
         ("launcher=slurm +slurm.qos=long", "`slurm.qos`"),
         ("dataset=gaussians dataset.file=mine.npz dataset.distance=3", "those of dataset.file"),
         ("m=2 prior.values=[0.8,0.3] prior.a=3", "prior.values gives"),
-        ("dataset=gaussians method=additive epochs=5", "closed form"),
     ],
 )
 def test_a_setting_that_would_have_no_effect_is_refused(arguments, phrase):
@@ -30,8 +29,9 @@ def test_a_setting_that_would_have_no_effect_is_refused(arguments, phrase):
     assert not records()
 
 
-def test_a_key_that_an_interpolation_reads_is_in_use():
-    assert train(*QUICK, "+rate=0.2", "method.lr=${rate}", "launcher=parallel").code == 0
+@pytest.mark.parametrize("spelling", ["${rate}", "${ rate }", "${oc.select:'rate',1}"])
+def test_a_key_that_an_interpolation_reads_is_in_use(spelling):
+    assert train(*QUICK, "+rate=0.2", f'method.lr="{spelling}"', "launcher=parallel").code == 0
     assert records()[0]["config"]["method"]["lr"] == 0.2
 
 

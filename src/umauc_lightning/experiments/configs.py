@@ -12,8 +12,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.ignored_settings import refuse_ignored_settings
-from umauc_lightning.experiments.implied import add_implied
-from umauc_lightning.experiments.user_code import code_hashes
+from umauc_lightning.experiments.implied import add_implied, with_revision
+from umauc_lightning.experiments.user_code import code_hashes, imported
 from umauc_lightning.runs.identity import CODE_HASH, SYNONYMS, override_key
 from umauc_lightning.simulation.store import default_data_dir
 
@@ -30,11 +30,17 @@ def to_plain(config: DictConfig) -> dict[str, Any]:
     """Resolve a job's config into plain Python values. A setting that would have no effect is refused."""
     plain = _resolved(config)
     refuse_ignored_settings(config, HydraConfig.get(), CONF_DIR)
-    return _with_code_hashes(plain)
+    return _identified(plain)
 
 
-def _with_code_hashes(config: dict[str, Any]) -> dict[str, Any]:
+def _identified(config: dict[str, Any]) -> dict[str, Any]:
+    """With what else names a run. It imports the user's targets."""
+    config = _revised(config)
     return config | {CODE_HASH: hashes} if (hashes := code_hashes(config)) else config
+
+
+def _revised(config: dict[str, Any]) -> dict[str, Any]:
+    return with_revision(config, getattr(imported(str(config["method"].get("_target_"))), "needs", "order"))
 
 
 def _resolved(config: DictConfig) -> dict[str, Any]:
@@ -46,7 +52,7 @@ def _resolved(config: DictConfig) -> dict[str, Any]:
     overrides = HydraConfig.get().overrides.task
     if any(override.startswith("logger=[") for override in overrides):  # Hydra would merge their keys.
         raise InputError("Choose one logger. Every run writes metrics.csv besides.")
-    add_implied(plain, set(map(override_key, overrides)))
+    add_implied(plain, set(map(override_key, overrides)), CONF_DIR)
     _apply_synonyms(plain, overrides)
     return plain
 
@@ -89,9 +95,10 @@ def compose_config(overrides: Sequence[str]) -> DictConfig:
 
 def plain_config(overrides: Sequence[str]) -> dict[str, Any]:
     """The resolved config that these command-line overrides give."""
-    return _with_code_hashes(recomposed(overrides))
+    return _identified(resolve_outside_job(compose_config(overrides), _resolved))
 
 
 def recomposed(overrides: Sequence[str]) -> dict[str, Any]:
-    """The same, for the overrides in a table of runs: it imports none of their targets."""
-    return resolve_outside_job(compose_config(overrides), _resolved)
+    """The same, for the overrides in a table of runs: it imports none of the user's targets."""
+    config = resolve_outside_job(compose_config(overrides), _resolved)
+    return _revised(config) if str(config["method"].get("_target_")).startswith("umauc_lightning.methods.") else config

@@ -82,7 +82,8 @@ def _changed_settings(theirs: Mapping[str, str], ours: Mapping[str, str], path: 
     if theirs["data_digest"] != ours["data_digest"]:
         raise InputError(f"ckpt_path: {path} was trained on other data. Repeat its run's `dataset` settings.")
     before, now = json.loads(theirs["settings"]), json.loads(ours["settings"])
-    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    # The data is the same, whatever it is called.
+    changed = [name for name in before | now if before.get(name) != now.get(name) and name != "dataset.name"]
     # A checkpoint from before code was hashed is taken on the user's word.
     changed = [name for name in changed if name in before or not name.endswith(CODE_HASH)]
     if fixed := [name for name in changed if name in _MUST_AGREE or name.partition(".")[0] not in _MAY_DIFFER]:
@@ -90,7 +91,7 @@ def _changed_settings(theirs: Mapping[str, str], ours: Mapping[str, str], path: 
             raise InputError(f"ckpt_path: {path} is from a release that made these bags otherwise. Train afresh.")
         if all(name.endswith(CODE_HASH) for name in fixed):
             group = fixed[0].partition(".")[0]
-            raise InputError(f"ckpt_path: the code of `{group}` was edited since {path} was trained. Train afresh.")
+            raise InputError(f"ckpt_path: `{group}` was edited, in its code or a file, since {path}. Train afresh.")
         fixed = [name for name in fixed if name.endswith(".name")] or fixed  # A choice's own keys follow from it.
         theirs_were = listing(f"{name.removesuffix('.name')}={before.get(name, 'null')}" for name in fixed)
         raise InputError(

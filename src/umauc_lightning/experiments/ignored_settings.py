@@ -8,12 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.experiments.implied import CLOSED_FORM, TABLE_FILE
-from umauc_lightning.runs.identity import SYNONYMS, override_key
+from umauc_lightning.experiments.implied import TABLE_FILE
+from umauc_lightning.runs.identity import override_key
 
 _READ_WITH_A_FILE = ("dataset.name", "dataset.file", "dataset.positives", "dataset.symmetric")
 
@@ -25,8 +24,8 @@ def refuse_ignored_settings(config: DictConfig, hydra: Any, built_in: Path) -> N
     _refuse_hidden_files(hydra, built_in, is_tuning=raw.get("tune") is not None)
     typed = [override_key(override) for override in hydra.overrides.task if not override.startswith("~")]
     everything = json.dumps([raw, OmegaConf.to_container(hydra)], default=str)
-    for key, why in [*_unknown_keys(raw, hydra, built_in), *_overruled_keys(raw, typed, hydra)]:
-        if not re.search(rf"\$\{{([\w.]+: ?)?{re.escape(key)}\b", everything):  # An interpolation reads it.
+    for key, why in [*_unknown_keys(raw, hydra, built_in), *_overruled_keys(raw, typed)]:
+        if not re.search(rf"\$\{{([\w.]+:)?[\s.'\"\\]*{re.escape(key)}\b", everything):  # An interpolation reads it.
             raise InputError(f"`{key}` would have no effect: {why} Leave it out.")
 
 
@@ -49,17 +48,13 @@ def _unknown_keys(raw: Mapping[str, Any], hydra: Any, built_in: Path) -> Iterato
                 yield f"{prefix}{name}", f"nothing reads it.{hint}"
 
 
-def _overruled_keys(raw: Mapping[str, Any], typed: list[str], hydra: Any) -> Iterator[tuple[str, str]]:
+def _overruled_keys(raw: Mapping[str, Any], typed: list[str]) -> Iterator[tuple[str, str]]:
     has_file = raw["dataset"].get("file") is not None and raw["dataset"].get("_target_") != TABLE_FILE
-    # In a sweep, the epochs may be meant for the other methods.
-    has_no_epochs = raw["method"].get("learner") in CLOSED_FORM and hydra.mode != RunMode.MULTIRUN
     for key in typed:
         if has_file and key.startswith("dataset.") and key not in _READ_WITH_A_FILE:
             yield key, "the samples are those of dataset.file."
         if key in ("prior.a", "prior.b") and raw["prior"].get("values") is not None:
             yield key, "prior.values gives the priors."
-        if has_no_epochs and SYNONYMS.get(key, key) == "epochs" and raw["epochs"] != 1:
-            yield key, "this method is solved in closed form."
 
 
 def _refuse_hidden_files(hydra: Any, built_in: Path, is_tuning: bool) -> None:

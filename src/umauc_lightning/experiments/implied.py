@@ -13,19 +13,11 @@ _WITHOUT_PIXELS = (*_TABLES, "umauc_lightning.simulation.gaussians.Gaussians")
 _DRAWING = {"bag_size": None, "n": None, "m": 10, "prior": "uniform", "imbalance": "none"}  # With their defaults.
 CLOSED_FORM = ("additive", "group_regression")
 _TIMM = "umauc_lightning.networks.pretrained.Timm"
-_NAMED_IMAGE_SETS = ("digits", "kmnist", "cifar10", "cifar100", "mnist", "fashion_mnist")
 _REALISED_PRIORS = (NATURAL_GROUPS, "umauc_lightning.simulation.priors.NoPriors")
-_NEEDS = {
-    "DLLP": "proportions",
-    "EasyLLP": "proportions",
-    "UmSSC": "priors",
-    "LLPVAT": "priors",
-    "Supervised": "labels",
-}
 
 
-def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
-    """``typed`` are the keys on the command line."""
+def add_implied(config: dict[str, Any], typed: Collection[str], built_in: Path) -> None:
+    """``typed`` are the keys on the command line, and ``built_in`` is the package's folder of configs."""
     groups, source = {key.partition(".")[0] for key in typed}, config["dataset"].get("_target_")
     if "search" in groups and config.get("tune") is None:
         raise InputError("search.* is the space that tuning searches. Add tune=label_free, or set method.* itself.")
@@ -47,17 +39,15 @@ def add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
         config["epochs"] = 1
     if config["dataset"]["file"] is not None and config["dataset"]["name"] == "digits" and "dataset.name" not in typed:
         file = Path(str(config["dataset"]["file"]))  # The digits are only the default, and have no files.
-        config["dataset"]["name"] = file.name if file.stem in _NAMED_IMAGE_SETS else file.stem
+        is_taken = (built_in / "dataset" / f"{file.stem}.yaml").is_file()
+        config["dataset"]["name"] = file.name if is_taken else file.stem
         config[NAMED_AFTER_FILE] = True
-    if _has_revised_bags(config):
-        config[REVISION] = 2
 
 
-def _has_revised_bags(config: dict[str, Any]) -> bool:
-    """Whether revision 1 merged this run's tied groups, or counted held-out labels in its bags' proportions."""
-    needs = _NEEDS.get(str(config["method"].get("_target_")).rpartition(".")[2], "order")
+def with_revision(config: dict[str, Any], needs: str) -> dict[str, Any]:
+    """Revision 1 merged tied groups, and counted held-out labels in proportions. ``needs`` is the method's."""
     prior = config["prior"].get("_target_")
-    if prior == NATURAL_GROUPS and needs in ("priors", "proportions"):
-        return True
-    holds_out = config["selection"].get("share")
-    return bool(holds_out) and (needs == "proportions" or (prior in _REALISED_PRIORS and needs != "labels"))
+    merged_ties = prior == NATURAL_GROUPS and needs in ("priors", "proportions")
+    counts_labels = needs == "proportions" or (prior in _REALISED_PRIORS and needs != "labels")
+    is_revised = merged_ties or (counts_labels and config["selection"].get("share"))
+    return config | {REVISION: 2} if is_revised else config

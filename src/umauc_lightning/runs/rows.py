@@ -3,12 +3,12 @@
 import math
 import statistics
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.runs.identity import data_sets_m, pool_and_caption, settings_hash
+from umauc_lightning.runs.identity import NAMED_AFTER_FILE, data_sets_m, pool_and_caption, settings_hash
 from umauc_lightning.runs.records import RECORD, RunFolder
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -77,12 +77,16 @@ def row_key(config: Mapping[str, Any], settings: str) -> Key:
     )
 
 
-def is_among(config: Mapping[str, Any], rows: Iterable[Row], data: str | None = None, **axes: Any) -> bool:
+def is_among(config: Mapping[str, Any], rows: Sequence[Row], data: str | None = None, **axes: Any) -> bool:
     """Whether one of ``rows`` is the run of this config, on the data of this digest if that is known.
 
     Args:
         axes: values of `Key` that take the place of the config's.
     """
+    if config.get(NAMED_AFTER_FILE) and data is not None:  # The same data may have been run under the default name.
+        unnamed = {**config, NAMED_AFTER_FILE: None, "dataset": config["dataset"] | {"name": "digits"}}
+        if is_among(unnamed, rows, data, **axes):
+            return True
     key = row_key(config, settings_hash(config))._replace(**axes)
     keys = (row.key for row in rows if data is None or row.data == data)
     return key in ((other._replace(m=key.m) for other in keys) if data_sets_m(config) else keys)

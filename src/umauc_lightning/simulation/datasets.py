@@ -21,7 +21,7 @@ from umauc_lightning.readers.arrays import read_npz
 from umauc_lightning.simulation.store import DataStore
 from umauc_lightning.stores import DatasetStore, Store, TensorStore, as_tensor
 
-_PROBED_SAMPLES = 64
+_SAMPLES_AT_ONCE = 64
 
 
 class Source(Protocol):
@@ -108,7 +108,7 @@ class SampleSet:
     def _fingerprint(self, x: np.ndarray | Store) -> np.ndarray:
         if not isinstance(x, Store):
             return x
-        contents = x.probe_digest if isinstance(x, _DatasetRows) and not self.contents else self.contents
+        contents = x.digest if isinstance(x, _DatasetRows) and not self.contents else self.contents
         return text_bytes(f"{contents} {x.row_shape}")
 
 
@@ -126,14 +126,14 @@ class _DatasetRows(DatasetStore):
         return as_rows(samples, f"The samples of {self.what}") if isinstance(samples, Tensor) else samples
 
     @cached_property
-    def probe_digest(self) -> str:
-        """Of some samples from all over it, as reading all may take long. Empty, if two readings differ."""
-        readings = set()
-        for _ in range(2):
-            with _fixed_randomness():
-                samples = self.take(torch.linspace(0, len(self) - 1, _PROBED_SAMPLES).long().unique())
-            readings.add(digest(samples.half().cpu().numpy()))  # Processors differ in the last bits.
-        return readings.pop() if len(readings) == 1 else ""
+    def digest(self) -> str:
+        """Of every sample. Empty, if two readings differ, as where a transform has an unseeded generator."""
+        parts = torch.arange(len(self)).split(_SAMPLES_AT_ONCE)
+        return self._digest_of(parts) if self._digest_of(parts[:1]) == self._digest_of(parts[:1]) else ""
+
+    def _digest_of(self, parts: Sequence[Tensor]) -> str:
+        with _fixed_randomness():
+            return digest(text_bytes("".join(digest(self.take(part).detach().cpu().numpy()) for part in parts)))
 
 
 @contextmanager

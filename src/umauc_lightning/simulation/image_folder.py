@@ -1,5 +1,6 @@
 """A folder of images for each class, read as training goes."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def load(store: DataStore, root: str | None, image_size: int | None) -> SampleSe
     form, ids = choose_format(files, image_size), {name: index for index, name in enumerate(names)}
     x_train, x_test = (ImageFiles([path for path, _ in part], form) for part in (train, test))
     y_train, y_test = (np.array([ids[name] for _, name in part], int) for part in (train, test))
-    listed = "\n".join(f"{path.relative_to(folder).as_posix()} {path.stat().st_size}" for path in files)
+    listed = "\n".join(f"{path.relative_to(folder).as_posix()} {zlib.crc32(path.read_bytes())}" for path in files)
     return SampleSet(x_train, y_train, x_test, y_test, class_names=names, contents=digest(text_bytes(listed)))
 
 

@@ -9,6 +9,8 @@ from umauc_lightning.errors import InputError, listing, require_integer, require
 from umauc_lightning.methods.base import Method, Task
 from umauc_lightning.training.batching import RowBatch
 
+_ROUNDING = 1e-6
+
 
 def bag_sizes(sizes: Any) -> list[int] | None:
     if sizes is None:
@@ -46,12 +48,12 @@ def prior_count(priors: list[float] | None, count: int) -> None:
 
 
 def priors_in_order(priors: list[float] | None) -> None:
-    if priors is not None and (rises := np.flatnonzero(np.diff(priors) > 0)).size:
+    if priors is not None and (rises := np.flatnonzero(np.diff(priors) > _ROUNDING)).size:
         bag = int(rises[0])
         raise InputError(
             f"The bags must be in order, from bag 0 with the most positives, but priors has {priors[bag]:g} for bag "
             f"{bag} and {priors[bag + 1]:g} for bag {bag + 1}. Number them by their priors: "
-            "order = priors.argsort(descending=True); bag, priors = order.argsort()[bag], priors[order]"
+            "order = (-priors).argsort(); bag, priors = order.argsort()[bag], priors[order]"
         )
 
 

@@ -94,11 +94,15 @@ class BagDataModule(LightningDataModule):
 
     def _shown_to(self, method: Method) -> tuple[Bags, Tensor]:
         """The training bags as ``method`` may see them, and (N,) each row's ``source`` there."""
-        return (self.bags, self.bags.source) if method.needs_copies or self._is_users_own else self.bags.anonymous()
+        return (self.bags, self.bags.source) if method.needs_copies else self.bags.anonymous()
 
     def for_every_bag(self, estimates: Tensor) -> list[float]:
         """From a figure for each training bag. A bag that was held out gets one between its neighbours'."""
         return np.interp(np.arange(self.bag_count), np.flatnonzero(self._is_trained_on), estimates.tolist()).tolist()
+
+    def setup(self, stage: str) -> None:
+        if stage == "validate" and self._is_users_own and self.trainer is not None:  # On the rows that a fit left out.
+            self._split(whole_bags=self.trainer.lightning_module.hparams.get("priors") is not None)
 
     def train_dataloader(self) -> Batches | Bursts:
         device, bags_per_step, sources = torch.device("cpu"), None, None

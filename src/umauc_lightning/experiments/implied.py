@@ -8,8 +8,8 @@ from umauc_lightning.errors import InputError
 from umauc_lightning.runs.identity import NAMED_AFTER_FILE, NATURAL_GROUPS, REVISION
 
 TABLE_FILE = "umauc_lightning.experiments.tables.from_file"
-_TABLES = (TABLE_FILE, "umauc_lightning.experiments.tables.natural")
-_WITHOUT_PIXELS = (*_TABLES, "umauc_lightning.simulation.gaussians.Gaussians")
+TABLES = (TABLE_FILE, "umauc_lightning.experiments.tables.natural")
+_WITHOUT_PIXELS = (*TABLES, "umauc_lightning.simulation.gaussians.Gaussians")
 _DRAWING = {"bag_size": None, "n": None, "m": 10, "prior": "uniform", "imbalance": "none"}  # With their defaults.
 CLOSED_FORM = ("additive", "group_regression")
 _TIMM = "umauc_lightning.networks.pretrained.Timm"
@@ -23,7 +23,7 @@ def add_implied(config: dict[str, Any], typed: Collection[str], built_in: Path) 
         raise InputError("search.* is the space that tuning searches. Add tune=label_free, or set method.* itself.")
     if config["bag_size"] is not None and "m" in typed:
         raise InputError("bag_size sets m. Give one of them, and n for the rows over all the bags.")
-    if source in _TABLES and config["dataset"].get("group") is not None:
+    if source in TABLES and config["dataset"].get("group") is not None:
         chosen = {key: config[key]["name"] if key in ("prior", "imbalance") else config[key] for key in _DRAWING}
         if drawing := [key for key, default in _DRAWING.items() if key in groups or chosen[key] != default]:
             raise InputError(f"With dataset.group the bags are the table's own, so `{drawing[0]}` cannot apply.")

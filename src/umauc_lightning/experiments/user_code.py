@@ -108,7 +108,7 @@ def _spec(module: str) -> ModuleSpec | None:
         return getattr(sys.modules[module], "__spec__", None)
     parent, _, name = module.rpartition(".")
     if not parent:
-        return find_spec(module)
+        return find_spec(module) if module.isidentifier() else None
     if not (folders := getattr(_spec(parent), "submodule_search_locations", None)):
         return None
     spec = PathFinder.find_spec(name, list(folders))

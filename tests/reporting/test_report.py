@@ -171,5 +171,5 @@ def test_each_recorded_variant_gives_its_rows_hash_of_settings():
     """So a row names every unusual setting that it ran with."""
     rows = {row.key.settings: row for row in read_ledger(ROOT / "results/runs.csv", [])}
     for settings, row in rows.items():
-        choices = [f"{name}={getattr(row.key, name)}" for name in ("dataset", "method", "backbone", "epochs")]
+        choices = [f"{name}={getattr(row.key, name)}" for name in ("dataset", "prior", "method", "backbone", "epochs")]
         assert settings_hash(plain_config([*choices, *row.variant.split()])) == settings, row

@@ -1,5 +1,7 @@
 """What a weak method is shown tells no label: not through held-out rows, a sample's index, or its copies."""
 
+import pkgutil
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,8 @@ from torch import nn
 from helpers import records, run_folders, train, umauc
 from umauc_lightning import BagDataModule, UmAUCModule
 from umauc_lightning.core import auc
-from umauc_lightning.experiments.configs import plain_config
+from umauc_lightning.experiments.configs import CONF_DIR, plain_config
+from umauc_lightning.experiments.implied import BUILT_IN_NEEDS
 from umauc_lightning.runs.identity import run_name, settings_hash
 
 QUICK = ["epochs=1", "backbone=linear"]
@@ -127,6 +130,12 @@ def test_only_a_run_whose_bags_were_revised_has_another_name_and_pool_than_befor
     before = config | {"revision": None}
     assert (run_name(config, "") != run_name(before, "")) == is_revised
     assert (settings_hash(config) != settings_hash(before)) == is_revised
+
+
+def test_the_list_of_what_each_built_in_method_needs_is_true():
+    configs = "".join(path.read_text() for path in (CONF_DIR / "method").iterdir())
+    methods = map(pkgutil.resolve_name, re.findall(r"_target_: (\S+)", configs))
+    assert {method.__name__: method.needs for method in methods if method.needs != "order"} == BUILT_IN_NEEDS
 
 
 @pytest.mark.parametrize(

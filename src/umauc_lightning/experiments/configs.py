@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.experiments.ignored_settings import refuse_ignored_settings
-from umauc_lightning.experiments.implied import add_implied, with_revision
+from umauc_lightning.experiments.implied import BUILT_IN_NEEDS, add_implied, with_revision
 from umauc_lightning.experiments.user_code import code_hashes, imported
 from umauc_lightning.runs.identity import CODE_HASH, SYNONYMS, override_key
 from umauc_lightning.simulation.store import default_data_dir
@@ -35,12 +35,15 @@ def to_plain(config: DictConfig) -> dict[str, Any]:
 
 def _identified(config: dict[str, Any]) -> dict[str, Any]:
     """With what else names a run. It imports the user's targets."""
-    config = _revised(config)
+    config = _revised(config, imports=True)
     return config | {CODE_HASH: hashes} if (hashes := code_hashes(config)) else config
 
 
-def _revised(config: dict[str, Any]) -> dict[str, Any]:
-    return with_revision(config, getattr(imported(str(config["method"].get("_target_"))), "needs", "order"))
+def _revised(config: dict[str, Any], imports: bool) -> dict[str, Any]:
+    target = str(config["method"].get("_target_"))
+    if target.startswith("umauc_lightning."):
+        return with_revision(config, BUILT_IN_NEEDS.get(target.rpartition(".")[2], "order"))
+    return with_revision(config, getattr(imported(target), "needs", "order") if imports else "order")
 
 
 def _resolved(config: DictConfig) -> dict[str, Any]:
@@ -100,5 +103,4 @@ def plain_config(overrides: Sequence[str]) -> dict[str, Any]:
 
 def recomposed(overrides: Sequence[str]) -> dict[str, Any]:
     """The same, for the overrides in a table of runs: it imports none of the user's targets."""
-    config = resolve_outside_job(compose_config(overrides), _resolved)
-    return _revised(config) if str(config["method"].get("_target_")).startswith("umauc_lightning.methods.") else config
+    return _revised(resolve_outside_job(compose_config(overrides), _resolved), imports=False)

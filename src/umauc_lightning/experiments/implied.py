@@ -14,6 +14,14 @@ _DRAWING = {"bag_size": None, "n": None, "m": 10, "prior": "uniform", "imbalance
 CLOSED_FORM = ("additive", "group_regression")
 _TIMM = "umauc_lightning.networks.pretrained.Timm"
 _REALISED_PRIORS = (NATURAL_GROUPS, "umauc_lightning.simulation.priors.NoPriors")
+# Reports name runs too, and importing the methods would cost them torch.
+BUILT_IN_NEEDS = {
+    "DLLP": "proportions",
+    "EasyLLP": "proportions",
+    "UmSSC": "priors",
+    "LLPVAT": "priors",
+    "Supervised": "labels",
+}
 
 
 def add_implied(config: dict[str, Any], typed: Collection[str], built_in: Path) -> None:

@@ -40,7 +40,7 @@ from umauc_lightning.pipeline.arguments import (
     require_valid_settings,
 )
 from umauc_lightning.pipeline.images import ImageChoices
-from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, NoUsableColumnError, prepare
+from umauc_lightning.pipeline.preparation import EXCLUDED, ColumnChoices, prepare
 from umauc_lightning.pipeline.prepared import Prepared
 from umauc_lightning.readers.image_files import ImagePaths
 from umauc_lightning.readers.prose import is_list_of_texts
@@ -76,6 +76,8 @@ class UmAUCRanker(BaseEstimator):
         text_model: a sentence-transformers model for the text, by its name on the hub or its folder.
         show_examples: put the highest and lowest texts and images in the summary and the report.
         groups_span: columns, such as the state, of which a group may hold several values and still be one group.
+        shifted: columns in which the rows to score may differ from training's, for a pipeline or a search that
+            cannot pass it to `decision_function`. It needs no new fit.
 
     Attributes:
         model_: the trained model, as `umauc_lightning.load` returns it.
@@ -111,6 +113,7 @@ class UmAUCRanker(BaseEstimator):
         text_model: str | os.PathLike[str] | None = None,
         show_examples: bool = False,
         groups_span: Any = None,
+        shifted: Any = None,
     ) -> None:
         self.method = method
         self.rates = rates
@@ -132,6 +135,7 @@ class UmAUCRanker(BaseEstimator):
         self.text_model = text_model
         self.show_examples = show_examples
         self.groups_span = groups_span
+        self.shifted = shifted
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, *, labels: Any = None, breakdowns: Any = None, weights: Any = None
@@ -158,17 +162,15 @@ class UmAUCRanker(BaseEstimator):
                 breakdowns=as_breakdowns(breakdowns, sample.rows[0].frame if isinstance(sample.rows, list) else ()),
                 weights=as_numbers("weights", weights, rows),
             )
-            try:
-                prepared = self.prepare(sample, text_columns)
-            except NoUsableColumnError:  # Better a doubtful model, with its warnings, than a failed grid search.
-                prepared = self.prepare(sample, text_columns, include_all=True)
+            # Better a doubtful model, with its warnings, than a failed grid search.
+            prepared = self.prepare(sample, text_columns, lenient=True)
             for message in [*self._column_warnings(prepared), *prepared.knowledge_warnings, *of_sizes(prepared.groups)]:
                 warnings.warn(message, stacklevel=2)
             if doubt := self.fit_prepared(prepared):
                 warnings.warn(doubt, stacklevel=2)
         return self
 
-    def prepare(self, sample: Sample, text_columns: Sequence[int] = (), include_all: bool = False) -> Prepared:
+    def prepare(self, sample: Sample, text_columns: Sequence[int] = (), lenient: bool = False) -> Prepared:
         """The first half of `fit`, for `umauc fit` too. Internal."""
         require_valid_settings(self.method, self.rates, self.epochs, self.random_state)
         choices = ColumnChoices(
@@ -178,7 +180,8 @@ class UmAUCRanker(BaseEstimator):
             numeric=as_list(self.numeric),
             text=[*as_list(self.text), *text_columns],
             text_model=None if self.text_model is None else os.fspath(self.text_model),
-            include_all=include_all or not self.screen_columns,
+            include_all=not self.screen_columns,
+            lenient=lenient,
             groups_span=as_list(self.groups_span),
         )
         weights = None if self.backbone_weights is None else Path(self.backbone_weights)
@@ -338,7 +341,7 @@ class UmAUCRanker(BaseEstimator):
         return X if names is None else pd.DataFrame(X, columns=names).infer_objects()
 
     def _with_settings(self, stated: dict[str, Any]) -> dict[str, Any]:
-        return {"missing": self.missing, "dates": self.dates} | stated
+        return {"shifted": self.shifted, "missing": self.missing, "dates": self.dates} | stated
 
     def _column_warnings(self, prepared: Prepared) -> list[str]:
         if not self.screen_columns:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from helpers import umauc
-from umauc_lightning import UmAUCRanker
+from umauc_lightning import InputError, UmAUCRanker
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = 1_200
@@ -82,10 +82,14 @@ def test_examples_come_back_when_asked_for():
             assert (example in page, "--show-examples" in page) == (asked, not asked)
 
 
+GIVEN_NAMES = ["Amy", "Brian", "Carlos", "Diane", "Fatima", "Ivan", "Kevin", "Megan", "Olga", "Pierre"]
+GIVEN_NAMES += [(one + other).title() for one in SYLLABLES for other in SYLLABLES[:4]]
 IDENTIFIERS = {
     "made-up names": lambda rng: f"{word(rng)} {word(rng)}",
     "surname first": lambda rng: f"{word(rng).upper()}, {word(rng).upper()}",
     "lower case": lambda rng: f"{rng.choice(['maria', 'josé', 'wei', 'olga', 'omar'])} {word(rng).lower()}",
+    "made-up, in lower case": lambda rng: f"{word(rng)} {word(rng)}".lower(),
+    "given names": lambda rng: rng.choice(GIVEN_NAMES),
     "chinese": lambda rng: rng.choice(list("王李张刘陈")) + "".join(rng.choice(list("伟芳娜敏静丽强磊"), 2)),
     "email": lambda rng: f"{word(rng)}@example.org",
     "phone": lambda rng: f"({rng.integers(200, 999)}) 555-{rng.integers(10_000):04}",
@@ -133,6 +137,32 @@ def test_people_are_counted_by_the_id_or_by_a_column_that_fixes_their_age(settin
     found = prepared(table if "id_column" in settings else table.assign(age=20 + PERSON % 60), **settings)
     assert "x" not in [one.name for one in found.encoder.features]
     assert feature(found, "disease").levels == ["gout"]
+
+
+@pytest.mark.parametrize("header", ["child name", "Name of holder", "username", "nickname", "guardian"])
+def test_any_name_is_somebodys_unless_its_header_says_what_else(header):
+    words = of_each(word, np.arange(ROWS) % 40)
+    assert list(prepared(TRAITS.assign(**{header: words}, store_name=RNG.permutation(words))).left_out) == [header]
+
+
+def test_rows_of_one_group_age_and_sex_count_as_one_person():
+    ranker, county = UmAUCRanker(), PERSON % 8
+    table = TRAITS.assign(
+        age_years=np.where(PERSON > 590, 99, 20 + PERSON % 61),
+        sex=PERSON % 3 == 0,
+        x=np.where(PERSON < 20, of_each(word), "Other"),
+        disease=np.where(PERSON < 3, "kuru", "gout"),
+    )
+    found = ranker.prepare(ranker._sample(table, county, None))
+    assert (feature(found, "x").levels, feature(found, "disease").levels) == (["other"], ["gout"])
+    assert feature(found, "age_years").far_values == [99]
+
+
+def test_identifiers_stay_out_when_screening_would_leave_nothing():
+    table = pd.DataFrame({"clinics": COUNTY * 1.5, "phone": of_each(IDENTIFIERS["whole number"])})
+    assert list(UmAUCRanker("umauc", epochs=1).fit(table, COUNTY).left_out_) == ["phone"]
+    with pytest.raises(InputError, match="No column is left"):
+        UmAUCRanker().fit(table[["phone"]], COUNTY)
 
 
 def test_a_group_that_is_a_patient_is_one_person():

@@ -70,14 +70,16 @@ class Feature:
             return cls(column.name, column.kind, levels=_common_levels(column, people))
         is_known = np.isfinite(column.values)
         known, people = (column.values[is_known], people.among(is_known)) if is_known.any() else (np.zeros(1), People())
+        order = np.argsort(known)  # Quantiles of sorted values are quick.
+        known, people = known[order], people.among(order)
         distinct, codes = np.unique(known, return_inverse=True)
         if len(distinct) > _MOST_ON_A_SCALE:
             people = _with_precise_values(people, distinct, codes, column.kind)
         holders = people.count(codes)
         far = far_values(distinct, np.bincount(codes), holders)
         is_usual = ~np.isin(known, far)
-        knots = _knots(known[is_usual], people.among(is_usual), shared=distinct[holders >= FEWEST_PEOPLE])
-        usual = np.sort(known[is_usual])
+        usual = known[is_usual]
+        knots = _knots(usual, people.among(is_usual), shared=distinct[holders >= FEWEST_PEOPLE])
         below = (np.searchsorted(usual, knots) + np.searchsorted(usual, knots, "right")) / (2 * len(usual))
         tamed = usual.clip(knots[0], knots[-1])
         low, high = np.quantile(tamed, [0.001, 0.999], method="nearest")

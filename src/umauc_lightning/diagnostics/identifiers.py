@@ -5,6 +5,7 @@ Headers help, but may be in any language or say nothing, so the cells are judged
 
 import re
 from collections.abc import Collection
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -19,23 +20,24 @@ from umauc_lightning.readers.prose import is_prose
 from umauc_lightning.readers.text import NO_NUMBER, as_text, fold_distinct
 
 _SUBJECTS = word_set("patient person respondent participant paciente")
+_NUMBERED = _SUBJECTS | word_set("subject chart record")
 _SOMEONE = _SUBJECTS | word_set(
-    """customer client member student pupil employee user voter applicant mother father parent spouse doctor physician
-    agent owner cliente kunde"""
+    """customer client member student pupil employee user voter applicant mother father parent spouse guardian child
+    doctor physician gp nurse teacher driver caller author agent owner cliente kunde"""
 )
 _OF_SOMEONE = _SOMEONE | word_set(
-    """pat pt subject household hh family contact record case chart medical account card passport license licence
+    """pat pt subject subj household hh family contact record case chart medical account card passport license licence
     insurance policy national social security nhs full first last middle given maiden completo complet"""
 )
 _FILLERS = word_set("of de du del home work")
 _NAME = word_set(
-    """name surname forename firstname lastname fullname fname lname vorname nachname nom prenom nombre apellido
-    apellidos nome cognome sobrenome naam navn namn imie nazwisko имя фамилия фио 姓名 氏名 名前 이름 성명 الاسم"""
+    """name alias nom prenom nombre apellido apellidos nome cognome sobrenome naam navn namn imie nazwisko
+    имя фамилия фио 姓名 氏名 名前 이름 성명 الاسم"""
 )
 _CONTACT = word_set(
-    """phone telephone tel mobile fax email mail address street telefon telefono telefone adresse anschrift strasse
-    direccion endereco indirizzo adres телефон адрес 电话 地址 電話番号 住所 전화번호 주소 mrn ssn dni cpf nino iban
-    uuid guid pid hhid patid caseid patientid personid userid"""
+    """phone telephone tel mobile handy fax email mail address street telefon telefono telefone adresse anschrift
+    strasse direccion endereco indirizzo adres телефон адрес 电话 地址 電話番号 住所 전화번호 주소 mrn ssn dni cpf nino
+    iban uuid guid pid hhid patid subjid usubjid caseid patientid personid userid"""
 )
 _ID = word_set("id key index no nr num number nummer numero номер 编号 番号 unnamed")
 # Many-levelled traits and large amounts, whose cells can look like names or record numbers.
@@ -43,6 +45,10 @@ _TRAITS = word_set(
     """occupation occ job title role profession position industry sector soc isco naics route line origin destination
     diagnosis icd procedure drug product item brand model make vehicle car breed species course major department school
     zip postcode clinic company employer team station neighborhood neighbourhood area city town country language
+    county state province region district ward place site store shop branch hospital facility plan program programme
+    service test event campaign channel class group day month common scientific condition disease medication
+    medicine treatment manufacturer mfr vendor supplier firm bank org organisation organization agency college
+    university airport airline carrier party
     category type income salary wage earnings price cost amount value balance revenue sales turnover assets loan total
     count population time timestamp date"""
 )
@@ -65,7 +71,7 @@ _FIXES = 0.8  # Cohen's κ.
 
 
 def find_identifiers(
-    cells: pd.DataFrame, id_column: str | None, declared: Collection[str], included: Collection[str]
+    cells: pd.DataFrame, group: np.ndarray, id_column: str | None, declared: Collection[str], included: Collection[str]
 ) -> tuple[dict[str, str], People]:
     """By name, the reason to leave each out; and the people that they tell apart.
 
@@ -77,7 +83,8 @@ def find_identifiers(
     found = {name: kind for name, text in texts.items() if (kind := _kind_of_identifier(text.dropna(), name))}
     many = [name for name, text in texts.items() if text.nunique() >= _SEVERAL and name not in included]
     keys = {name for name in many if name in found} | _fixing_age_and_sex(sample, many) | ({id_column} - {None})
-    people = People([key for name in keys if (key := _key(cells[name])).max() + 1 < len(cells)])
+    repeating = [key for name in keys if (key := _key(cells[name])).max() + 1 < len(cells)]
+    people = People(repeating, _lookalikes(cells, group))
     found |= {name: "an id" for name in many if name not in found and _numbers_the_people(cells[name], people)}
     return {name: f"it looks like {kind}" for name, kind in found.items()}, people
 
@@ -133,8 +140,9 @@ def _kind_of_identifier(text: pd.Series, name: str) -> str | None:
 def _kind_by_header(words: list[str], is_number: bool, is_unique: bool) -> str | None:
     said = set(words) - _OF_SOMEONE - _FILLERS
     if not said:
-        return "an id" if words and (_SUBJECTS if is_number else _SOMEONE).issuperset(words) else None
-    if said <= _NAME and not is_number:
+        return "an id" if words and (_NUMBERED if is_number else _SOMEONE).issuperset(words) else None
+    is_name = said & _NAME or any(word.endswith("name") for word in said)
+    if is_name and not is_number and not any(word.removesuffix("name") in _TRAITS for word in said):
         return "a name"
     if said & _CONTACT and said <= _CONTACT | _ID:
         return "a contact detail or a record number"
@@ -177,12 +185,24 @@ def _are_addresses(cells: pd.Series) -> bool:
     return bool(names_a_street.mean() > 0.5 or (has_streets and is_capitalised.mean() > 0.8))
 
 
+def _columns_of(words: frozenset[str], cells: pd.DataFrame) -> list[str]:
+    return [name for name in cells.columns if not words.isdisjoint(header_words(name))]
+
+
+def _lookalikes(cells: pd.DataFrame, group: np.ndarray) -> list[np.ndarray]:
+    """Where nothing says who is who, rows of one group, age and sex may still be one person's."""
+    ages = [_key(cells[name]) for name in _columns_of(_AGE, cells) if cells[name].nunique() >= _SEVERAL]
+    sexes = [_key(cells[name]) for name in _columns_of(_SEX, cells)] if ages else []
+    return [reduce(_paired, [group, age, *sexes]) for age in ages]
+
+
+def _paired(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return pd.factorize(codes.astype(np.int64) * (others.max() + 1) + others)[0]
+
+
 def _fixing_age_and_sex(sample: pd.DataFrame, names: list[str]) -> set[str]:
     """Whatever it is called and however it looks, a column whose repeats agree in these stands for a person."""
-    ages, sexes = (
-        [pd.factorize(sample[name])[0] + 1 for name in sample if words.issuperset(header_words(name)[-1:] or [""])]
-        for words in (_AGE, _SEX)
-    )
+    ages, sexes = ([pd.factorize(sample[name])[0] + 1 for name in _columns_of(of, sample)] for of in (_AGE, _SEX))
     fixing = set()
     for name in names if ages else ():
         key, count = _key(sample[name]), _filled(sample[name]).nunique()

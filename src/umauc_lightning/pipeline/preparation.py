@@ -33,7 +33,10 @@ _BYTES_PER_TEXT = 5_000
 
 @dataclass(frozen=True)
 class ColumnChoices:
-    """Columns by name, or by position from 0. Screening only warns of those that are included."""
+    """Columns by name, or by position from 0. Screening only warns of those that are included.
+
+    If screening would leave no column, a ``lenient`` choice uses all but the identifiers and a survey's design.
+    """
 
     exclude: Sequence[str | int] = ()
     include: Sequence[str | int] = ()
@@ -42,11 +45,8 @@ class ColumnChoices:
     text: Sequence[str | int] = ()
     text_model: str | None = None
     include_all: bool = False
+    lenient: bool = False
     groups_span: Sequence[str | int] = ()
-
-
-class NoUsableColumnError(InputError):
-    pass
 
 
 def prepare(sample: Sample, choices: ColumnChoices, image_choices: ImageChoices) -> Prepared:
@@ -58,7 +58,7 @@ def prepare(sample: Sample, choices: ColumnChoices, image_choices: ImageChoices)
             raise InputError("--backbone and --image-size are for images, and this is a table.")
         prepared = _prepare_table(sample.rows, sample, choices)
     else:
-        if given := [name for name, value in vars(choices).items() if value and name != "include_all"]:
+        if given := [name for name, value in vars(choices).items() if value and not isinstance(value, bool)]:
             raise InputError(f"Images have no columns for --{given[0].replace('_', '-')} to apply to.")
         prepared = prepare_images(sample.rows, sample.groups, image_choices)
     return replace(
@@ -87,17 +87,18 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
         regions = cells.drop(columns=_resolve(first, choices.groups_span), errors="ignore")
         warnings = check_namesakes(regions, sample.groups, sample.group_columns)
     # Excluded columns still tell who is who.
-    identifiers, people = find_identifiers(cells, id_column, {*kinds["numeric"], *kinds["text"]}, included)
+    identifiers, people = find_identifiers(cells, group, id_column, {*kinds["numeric"], *kinds["text"]}, included)
     if names_people(sample.groups.header or " ".join(sample.group_columns)):
-        people = People([*people.keys, group])
+        people = replace(people, keys=[*people.keys, group])
     objections = find_design_columns(cells[names]) | identifiers
     forced = set(names if choices.include_all else included)
     # Unread, since a phone number need not be readable as anything.
     left_out = {name: objections[name] for name in names if name in objections and name not in forced}
     columns, conventions = read_columns(parts, [name for name in names if name not in left_out], *kinds.values())
-    kept = []
-    for column in columns:
-        finding = screen(column, group)
+    findings, kept = [screen(column, group) for column in columns], []
+    if choices.lenient and not forced and all(finding.objection for finding in findings):
+        forced = {column.name for column in columns}
+    for column, finding in zip(columns, findings, strict=True):
         objection = objections.get(column.name) or finding.objection or _objection_to_levels(column, people)
         if objection and column.name not in forced:
             left_out[column.name] = objection
@@ -112,7 +113,7 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
         warnings.append(f"The rows are not weighted. To weight them by {weights}, pass --weight.")
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
-        raise NoUsableColumnError(f"No column is left to learn from.{reasons}")
+        raise InputError(f"No column is left to learn from.{reasons}")
     texts = [column for column in kept if column.kind == "text"]
     if choices.text_model is not None and not texts:
         raise InputError("--text-model has no column of free text to read. Name one with --text COLUMN.")

@@ -1,14 +1,20 @@
 """Scoring stops at a column that is not what it was in training, and at nothing else."""
 
+import copy
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
 from helpers import ROOT, assert_refused, umauc
 from umauc_lightning import InputError, UmAUCRanker, load
+from umauc_lightning.data.new_rows import NewRows
+from umauc_lightning.data.table_encoder import TableEncoder
+from umauc_lightning.readers.columns import read_columns
+from umauc_lightning.readers.table import as_table
 
 
 def world(seed):
@@ -66,6 +72,7 @@ CHANGES = {
     "a unit 2.2 times as large": ("weight", lambda kg: kg / 2.2046, "unit"),
     "months": ("age", lambda years: years * 12, "unit"),
     "dozens": ("age", lambda years: (years / 12).round(), "Check|unit"),
+    "another sign": ("weight", lambda kg: -kg, "unit"),
     "metres": ("height", lambda cm: cm / 100, "unit"),
     "empty": ("weight", lambda kg: kg * np.nan, "no value"),
     "empty category": ("smoker", lambda _: "", "no value"),
@@ -179,3 +186,18 @@ def test_a_model_of_an_earlier_release_is_guarded_too(folder, example):
     for changed in (new[:20].assign(age=new["age"] * 12), new[:1].assign(age=999), new[:20].assign(age=np.nan)):
         with pytest.raises(InputError, match="shifted="):
             model.decision_function(changed)
+
+
+def test_a_pipeline_is_told_of_a_shift_by_a_setting(ranker):
+    pipeline, children = make_pipeline(copy.copy(ranker)), TWENTY.assign(age=np.arange(20) % 15)
+    with pytest.raises(InputError, match="shifted="):
+        pipeline.decision_function(children)
+    with pytest.warns(UserWarning, match="'age'"):
+        assert len(pipeline.set_params(umaucranker__shifted="age").decision_function(children)) == 20
+
+
+def test_percent_signs_mean_the_same_in_every_chunk():
+    table = as_table(pd.DataFrame({"ratio": np.linspace(0.02, 1.2, 100)}))
+    new = NewRows(TableEncoder.fit(table, read_columns([table], ["ratio"])[0])[0])
+    first, last = (new.encode(as_table(pd.DataFrame({"ratio": cells}))) for cells in (["90%", "5%"], ["5%"]))
+    assert first[1].tolist() == last[0].tolist()

@@ -97,6 +97,12 @@ def test_a_stated_id_finds_people_whose_values_have_changed(varied):
     assert_refused(evaluate(varied, FRESH, "--id=nobody"), "no column 'nobody'")
 
 
+def test_known_ids_with_other_values_get_no_green_light(varied):
+    found = result(varied, LEARNT[50:].assign(age=LEARNT["age"] + 1))
+    assert found["may_be_learnt"]
+    assert "--id 'person'" in found["warnings"][-1]
+
+
 def test_a_search_of_all_rows_or_ids_finds_mostly_false_ones(tmp_path):
     model = load(fitted(tmp_path / "model", "age", "bmi", "job"))
     grid = itertools.product(range(18, 90), np.arange(19, 35, 1 / 32), "klmnopqrst")

@@ -124,13 +124,18 @@ def _find_learnt(model: Model, rows: pd.DataFrame, trust_ids: bool) -> tuple[np.
         is_learnt = learnt.find(rows["key"].tolist(), rows.get("id"), trust_ids)
         if learnt.needs_ids and not (learnt.id_column and "id" in rows):
             doubt = "Too many people are alike in every column: pass --id to both `umauc fit` and `umauc evaluate`."
+        elif not trust_ids and "id" in rows and learnt.knows_many(rows["id"][~is_learnt].unique()):
+            doubt = (
+                "It knows many of their ids, but not their values. If they are the same people, pass --id "
+                f"{learnt.id_column!r}. If the ids only happen to agree, rename that column."
+            )
         elif trust_ids and not learnt.id_column:
             log.warning("The model was fitted without ids, so it knows its rows by their values alone.")
     elif model.label_count:
-        doubt = "An earlier release fitted it: fit it again."
+        doubt = "An earlier release fitted it. Fit it again, and `umauc evaluate` will leave them out."
     if is_learnt.any():
         log.warning("%s rows are left out, as the model learnt from their outcomes.", f"{is_learnt.sum():,}")
-    elif doubt:
+    if doubt and not is_learnt.all():
         log.warning(
             "Warning: The model learnt from %s true outcomes, and cannot tell whose. The figures are too good unless "
             "these rows are other ones. %s",

@@ -128,6 +128,13 @@ class LearntRows:
             learnt |= stand_out(by_id, id_error)
         return learnt
 
+    def knows_many(self, ids: Sequence[str]) -> bool:
+        """Whether more of these ids are those of learnt rows than chance would bring, unless they count up from 1."""
+        numbers = {re.sub(r"\D", "", text).lstrip("0") for text in ids}
+        if self.ids is None or numbers <= {"", *map(str, range(len(ids) + 1))}:
+            return False
+        return is_beyond_chance(int(self.ids.match(_keys_of_ids(ids)).sum()), len(ids), self.ids.error)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -37,6 +37,7 @@ class NewRows:
         self._tallies = list(map(Tally, encoder.features, profiles))
         self._last: Table | None = None
         self._notations: dict[str, str] = {}  # By column: its cells' unit, or their order of day and month.
+        self._percent_factors: dict[str, int] = {}
 
     def encode(self, table: Table) -> Tensor:
         """(N, D) rows. What an earlier chunk showed of the notation holds for this one."""
@@ -60,7 +61,7 @@ class NewRows:
                 numbers = self._read(feature, names[feature.name], table)
                 table = table.written(seen_dates=table.conventions.seen_dates or numbers.day_order)
                 tally.names_new_unit |= numbers.unit not in ("", feature.unit)
-                columns.append(_in_training_units(numbers, feature, table))
+                columns.append(self._in_training_units(numbers, feature, table))
                 rows[:, span] = feature.transform(columns[-1])
         for tally, values, span in zip(self._tallies, columns, encoder.spans(), strict=True):
             tally.add(values, rows[:, span])
@@ -93,6 +94,26 @@ class NewRows:
             )
         return numbers
 
+    def _in_training_units(self, numbers: Numbers, feature: Feature, table: Table) -> np.ndarray:
+        """12% is 12 to a column that was trained on values such as 12, and 0.12 otherwise."""
+        if numbers.unit and feature.unit not in (numbers.unit, "plain", "fraction"):
+            raise InputError(
+                f"{table.source}: the column {feature.name!r} is in {numbers.unit!r}, and was in {feature.unit!r} in "
+                "training. Convert it."
+            )
+        if feature.unit == "plain" and numbers.percent.any():
+            # Fractions that pass 1 count as plain too. Beside them, 66 for 66% would be far too large.
+            too_large = 100 * np.nanmean(np.abs(numbers.values)) > 10 * (abs(feature.centre) + feature.scale)
+            factor = self._percent_factors.setdefault(feature.name, 1 if too_large else 100)
+            return np.where(numbers.percent, factor * numbers.values, numbers.values)
+        far_out = np.abs(numbers.values) > max(1, abs(feature.centre) + CLIP * feature.scale)
+        if feature.unit == "percent" and (far_out & ~numbers.percent).any():
+            raise InputError(
+                f"{table.source}: the column {feature.name!r} had % signs in training, and here has large values "
+                "without. Write 12% or 0.12, not 12."
+            )
+        return numbers.values
+
     def _match(self, table: Table) -> dict[str, str]:
         """The table's name for each feature."""
         features, width = self.encoder.features, self.encoder.headerless_width
@@ -108,23 +129,3 @@ class NewRows:
 
 def _is_position(column: object, table: Table) -> bool:
     return isinstance(column, Integral) and not isinstance(column, bool) and 0 <= int(column) < table.frame.shape[1]
-
-
-def _in_training_units(numbers: Numbers, feature: Feature, table: Table) -> np.ndarray:
-    """12% is 12 to a column that was trained on values such as 12, and 0.12 otherwise."""
-    if numbers.unit and feature.unit not in (numbers.unit, "plain", "fraction"):
-        raise InputError(
-            f"{table.source}: the column {feature.name!r} is in {numbers.unit!r}, and was in {feature.unit!r} in "
-            "training. Convert it."
-        )
-    if feature.unit == "plain" and numbers.percent.any():
-        # Fractions that pass 1 count as plain too. Beside them, 66 for 66% would be far too large.
-        too_large = 100 * np.nanmean(np.abs(numbers.values)) > 10 * (abs(feature.centre) + feature.scale)
-        return np.where(numbers.percent & ~too_large, 100 * numbers.values, numbers.values)
-    far_out = np.abs(numbers.values) > max(1, abs(feature.centre) + CLIP * feature.scale)
-    if feature.unit == "percent" and (far_out & ~numbers.percent).any():
-        raise InputError(
-            f"{table.source}: the column {feature.name!r} had % signs in training, and here has large values "
-            "without. Write 12% or 0.12, not 12."
-        )
-    return numbers.values

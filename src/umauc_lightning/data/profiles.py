@@ -115,7 +115,8 @@ class Profile:
             marks[UNSEEN] = np.where(is_empty, np.nan, ~inputs.any(1))
         elif self.usual is not None:
             has_none = is_empty | np.isin(values, feature.far_values) | (self.has_zeros & (values == 0))
-            magnitudes = values if feature.kind == "date" else np.abs(values)
+            is_signed = feature.kind == "number" and feature.knots[0] < 0  # Elsewhere, below zero is too small.
+            magnitudes = np.abs(values) if is_signed else values
             marks[SMALL] = np.where(has_none, np.nan, magnitudes < self.usual[0])
             marks[LARGE] = np.where(has_none, np.nan, magnitudes > self.usual[1])
         return marks
@@ -178,13 +179,11 @@ class Tally:
 
 def _highest_rate(cells: np.ndarray, group: np.ndarray) -> float:
     """Each group counts with a lower bound on its rate, or the luckiest of many small ones would decide."""
-    could = np.isfinite(cells)
-    marked, rows = np.bincount(group[could], cells[could]), np.bincount(group[could])
-    some = marked > 0
-    groups = max(int(np.count_nonzero(rows)), 1)
-    bounds = betaincinv(marked[some], (rows - marked + 1)[some], 0.5 / groups)
-    overall = float((marked.sum() + 1) / (rows.sum() + 2))
-    return math.ceil(1e4 * max(_LEAST_RATE, overall, float(bounds.max(initial=0)))) / 1e4
+    marked, rows = np.bincount(group, cells == 1), np.bincount(group, np.isfinite(cells))
+    least = max(_LEAST_RATE, float((marked.sum() + 1) / (rows.sum() + 2)))
+    above, groups = marked > least * rows, max(int(np.count_nonzero(rows)), 1)
+    bounds = betaincinv(marked[above], (rows - marked + 1)[above], 0.5 / groups)
+    return math.ceil(1e4 * float(bounds.max(initial=least))) / 1e4
 
 
 def _reaches(rising: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def fit(
     ] = None,
     where: Annotated[list[str] | None, Option(help="COLUMN=VALUE: the order's rows to use. Repeatable.")] = None,
     as_is: Annotated[
-        bool, Option("--as-is", help="Use order values that look like counts or codes, or belie their header.")
+        bool, Option("--as-is", help="Use order values that look like counts or codes, or belie the other flags.")
     ] = False,
     label: Annotated[str | None, Option(help="The column of true outcomes, which may be empty in most rows.")] = None,
     positive: Annotated[str | None, Option(help="The outcome that counts as positive.")] = None,

@@ -1,5 +1,6 @@
 """Groups that are really several: counties of one name in two states."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ import pandas as pd
 from umauc_lightning.data.sample import Groups
 from umauc_lightning.diagnostics.headers import header_words, word_set
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.readers.text import NO_NUMBER, as_text, fold_distinct
+from umauc_lightning.readers.text import NO_NUMBER, fold_distinct
 
 _REGIONS = word_set(
     """state st statefp statefip statecode statename stateabb stusps stabbr province prov region territory country
@@ -18,6 +19,10 @@ _REGIONS = word_set(
     lan fylke wojewodztwo kraj il provinsi область регион край 省 省份 州 都道府県 県 시도"""
 )
 _PLACES = _REGIONS | word_set("parish borough city town township village commune municipio gemeinde ward tract")
+_TRAITS = word_set(
+    """sex gender male female men women boy boys girl girls m f yes no y n true false race ethnicity language religion
+    urban rural metro nonmetro public private type group category sector status mode wave year round month season"""
+)
 _QUALIFIERS = word_set("name code id abbr abbrev abbreviation fips of residence home us de nom nombre codigo")
 _MOST_ROWS_TO_SIFT, _FEWEST_ROWS_IN_A_PART, _LEAST_SHARE_OF_A_PART = 5_000, 5, 0.2
 # The least share of the groups with one value: of a region among places, of a region, and of any other column.
@@ -28,15 +33,16 @@ _EVEN_SIZES, _DOUBLE = 0.3, 1.7  # A coefficient of variation, and a ratio to th
 def check_namesakes(cells: pd.DataFrame, groups: Groups, key: Sequence[str]) -> list[str]:
     """Looks for columns that have one value in most groups and several in a few. ``key`` names the groups' columns.
 
-    Stops if such a column is a region, by its header or since those groups alone are of double size. Otherwise it may
-    as well be a trait, as sex is where most schools are for one, and the result is a warning.
+    Stops if such a column is a region: by its header; since those groups alone are of double size; or since it sorts
+    the groups into sets, and is no known trait, as sex is where most schools are for one. The rest get a warning.
     """
     warnings, are_places = [], not _PLACES.isdisjoint(header_words(groups.header or " ".join(key)))
     for name in cells.columns:
         if cells[name].iloc[:_MOST_ROWS_TO_SIFT].nunique() > len(groups.names):
             continue
         split, is_whole = _split_groups(cells[name], groups)
-        is_region = bool(said := set(header_words(name)) - _QUALIFIERS) and said <= _REGIONS
+        said = set(header_words(name))
+        is_region = set() < said - _QUALIFIERS <= _REGIONS
         if not len(split) or is_whole.mean() < (_NEARLY_ALL if not is_region else _SOME if are_places else _MOST):
             continue
         usual = groups.sizes[is_whole]
@@ -49,9 +55,13 @@ def check_namesakes(cells: pd.DataFrame, groups: Groups, key: Sequence[str]) -> 
             f"where others have one. If they are namesakes, each needs a rate of its own: {remedy}. If each is "
             f"really one group, pass --groups-span {name!r}."
         )
-        if is_region or are_double:
+        values = set(fold_distinct(cells[name])[1]) - NO_NUMBER
+        is_text = not any(re.search(r"\d", value) for value in values)
+        are_names = (is_text or said & {"code", "id", "fips"}) and _TRAITS.isdisjoint(said | values)
+        makes_sets = (2 if are_places else 3) <= len(values) <= len(groups.names) / 2
+        if is_region or are_double or (are_names and makes_sets):
             raise InputError(problem)
-        if not as_text(cells[name].iloc[:_MOST_ROWS_TO_SIFT]).str.contains(r"\d").any():
+        if is_text:
             warnings.append(problem)
     return warnings
 

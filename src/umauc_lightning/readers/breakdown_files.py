@@ -36,7 +36,7 @@ def _rates(table: Table, others: list[str], order: Order, group_rates: np.ndarra
         wanted = "one column of rates, or counts and totals under the names that --by and --of give"
         raise InputError(f"{table.source} must have {wanted}; it has {listing(measures) or 'no numbers'}.")
     values = read_rates(table, name := candidates[0])
-    of: float | str = min(stated_totals(table, name, with_title=not totals), default=0)
+    of: float | str = min(stated_totals(table, name, with_captions=not totals), default=0)
     if not of and totals and (chosen or not order.by):
         of = totals[0]
     elif not of and order.of and order.of.isdigit() and group_rates is not None:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -37,22 +38,35 @@ class Join:
     def matches(self) -> int:
         return len(set(self.group) - {-1})
 
+    @property
+    def is_shortlist(self) -> bool:
+        """Whether it holds names, nearly all of which are groups, as a top ten does."""
+        return self.matches > max(2, _RIVAL_SHARE * len(set(self.names) - {""})) and not is_readable(self.names).any()
+
 
 def with_blocks_named(table: Table) -> Table:
     """A name that stands only on the first row of its block, as in a merged cell, holds for the rows below it."""
     text = table.frame.iloc[:, :_LEADING_COLUMNS].apply(as_text).replace(['"', "〃"], "")
     recurs, measures = text.nunique() <= max(3, len(text) / 2), text.apply(is_measure)
     plain = measures & np.array([_holds_numbers(table, name) for name in text])  # Not ages such as 18-24.
-    filled = (text != "").to_numpy(bool)
-    is_label, is_name = filled & (recurs & ~plain).to_numpy(bool), filled & ~(recurs | measures).to_numpy(bool)
+    has_label, has_name = (text != "") & (recurs & ~plain), (text != "") & ~(recurs | measures)
+    ends_region = text.apply(_ends_of_regions) & ~measures
     for index, (name, cells) in enumerate(text.items()):
         blank, named = cells == "", cells[cells != ""].to_numpy()
         if not blank.any() or (named[1:] == named[:-1]).sum() >= 0.3 * len(named):  # A column that repeats itself.
             continue
-        if blank.mean() < 0.4:  # Few blocks, or subtotals. A block's rows have labels that recur, and no name.
-            blank &= is_label[:, index + 1 :].any(axis=1) & ~is_name[:, index + 1 :].any(axis=1)
+        if blank.mean() < 0.4:  # Few blocks, or subtotals, which stand at an end of their region and have no label.
+            is_subtotal = ends_region.iloc[:, :index].any(axis=1) | (text.index == text.index[-1])
+            blank &= (has_label.iloc[:, index + 1 :].any(axis=1) | ~is_subtotal) & ~has_name.iloc[:, index:].any(axis=1)
         table = replace(table, frame=table.frame.assign(**{name: cells.mask(blank).ffill().fillna("")}))
     return table
+
+
+def _ends_of_regions(cells: pd.Series) -> pd.Series:
+    """The first and last row of each run of one value. Years are no regions, and nor are labels such as Total."""
+    runs = cells.mask(cells == "").ffill().fillna("")
+    are_regions = not _WHOLE.match(runs.mode()[0]) and "year" not in words(cells.name)
+    return ((runs != runs.shift(1, fill_value="")) | (runs != runs.shift(-1, fill_value=""))) & are_regions
 
 
 def with_packed_parts(table: Table) -> Table:
@@ -60,7 +74,13 @@ def with_packed_parts(table: Table) -> Table:
     parts: dict[str, pd.Series] = {}
     for name in table.frame.columns[:_LEADING_COLUMNS]:
         text = as_text(table.frame[name]).astype(object)
-        if text.str.contains(_BETWEEN_PARTS).mean() > 0.5 and is_readable(bare_rates(text.head(50))).mean() <= 0.5:
+        if is_readable(bare_rates(text.head(50))).mean() > 0.5:
+            continue
+        stems = text.str.extract(f"^(.*?(?:{_BETWEEN_PARTS}))", expand=False)
+        is_packed, is_bare = stems.notna(), stems.isna() & (text != "")
+        if text[is_bare].nunique() < stems.nunique() and is_bare.shift(-1)[is_packed].mean() > 0.5:
+            text = parts[name] = text.mask(is_bare, stems.ffill().fillna("") + text)  # Women, below Ash: Men.
+        if name in parts or is_packed.mean() > 0.5:
             split = text.str.split(_BETWEEN_PARTS, regex=True, expand=True, n=9)
             titles = re.sub(r"\\.*", "", name).split(",")  # Eurostat's header: freq,unit,geo\TIME_PERIOD.
             titles = titles if len(titles) == split.shape[1] else [f"{name} {index + 1}" for index in split]
@@ -107,21 +127,25 @@ def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures:
         return index < _LEADING_COLUMNS and not MEASURE_WORDS & words(name)
 
     free = [name for index, name in enumerate(columns) if name not in measures and may_be_key(index, name)] or columns
+    # Of two tables side by side, the values belong to the nearest groups on their left.
+    left = [name for name in reversed(columns[: columns.index(measures[0]) if measures else -1]) if name in free]
     joins = [join_on(table, [name], groups) for name in free]
     if len(key) > 1:
         parts = [list({group.split(", ")[index] for group in groups}) for index in range(len(key))]
-        chosen = [_column_like(table, free, name, part) for name, part in zip(key, parts, strict=True)]
+        chosen = [_column_like(table, left + free, name, part) for name, part in zip(key, parts, strict=True)]
         joins.insert(0, join_on(table, chosen, groups))
     joins.sort(key=lambda join: (-join.matches, is_index(table, join.columns[0])))
-    rivals = [join for join in joins if join.matches >= _RIVAL_SHARE * joins[0].matches]
-    namesake = [join for join in rivals if list(map(column_key, join.columns)) == own_names]
+    enough = _RIVAL_SHARE * joins[0].matches
+    rivals = [join for join in joins if join.matches >= enough or join.is_shortlist]
     is_pair = len(columns) == 2 and _holds_numbers(table, columns[1]) and not words(columns[0]) <= _SERIAL_WORDS
-    if certain := namesake or [join for join in joins if is_pair and join.columns == columns[:1] and join.matches]:
-        return certain[0]
-    if others := [join.columns[0] for join in rivals if ((join.group != joins[0].group) & (join.group >= 0)).any()]:
-        culprits = listing([*joins[0].columns, *others])
+    named = [join for join in rivals if list(map(column_key, join.columns)) == own_names]
+    if named := named or [join for join in joins if is_pair and join.columns == columns[:1] and join.matches]:
+        nearer = takewhile(lambda name: name not in named[0].columns, left)
+        rivals = [named[0], *(join for name in nearer for join in rivals if join.columns == [name])]
+    if others := [join.columns[0] for join in rivals if ((join.group != rivals[0].group) & (join.group >= 0)).any()]:
+        culprits = listing([*rivals[0].columns, *others])
         raise InputError(f"{table.source}: the groups could be in {culprits}. Name the right one with --order-group.")
-    return joins[0]
+    return rivals[0]
 
 
 def _holds_numbers(table: Table, name: str) -> bool:
@@ -166,7 +190,7 @@ def require_one_row_each(table: Table, join: Join, measures: Sequence[str], key:
     telling = list(levels[varies & (levels <= max(2, len(rows) / 2))].sort_values(kind="stable").index)
     problem = f"A group is ranked more than once. {table.culprits(join.names, twice)}."
     if not telling or table.frame.shape[1] == 2:
-        raise InputError(f"{problem} Keep one row for each group.")
+        raise InputError(f"{problem} Keep one row for each group. A row with no name counts with the one above.")
     flags = " ".join(f"--where {condition!r}" for condition in _one_row_each(table, join, telling))
     remedy = f"Pick the rows that describe your people, as with {flags}."
     differences = " and ".join(f"{name!r} ({listing(rows[name].unique(), 5)})" for name in telling[:4])

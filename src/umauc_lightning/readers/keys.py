@@ -87,7 +87,7 @@ def _shortened(forms: list[Form]) -> Iterator[list[Form]]:
     for end, rest in ((-1, slice(-1)), (0, slice(1, None))):
         while common := Counter(form[end] for form in forms if len(form) > 1).most_common(1):
             word, count = common[0]
-            if count < 2 or count <= len(forms) / 2 or word.isdigit():
+            if count < 2 or count <= len(forms) / 2 or re.fullmatch(r"\d+|(wo)?men|(fe)?males?", word):
                 break
             forms = [form[rest] if len(form) > 1 and form[end] == word else form for form in forms]
         yield from (forms, list(map(_without_kind, forms)))

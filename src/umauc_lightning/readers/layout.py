@@ -20,7 +20,7 @@ _HEAD_LINES, _MOST_TITLE_LINES, _MOST_FOOTER_LINES = 205, 30, 500
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summe|totaal|totale):?")
 _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
-_MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|(?!CI)[A-Za-z]{1,2}|[(±].*)")  # <5%, 90+, 4.2 u.
+_MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|(?!CI)[A-Za-z]{1,2}|[(\[±].*)")  # <5%, 90+, 4.2 u.
 _YEAR = re.compile(r"(19|20)\d\d(?![\d.,])")
 _BAND = re.compile(r"[<≥]? ?\d+( ?[-–+]| \w)|[<≥]|\d+%$")
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d\d+|\d\d?/(19|20)\d\d")
@@ -80,10 +80,11 @@ def find_table(blocks: Iterator[pd.DataFrame], source: str, conventions: Convent
         frame = _within(held[:end], left, right, source, is_sheet=conventions.delimiter is None)
         for cells in (cells[left:right] for cells in head[first:body] if any(cells[left:right])):  # On each page again.
             suspects = frame[frame.iloc[:, cells.index(max(cells))] == max(cells)]
-            frame = frame.drop(index=[line for line, *row in suspects.itertuples() if row == cells])
-        yield Table(
-            frame.set_axis(names[left:], axis=1), source, conventions, has_header, headings=headings, title=title
-        )
+            if repeats := [line for line, *row in suspects.itertuples() if row == cells]:  # Dropping none copies too.
+                frame = frame.drop(index=repeats)
+        notes = [" ".join(cells) for cells in held[end:].to_numpy(object, na_value="")] if block is None else []
+        frame = frame.set_axis(names[left:], axis=1)
+        yield Table(frame, source, conventions, has_header, headings=headings, captions=title + notes)
         held = held if block is None else pd.concat([held[end:], block])
 
 

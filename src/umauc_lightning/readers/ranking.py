@@ -1,6 +1,5 @@
 """The order of the groups: reading it, and joining it to the data."""
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +16,11 @@ from umauc_lightning.readers.layout import Hints
 from umauc_lightning.readers.numbers import contradicts_decimal_flag, with_decimal_mark
 from umauc_lightning.readers.table import Conventions, Table
 from umauc_lightning.readers.table_files import read_table
-from umauc_lightning.readers.text import as_text, column_key, fold
+from umauc_lightning.readers.text import as_text, fold
 
-log = logging.getLogger(__name__)
 _NUMBER = re.compile(r"[1-9]\d*(\.\d+)?(e\d+)?")
+_RANK = re.compile(r"(?i)^(?!.*(%|perc|pct))(.*(?<![a-z])ran[kg](ing)?(?![a-z])|(place|position|order|standing)$)")
+_SORTED = 0.9  # A rank correlation.
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,8 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
     else:
         name = measures[0] if order.by else rates.default_measure(table, others)
         rows = _values(table, order, name, totals_column and measures[-1], sizes[join.group[used]])
+        if _RANK.search(name) and not (order.as_is or order.of):
+            _require_the_right_end(table, order, name, others)
     rows = rows.set_axis(join.group[used]).reindex(range(len(groups)))
     totals = rows["total"].to_numpy() if totals_column else None
     table = replace(table, frame=table.frame.set_axis(join.group[used]))
@@ -114,16 +116,17 @@ def _read_order(order: Order, totals: str | None, groups: Sequence[str], given: 
 
 def _places(table: Table, order: Order, places: np.ndarray, others: list[str]) -> pd.DataFrame:
     """For a list, each row's value and its entry to echo."""
-    entries = pd.Series([f"number {place} in the list" for place in places], table.frame.index)
-    if others:  # It plays no part, but shows a list that is not sorted.
-        entries += ", " + _entries(table, others[0])
-    return pd.DataFrame({"value": -places if order.most_positive == "first" else places, "entry": entries})
+    values = -places if order.most_positive == "first" else places
+    ranks = [pd.Series(rates.numbers_beside(table, name)) for name in others if _RANK.search(name)][:1]
+    by_ranks = [abs(column.corr(pd.Series(places), method="spearman")) for column in ranks]  # From either end.
+    if not order.as_is and any(found < _SORTED for found in (rates.agreement(table, values, others), *by_ranks)):
+        problem = f"{table.source} is not sorted with its highest rate {order.most_positive}."
+        raise InputError(f"{problem} Pass --most-positive highest or lowest, to go by its numbers; or else --as-is.")
+    return pd.DataFrame({"value": values, "entry": [f"number {place} in the list" for place in places]})
 
 
 def _values(table: Table, order: Order, name: str, totals: str | None, sizes: np.ndarray) -> pd.DataFrame:
     """From the column ``name``, each row's value, its entry to echo, and its total."""
-    if order.most_positive == "highest" and column_key(name) in rates.RANK_WORDS:
-        log.warning("Warning: if rank 1 has the highest rate, pass --most-positive lowest.")
     of = totals or (float(order.of) if order.of else None)
     values, entries = rates.read_rates(table, name, of), _entries(table, name)
     if not order.as_is and np.isfinite(values).any():
@@ -133,6 +136,14 @@ def _values(table: Table, order: Order, name: str, totals: str | None, sizes: np
     shares, out_of = rates.as_shares(table, name, values, of)
     entries += [f" of {total:.12g}" if totals else "" for total in out_of]
     return pd.DataFrame({"value": shares, "entry": entries, "total": out_of})
+
+
+def _require_the_right_end(table: Table, order: Order, name: str, others: list[str]) -> None:
+    """Rank 1 has the highest rate, unless the rates beside it show the opposite."""
+    end = "highest" if rates.agreement(table, rates.numbers_beside(table, name), others) > _SORTED else "lowest"
+    if order.most_positive != end:
+        problem = f"{table.source}: {name!r} holds ranks, which --most-positive {order.most_positive} seems to reverse."
+        raise InputError(f"{problem} Pass --most-positive {end}; or, if it is meant, --as-is.")
 
 
 def _entries(table: Table, name: str) -> pd.Series:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import linregress
 
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.readers.columns import CODE_WORDS, require_readable
@@ -26,15 +27,17 @@ _COUNT_WORDS |= words("people positives patients students anzahl stimmen number 
 _COUNT_WORDS |= words("admissions diagnoses infections diagnosed infected cas casos nombre numero")
 _SIZE_AND_PRECISION = words("n population pop size sample denominator ci lower upper low high se moe error lcl ucl")
 _SIZE_AND_PRECISION |= words("limit bound confidence interval standard std margin of")
+_TOTAL_WORDS = words("n population pop size sample denominator base total residents inhabitants adults persons people")
+_TOTAL_WORDS |= words("enrolled enrollment students pupils patients households respondents tested screened examined")
 MEASURE_WORDS = RANK_WORDS | _RATE_WORDS | _SCALE_WORDS | _COUNT_WORDS
 _PER = r"((?<![a-z])(per|pour|por|pro|je)|(?<!\d)/)[ _]?"
 _NO_MORE = r"(?![ ,.'_^e]*\d|[ _]?(thousand|million|lakh|k\b))"
-_TOTALS = {  # The % of 95% CI is no unit.
+_TOTALS = {  # 95% CI and 30 percent name no unit.
     1_000_000: rf"{_PER}(million|1([ ,.'_]?000){{2}}{_NO_MORE})",
     100_000: rf"(?<!\d)100 ?k(?![a-z])|({_PER}|_)100[ ,.'_]?000{_NO_MORE}",
     10_000: rf"{_PER}10( ?k\b|[ ,.'_]?000{_NO_MORE})",
     1_000: rf"‰|{_PER}(mille|thousand|1 ?k\b|1[ ,.'_]?000{_NO_MORE})",
-    100: rf"{_PER}(100{_NO_MORE}|cent(age)?s?(?![a-z]))|pct(?![a-z])|prozent|porcentaje|(?<!\d)(?<!\d )%",
+    100: rf"(?<!\b\d\d ){_PER}(100{_NO_MORE}|cent(age)?s?(?![a-z]))|pct(?![a-z])|prozent|porcentaje|(?<!\d)(?<!\d )%",
 }
 _VALUE = r"[-+−]?[$€£]?\d*[.,]?\d(?:[\d.,' \u00a0\u202f]*\d)?(?: ?%)?"
 # A bound or brackets; the value; then an interval, a margin or footnote marks, but no k or m that multiplies it.
@@ -58,11 +61,11 @@ def named_total(name: str) -> int | None:
     return next((total for total, pattern in _TOTALS.items() if re.search(pattern, text)), None)
 
 
-def stated_totals(table: Table, name: str, with_title: bool = True) -> set[int]:
-    """What the file says that a column is out of: in its cells, its header, a column of units, or else the title."""
+def stated_totals(table: Table, name: str, with_captions: bool = True) -> set[int]:
+    """What the file says that a column is out of: in its cells, its header, a column of units, or else a caption."""
     own = ["%" if _has_percent_signs(table.frame[name]) else str(table.frame[name].iloc[0])]
     constant = [str(cells.iloc[0]) for _, cells in table.frame.iloc[:, :30].items() if cells.nunique() == 1]
-    places = (own, table.heading(name), constant, table.title if with_title else ())
+    places = (own, table.heading(name), constant, table.captions if with_captions else ())
     return next(filter(None, (set(filter(None, map(named_total, texts))) for texts in places)), set())
 
 
@@ -190,29 +193,57 @@ def _require_true_values(table: Table, column: pd.Series, values: np.ndarray) ->
 
 def _require_the_stated_unit(table: Table, name: str, values: np.ndarray, of: float | str) -> None:
     has_signs, column = _has_percent_signs(table.frame[name]), f"{table.source}: {name!r}"
+    hides_formats = table.source.lower().endswith((".xls", ".xlsb", ".ods"))  # It may show 0.31 as 31%.
     if isinstance(of, str):
         if has_signs or (named_total(table.heading(name)[-1]) and not words(name) & {"n", "number", "count"}):
             raise InputError(f"{column} holds rates, and no counts to divide by {of!r}. Pass --of NUMBER. {_AS_IS}")
     elif (stated := stated_totals(table, name)) and of not in stated and not (has_signs and of == 1):
         raise InputError(f"{column} is out of {min(stated):,}, and not {of:.12g}. Pass --of {min(stated)}. {_AS_IS}")
-    elif of > 1 and np.nanmax(values) <= 1 and not has_signs:
-        hides_formats = table.source.lower().endswith((".xls", ".xlsb", ".ods"))  # It may show 0.31 as 31%.
-        if hides_formats or (not stated and words(name) & {"proportion", "fraction", "probability", "share"}):
-            raise InputError(f"{column} has no value above 1. If 0.5 means a half, pass --of 1. {_AS_IS}")
+    elif of > 1 and np.nanmax(values) <= 1 and not has_signs and (hides_formats or not stated):
+        raise InputError(f"{column} has no value above 1. If 0.5 means a half, pass --of 1. {_AS_IS}")
 
 
 def _require_no_counts(table: Table, column: pd.Series, values: np.ndarray, sizes: np.ndarray, has_total: bool) -> None:
-    name, known = str(column.name), np.isfinite(values)
-    counts, sizes, named = values[known], sizes[known], words(name)
+    name, known, named = str(column.name), np.isfinite(values), words(column.name)
+    counts = values[known]
     is_ranking, is_money = sorted(counts) == [*range(1, len(counts) + 1)], as_text(column).str.contains("[$€£]").any()
     is_named_otherwise = _is_rate(column) or named & (RANK_WORDS | _SIGNED_WORDS | _SCALE_WORDS)
-    is_no_count = is_named_otherwise or stated_totals(table, name, with_title=not named & _COUNT_WORDS)
+    is_no_count = is_named_otherwise or stated_totals(table, name, with_captions=not named & _COUNT_WORDS)
     is_plain_count = _PLAIN_COUNT.fullmatch(table.heading(name)[-1])
     if (counts % 1).any() or counts.min() < 0 or is_ranking or is_money or (is_no_count and not is_plain_count):
         return
     is_named_so = is_plain_count or named & _COUNT_WORDS or table.frame.isin(["Number", "Count"]).all().any()
     is_large = not has_total and counts.max() > max(100, len(values))  # For a percentage or a rank.
-    can_tell = len(counts) >= 8 and np.ptp(counts) > 0 and np.ptp(sizes) > sizes.mean() / 2
-    if is_named_so or is_large or (can_tell and np.corrcoef(counts, sizes)[0, 1] > 0.8):
+    beside = [numbers_beside(table, other) for other in table.frame if other != name and words(other) & _TOTAL_WORDS]
+    has_totals = any(_grow_with(values, totals, chance=0.1) for totals in beside if not (totals < values).any())
+    if is_named_so or is_large or has_totals or _grow_with(values, sizes, chance=0.02):
         problem = f"{table.culprits(column, known)} look like counts, which grow with a group's size."
         raise InputError(f"{problem} Name their totals with --of COLUMN, or a column of rates with --by. {_AS_IS}")
+
+
+def _grow_with(values: np.ndarray, sizes: np.ndarray, chance: float) -> bool:
+    """Counts double where the size does, and rates stay the same. Whether the values are nearer to the first."""
+    known = (values > 0) & (sizes > 0)
+    if known.sum() < 4 or np.ptp(sizes[known]) < sizes[known].mean() / 2:
+        return False
+    line = linregress(np.log(sizes[known]), np.log(values[known]))
+    return bool(line.slope > 0.5 and line.pvalue < chance)
+
+
+def numbers_beside(table: Table, name: str) -> np.ndarray:
+    """Of a column that only serves as a check, and so must not stop the command by itself."""
+    return read_numbers(bare_rates(table.frame[name]), table, usual_mark=".").values
+
+
+def _are_ranks(numbers: pd.Series) -> bool:
+    return bool(numbers.is_unique and numbers.sort_values().diff().median() == 1)
+
+
+def agreement(table: Table, values: np.ndarray, names: list[str]) -> float:
+    """The best rank correlation of ``values`` with a column of rates among ``names``; NaN if there is none."""
+    other_words = _SIZE_AND_PRECISION | _COUNT_WORDS | RANK_WORDS | _SCALE_WORDS - {"score"} | CODE_WORDS
+    other_words |= words("area lat lon latitude longitude age state region district zone group")
+    rates = [name for name in names if _is_rate(table.frame[name]) or not words(name) & other_words]
+    columns = pd.DataFrame({name: numbers_beside(table, name) for name in rates if is_measure(table.frame[name])})
+    telling = [name for name, cells in columns.items() if cells.nunique() > 1 and not _are_ranks(cells)]
+    return columns[telling].corrwith(pd.Series(values), method="spearman").max()

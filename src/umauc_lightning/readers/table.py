@@ -56,7 +56,7 @@ class Table:
     Attributes:
         labels: by column, the value labels of a Stata, SPSS or SAS file.
         headings: by column, its cells in a header of several rows, from the top.
-        title: the lines above the header.
+        captions: its title and its footnotes.
     """
 
     frame: pd.DataFrame
@@ -65,7 +65,7 @@ class Table:
     has_header: bool = True
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
     headings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    title: Sequence[str] = ()
+    captions: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         require_columns(self.frame.shape[1], self.source)

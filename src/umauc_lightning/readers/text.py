@@ -25,20 +25,9 @@ _NO_ANSWER = (
 # Missing among numbers, but a level of its own on a short scale. A survey puts its code before, and more words after.
 _CODE_BEFORE, _WORDS_AFTER = r"(\(?-?\d+[.:=)]? ?[-=]? ?)?[(\[<]?", r"([.*)\]>]*|( ?[/(,;:]| ?-\D| (to|or|by) ).*)"
 SAYS_MISSING = rf"{_CODE_BEFORE}({_NO_ANSWER}){_WORDS_AFTER}|\(x\)|\*+|:|\.\.\."
-TABLE_SUFFIXES: tuple[str, ...] = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".parquet",
-    ".gz",
-    ".zip",
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-)
-TABLE_SUFFIXES += (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".zip", *_WORKBOOKS, *_STATISTICAL)
 
 
 def fold(text: str) -> str:

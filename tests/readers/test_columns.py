@@ -120,3 +120,8 @@ def test_python_is_advised_in_arguments(monkeypatch):
     data = people(pills=np.resize([1, 2, 1, 2, 1, 7, 9], ROWS))
     with pytest.warns(UserWarning, match=r"pass missing=\['pills=7', 'pills=9'\]"):
         UmAUCRanker().fit(data.drop(columns="county"), data["county"].map(NAMES.index))
+
+
+def test_a_short_scale_with_a_word_of_its_own_is_a_category():
+    grades = np.resize([*["9", "10", "11", "12"] * 3, "other"], len(people()))
+    assert read(data=people(x=grades)).feature("x").kind == "category"

@@ -127,9 +127,10 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
     readable = is_readable(sample)
     many_numbers, others = sample[readable].nunique() > _FEW, sample[~readable].unique()
     words_left = [other for other in others if not says_missing(other)]  # These stop the command, if it is a number.
-    if (many_numbers and len(words_left) <= 3 and not re.search(r"\d", "".join(words_left))) or (
-        readable.mean() >= _MOSTLY and (many_numbers or not sample[readable].str.contains("[A-DF-Za-df-z]").any())
-    ):
+    has_few_words = len(words_left) <= 3 and not re.search(r"\d", "".join(words_left))
+    has_own_word = sample[sample.isin(words_left)].duplicated().any()  # As 9 to 12 and "other". A slip is alone.
+    is_scale = has_own_word or sample[readable].str.contains("[A-DF-Za-df-z]").any()
+    if (many_numbers and has_few_words) or (readable.mean() >= _MOSTLY and (many_numbers or not is_scale)):
         return "number", "is read as numbers, and its words for no answer as missing" if len(others) else ""
     if date_share(sample[~is_missing(sample, table)] if words_left else sample) >= _MOSTLY:
         return "date", ""

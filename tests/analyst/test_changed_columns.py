@@ -201,3 +201,9 @@ def test_percent_signs_mean_the_same_in_every_chunk():
     new = NewRows(TableEncoder.fit(table, read_columns([table], ["ratio"])[0])[0])
     first, last = (new.encode(as_table(pd.DataFrame({"ratio": cells}))) for cells in (["90%", "5%"], ["5%"]))
     assert first[1].tolist() == last[0].tolist()
+
+
+@pytest.mark.filterwarnings("ignore:Column 'age'")
+@pytest.mark.parametrize("ages", [range(18, 22), range(80, 88)])
+def test_the_youngest_or_the_oldest_need_no_flag(ranker, ages):
+    assert len(ranker.decision_function(NEW[:200].assign(age=np.resize(ages, 200)))) == 200

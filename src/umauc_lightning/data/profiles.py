@@ -21,6 +21,7 @@ EMPTY, UNSEEN, LARGE, SMALL = "empty", "unseen", "large", "small"
 _MATTERS = {EMPTY: 0.95, UNSEEN: 0.5, LARGE: 0.2, SMALL: 0.2}
 _LEAST_RATE = 0.025  # Small groups stray further than their few rows can show.
 _TAIL, _SLACK = 0.05, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
+_SHORT_TAIL, _MOST_STRAYS = 1.75, 0.02  # A factor past the usual values; and a share of the marked cells.
 _YEAR = 365
 _NEAR_CODES = {int(lead * width + last) for lead in "6789" for width in range(10) for last in "123456789"}
 _CODES = np.array(sorted({0, *filter(is_code, [*_NEAR_CODES, *(-code for code in _NEAR_CODES)])}), dtype=float)
@@ -129,6 +130,7 @@ class Tally:
     Attributes:
         marked, rows: for each mark, how many cells bear it, and how many could.
         impossible, codes: how often each such value came; ``beyond`` counts the other values as far out as the codes.
+        strays: how many values lie well past the ends of the feature's curve.
         names_new_unit: whether the cells name a unit, where training's did not. A single odd cell then counts.
     """
 
@@ -139,6 +141,7 @@ class Tally:
     impossible: Counter[float] = field(default_factory=Counter)
     codes: Counter[float] = field(default_factory=Counter)
     beyond: int = 0
+    strays: int = 0
     names_new_unit: bool = False
 
     def add(self, values: np.ndarray, inputs: np.ndarray) -> None:
@@ -153,6 +156,7 @@ class Tally:
             is_new = (values <= self.profile.new_codes[0]) | (values >= self.profile.new_codes[1])
             is_a_code = is_new & np.isin(values, _CODES)
             is_impossible |= is_a_code & _outside(values, self.profile.plausible)
+            self.strays += int(_outside(values, self._ends()).sum())
             self.codes.update(values[is_a_code].tolist())
             self.beyond += int((is_new & ~is_a_code).sum())
         self.impossible.update(values[is_impossible].tolist())
@@ -167,8 +171,22 @@ class Tally:
             mark
             for mark, share in shares.items()
             if share >= _MATTERS[mark]
-            and (self.is_unusual(mark) or (self.names_new_unit and mark != EMPTY and share > 0.5))
+            and (
+                (self.is_unusual(mark) and not self._is_a_part(mark))
+                or (self.names_new_unit and mark != EMPTY and share > 0.5)
+            )
         ]
+
+    def _ends(self) -> tuple[float, float]:
+        return self.feature.knots[0] / _SLACK, self.feature.knots[-1] * _SLACK
+
+    def _is_a_part(self, mark: str) -> bool:
+        """Whether the marked cells fit inside a short tail of training, as the oldest do. A new unit would not."""
+        if self.feature.kind != "number" or self.profile.usual is None or mark == EMPTY or self.feature.knots[0] < 0:
+            return False
+        (low, high), (least, greatest) = self._ends(), self.profile.usual
+        is_short = high < _SHORT_TAIL * greatest if mark == LARGE else least < _SHORT_TAIL * low
+        return is_short and self.strays <= _MOST_STRAYS * self.marked[mark]
 
     def false_values(self) -> Counter[float]:
         """Those that are impossible, and codes that pile up where training had nothing, as 99 does among ages to 90."""

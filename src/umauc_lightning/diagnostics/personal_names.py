@@ -54,8 +54,8 @@ def are_known_names(cells: Sequence[str]) -> bool:
 
 def are_shaped_like_names(cells: Sequence[str]) -> bool:
     """Of distinct cells: nearly all are two to four words of letters, none in lower case, and they share no word."""
-    if all(map(str.islower, cells)):  # Their case then says nothing.
-        cells = [cell.title() for cell in cells]
+    if all(map(str.islower, cells)):  # Their case then says nothing, and longer ones are likelier to be phrases.
+        cells = [cell.title() if len(cell.split()) == 2 else cell for cell in cells]
     words = [cell.replace(",", " ").split() for cell in cells]
     shaped = [
         2 <= len(own) <= 4 and all(word[0] == word[0].upper() and not re.search(r"[\d&/()>→]|^-", word) for word in own)

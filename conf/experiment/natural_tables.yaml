@@ -1,5 +1,8 @@
 # @package _global_
 # The analyst's learners and the methods on ten real tables, in their natural groups: 210 runs.
+defaults:
+  - override /dataset: natural # so that the command line can name one table
+
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,8 @@
 # @package _global_
 # The paper's Table 2: 90 runs. Only size_reduction takes tau.
+defaults:
+  - override /imbalance: size_reduction # so that the command line can narrow tau
+
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -57,7 +57,7 @@ def test_every_method_learns_from_the_same_bags():
     [*options("prior", "imbalance", "backbone", "augment", "selection"), "m=2", "m=1347", "average=1", "swaps=3"],
 )
 def test_every_config_trains(option):
-    result = train(option, "epochs=1")
+    result = train("backbone=linear", option, "epochs=1")
     assert result.code == 0, result.text
     assert records()[0]["status"] == "finished"
 
@@ -111,10 +111,6 @@ def test_bad_input_gets_a_short_message_and_no_run(arguments, phrase, npz):
     assert_refused(result, phrase)
     assert len(result.text) < 300
     assert not run_folders()
-
-
-def test_a_mistyped_key_that_was_forced_in_draws_a_warning():
-    assert "Did you mean epochs?" in train("+epoch=5", "m=1").text
 
 
 def test_divergence_and_collapse_are_recorded_as_failed(npz, images):

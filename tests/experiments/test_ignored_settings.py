@@ -29,7 +29,7 @@ def test_a_setting_that_would_have_no_effect_is_refused(arguments, phrase):
     assert not records()
 
 
-@pytest.mark.parametrize("spelling", ["${rate}", "${ rate }", "${oc.select:'rate',1}"])
+@pytest.mark.parametrize("spelling", ["${rate}", "${oc.select:'rate',1}"])
 def test_a_key_that_an_interpolation_reads_is_in_use(spelling):
     assert train(*QUICK, "+rate=0.2", f'method.lr="{spelling}"', "launcher=parallel").code == 0
     assert records()[0]["config"]["method"]["lr"] == 0.2

@@ -7,7 +7,7 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
 
 from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
-from umauc_lightning.experiments.configs import compose_config
+from umauc_lightning.experiments.configs import CONF_DIR, compose_config
 from umauc_lightning.experiments.grid import grid_cells
 from umauc_lightning.runs import records as record_module
 
@@ -26,9 +26,18 @@ def test_presets_have_the_papers_cells_and_any_axis_narrows(preset, narrowing, c
     assert len(grid_cells(compose_config([f"experiment={preset}"]), narrowing.split())) == count
 
 
-@pytest.mark.parametrize(("preset", "count"), [("table1", 1), ("table2", 5), ("smoke", 1)])
+@pytest.mark.parametrize("preset", sorted(path.stem for path in (CONF_DIR / "experiment").iterdir()))
+def test_each_axis_of_a_preset_can_be_narrowed_to_one_value(preset):
+    choice = f"experiment={preset}"
+    cell = grid_cells(compose_config([choice]), [])[0]
+    nested = [override for override in cell if "." in override.partition("=")[0]]  # Such a key is of one choice.
+    assert cell in grid_cells(compose_config([choice, *nested]), nested)
+
+
+@pytest.mark.parametrize(("preset", "count"), [("table1", 1), ("table2", 2), ("smoke", 1)])
 def test_presets_run_and_a_repeat_launches_only_what_is_missing(preset, count):
     narrowing = ["dataset=digits", "method=umauc", "prior=uniform", "m=10", "seed=0", "epochs=1", "backbone=linear"]
+    narrowing += ["imbalance.tau=0.2"] if preset == "table2" else []
     command = [f"experiment={preset}", "--multirun", *narrowing]
     assert train(*command).code == 0
     assert [record["status"] for record in records()] == ["finished"] * count
@@ -92,13 +101,21 @@ def test_a_sweep_larger_than_slurms_arrays_goes_in_parts(monkeypatch, tmp_path):
     assert parts == [2, 2, 1]
 
 
-@pytest.mark.parametrize("bags", ["m=3", "bag_size=400"])
-def test_a_sweep_skips_what_a_table_has_of_the_same_settings_and_data(bags, npz, images):
-    sweep = ["-m", "epochs=1", "backbone=linear", bags]
-    train(*sweep, "output_dir=earlier")
+def sweep_with_a_table_of_its_run(bags):
+    settings = ["epochs=1", "backbone=linear", bags]
+    train(*settings, "output_dir=earlier")
     umauc("report", "earlier", "--csv", "kept.csv")
-    sweep.append("skip_runs_in=kept.csv")
+    return ["-m", *settings, "skip_runs_in=kept.csv"]
+
+
+def test_a_sweep_skips_what_a_table_has_of_the_same_settings_and_data(npz, images):
+    sweep = sweep_with_a_table_of_its_run("m=3")
     assert "1 finished, 0 running elsewhere, 3 to launch" in train(*sweep, "seed=0,1", "method.lr=0.1,0.2").text
     assert "1 to launch" in train(*sweep, f"dataset.file={npz(x_train=images.x_train[::-1])}").text
     assert_refused(train(*sweep[1:]), "Add --multirun")
     assert_refused(train("-m", "skip_runs_in=absent.csv"), "absent.csv is no file")
+
+
+def test_a_table_knows_a_run_whose_m_follows_from_its_bag_size():
+    sweep = sweep_with_a_table_of_its_run("bag_size=400")
+    assert "1 finished, 0 running elsewhere, 1 to launch" in train(*sweep, "bag_size=400,300").text

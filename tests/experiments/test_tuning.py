@@ -29,10 +29,10 @@ def trials(method=None):
 
 def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(files_of_the_docs):
     command = ["--config-dir=my_conf", "tune=label_free", "method=rank_regression,umauc", *QUICK, "seed=0,1"]
-    result = train(*command, "tune.trials=3")
+    result = train(*command, "tune.trials=2")
     assert result.code == 0, result.text
     for method in ("rank_regression", "umauc"):
-        assert [(one["config"]["seed"], one["test_auc"]) for one in trials(method)] == [(100, None)] * 3
+        assert [(one["config"]["seed"], one["test_auc"]) for one in trials(method)] == [(100, None)] * 2
         best = max(trials(method), key=lambda one: one["held_out_bag_order_auc"])["config"]["method"]
         finals = [one for one in records() if one["config"]["method"] == best]
         assert [one["config"]["seed"] for one in finals] == [0, 1]
@@ -41,13 +41,14 @@ def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(files_of_the_doc
     assert umauc("compare", "runs", "--name=rank_regression=Ours").code == 0
     latex = Path("comparison/comparison.tex").read_text()
     assert r"U$^m$-AUC\textsuperscript{a} & Ours\textsuperscript{b}" in latex
-    assert "tuned.rule=label\\_free, tuned.trials=3" in latex
+    assert "tuned.rule=label\\_free, tuned.trials=2" in latex
     assert latex.count(r"\textbf") == 1
     compile_latex(latex)
     umauc("report", "runs")
     assert "of 2 " in umauc("compare", "report/runs.csv").text  # The rows alone still pair up.
-    assert train(*command, "tune.trials=3").text.count(" 0 to launch") == 2
-    assert "6 finished, 0 running elsewhere, 2 to launch" in train(*command, "tune.trials=4").text
+    one = [*command, "method=rank_regression", "seed=0"]
+    assert train(*one, "tune.trials=2").text.count(" 0 to launch") == 2
+    assert "2 finished, 0 running elsewhere, 1 to launch" in train(*one, "tune.trials=3").text
 
 
 def test_only_the_oracles_rule_hears_the_validation_labels(monkeypatch):

@@ -113,7 +113,7 @@ class Selection(Store):
         return len(self.indices)
 
     def take(self, indices: Tensor) -> Tensor:
-        return self.whole.take(self.indices[indices])
+        return self.whole.take(self.indices[indices.to(self.indices.device)])  # A batch has them on its GPU.
 
 
 def require_readable(store: Store) -> None:

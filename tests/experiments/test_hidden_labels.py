@@ -160,3 +160,10 @@ def test_a_run_that_was_filed_as_digits_is_not_repeated():
         "0 to launch" in train("-m", "dataset.file=sorted.npz", *QUICK, "skip_runs_in=kept.csv", "output_dir=new").text
     )
     assert train("dataset.file=sorted.npz", *QUICK, "epochs=2", f"ckpt_path={run_folders()[0]}").code == 0
+
+
+def test_a_batch_on_a_gpu_can_fetch_its_own_samples(card):
+    bags = task_of("Spy", "dataset.file=sorted.npz").bags
+    source = SEEN["batches"][0].source
+    assert source.is_cuda
+    assert torch.equal(bags.features.take(source), bags.features.take(source.cpu()))

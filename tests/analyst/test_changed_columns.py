@@ -72,7 +72,7 @@ CHANGES = {
     "a unit 2.2 times as large": ("weight", lambda kg: kg / 2.2046, "unit"),
     "months": ("age", lambda years: years * 12, "unit"),
     "dozens": ("age", lambda years: (years / 12).round(), "Check|unit"),
-    "another sign": ("weight", lambda kg: -kg, "unit"),
+    "another sign": ("age", lambda years: -years, "Check|unit"),
     "metres": ("height", lambda cm: cm / 100, "unit"),
     "empty": ("weight", lambda kg: kg * np.nan, "no value"),
     "empty category": ("smoker", lambda _: "", "no value"),

@@ -185,5 +185,5 @@ def test_a_single_column_of_comments_keeps_its_punctuation_and_its_last_line():
 
 def test_short_phrases_draw_a_hint():
     short = ROWS.said.str.split().str[:3].map(sorted).str.join(" ")
-    with pytest.raises(InputError, match=r"(?s)No category is common.*free text.* text=\['said'\]"):
+    with pytest.raises(InputError, match=r"(?s)No column is left.*free text.* text=\['said'\]"):
         UmAUCRanker(epochs=1, random_state=0).fit(short.to_frame(), ROWS.rate)

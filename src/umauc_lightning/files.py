@@ -36,8 +36,8 @@ def remove_partial_files(folder: Path, name: str | None = None) -> None:
 
 
 def _leftovers(folder: Path, start: str) -> set[Path]:
-    locks = folder.glob(f".{start}.{'[0-9a-f]' * 8}{_LOCK}")
-    return {*folder.glob(f".{start}.*{_PARTIAL}"), *(lock.with_suffix(_PARTIAL) for lock in locks)}
+    stem = f".{start}.{'[0-9a-f]' * 8}"
+    return {path.with_suffix(_PARTIAL) for ending in (_PARTIAL, _LOCK) for path in folder.glob(stem + ending)}
 
 
 @contextmanager

@@ -1,26 +1,39 @@
-"""Weights that were trained on another encoding of a table are not trained on."""
+"""A run on a table that an earlier release began. Its ages of 999 and its rare job are encoded otherwise today."""
 
-import numpy as np
-import pandas as pd
+import shutil
+
+import pytest
 import torch
+from safetensors.torch import load, load_file
 
-from helpers import assert_refused, interrupt_after, run_folders, train
+from helpers import ROOT, assert_refused, interrupt_after, records, run_folders, train, weights
 
-TABLE = ["dataset=table", "dataset.file=people.csv", "dataset.label=ill", "dataset.positive=1", "backbone=linear"]
+SAMPLE = ROOT / "tests/samples/v2/interrupted_table"
+TABLE = ["dataset=table", "dataset.file=people.csv", "dataset.label=ill", "dataset.positive=1"]
+RUN = [*TABLE, "backbone=linear", "m=3", "epochs=3", "batch_size=32"]
 
 
-def test_a_checkpoint_of_an_earlier_encoding_is_refused_and_kept():
-    ill = np.arange(400) % 2
-    pd.DataFrame({"signal": ill + np.random.default_rng(0).normal(size=400), "ill": ill}).to_csv(
-        "people.csv", index=False
-    )
-    interrupt_after(1, [*TABLE, "epochs=2"])
+@pytest.fixture(autouse=True)
+def interrupted_run():
+    shutil.copytree(SAMPLE, ".", dirs_exist_ok=True)
+
+
+def test_it_ends_at_the_weights_that_its_release_reached_even_after_another_stop():
+    interrupt_after(2, RUN)
+    assert "Resuming" in train(*RUN).text
+    torch.testing.assert_close(load(weights()), load_file("weights.safetensors"))
+
+
+def test_another_run_goes_on_from_its_checkpoint():
+    result = train(*RUN, "epochs=2", f"ckpt_path={run_folders()[0] / 'last.ckpt'}", "output_dir=further")
+    assert result.code == 0, result.text
+    assert records("further")[0]["table_encoding"] == 1
+
+
+def test_weights_for_other_columns_are_refused_and_kept():
     path = run_folders()[0] / "last.ckpt"
-    todays, earlier = path.read_bytes(), torch.load(path)
-    del earlier["origin"]["table_encoding"]
-    torch.save(earlier, path)
-    assert_refused(train(*TABLE, "epochs=2"), "encoded the table", "Delete it")
-    assert_refused(train(*TABLE, "epochs=3", f"ckpt_path={path}"), "encoded the table", "Leave out ckpt_path")
+    checkpoint = torch.load(path)
+    checkpoint["state_dict"]["scorer.heads.weight"] = torch.zeros(2, 40)
+    torch.save(checkpoint, path)
+    assert_refused(train(*RUN), "other columns", "Move it away")
     assert path.exists()
-    path.write_bytes(todays)
-    assert "Resuming" in train(*TABLE, "epochs=2").text

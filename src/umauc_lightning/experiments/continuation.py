@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.experiments.implied import TABLES
 from umauc_lightning.runs.identity import CODE_HASH, REVISION, flat_settings, is_dev_run
 from umauc_lightning.runs.records import RECORD, RunFolder
 
@@ -18,23 +17,14 @@ _MUST_AGREE = (
     *("trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
 )
 # A checkpoint lacks the table's encoder, which is fitted again. Raise this when that would give other inputs.
-_TABLE_ENCODING = {"table_encoding": "2"}
+_TABLE_ENCODING = 2
 
 
 def origin_of(record: Mapping[str, Any]) -> dict[str, str]:
     """What a checkpoint says of its run."""
     settings = flat_settings(record["config"], record.get("unused_keys", ()))
-    return {"settings": json.dumps(settings), "data_digest": record["data_digest"]} | _TABLE_ENCODING
-
-
-def require_same_inputs(path: Path, config: Mapping[str, Any], remedy: str) -> None:
-    """The weights in the checkpoint at ``path``, if there is one, must be for the inputs that this run will have."""
-    if config["dataset"].get("_target_") not in TABLES or not path.is_file():
-        return
-    from umauc_lightning.training.checkpoints import read_checkpoint
-
-    if not _TABLE_ENCODING.items() <= (read_checkpoint(path, remedy).get("origin") or {}).items():
-        raise InputError(f"{path} is from a release that encoded the table's columns otherwise. {remedy}")
+    encoding = str(record.get("table_encoding", _TABLE_ENCODING))
+    return {"settings": json.dumps(settings), "data_digest": record["data_digest"], "table_encoding": encoding}
 
 
 def first_checkpoint(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,7 +37,6 @@ def first_checkpoint(record: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"ckpt_path: {path} does not exist.")
     checkpoint = read_checkpoint(path, remedy="Give ckpt_path a run's last.ckpt.")
     changed = _changed_settings(checkpoint.get("origin") or _origin_beside(path), ours, path)
-    require_same_inputs(path, config, remedy="Leave out ckpt_path.")
     _require_more_training(checkpoint, config, path)
     if any(name.startswith("method.") for name in changed):
         checkpoint["optimizer_states"] = []  # They hold the earlier learning rate and decay.

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from umauc_lightning.data.encoders import Encoder, ImageEncoder
 from umauc_lightning.errors import InputError, listing, require_number
 from umauc_lightning.experiments.continuation import require_same_start
+from umauc_lightning.experiments.earlier_tables import EarlierStart
 from umauc_lightning.experiments.implied import TABLE_FILE
 from umauc_lightning.experiments.loggers import check_logger
 from umauc_lightning.experiments.pretrained import TOP, Pretraining
@@ -58,6 +59,7 @@ class Plan:
     hardware: Hardware
     trainer_arguments: dict[str, Any]
     callbacks: list[Any]
+    has_first_encoding: bool
 
     @property
     def folder(self) -> RunFolder:
@@ -99,6 +101,8 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     architecture, pretraining = _network(config, method)
     draws = _build(config, "prior"), _build(config, "imbalance")
     source = load_data(config)
+    if earlier := EarlierStart.of(config, run_folder(config, source.digest)):
+        source = replace(source, reencode=earlier.encoder)  # type: ignore[type-var]
     samples = source.draw(recipe.seed)
     if samples.class_names and config["dataset"]["positives"] == "odd":
         raise InputError(f"Name the positive classes, as in dataset.positives=[{samples.class_names[-1]}].")
@@ -122,7 +126,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     if isinstance(method, AnalystLearner):
         _require_fit_for_a_learner(config, features, is_frozen)
     elif not is_frozen:
-        architecture = _fitted_to(architecture, features, encoder)
+        architecture = _fitted_to(architecture, features, encoder, earlier)
     return Plan(
         config=config | {"m": samples.group_count or len(simulation.true_priors)},  # The data may have set it.
         simulation=simulation,
@@ -136,6 +140,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
         hardware=hardware,
         trainer_arguments=arguments,
         callbacks=callbacks,
+        has_first_encoding=earlier is not None,
     )
 
 
@@ -161,14 +166,18 @@ def _network(config: Mapping[str, Any], method: Method) -> tuple[Architecture, P
     return TOP if pretraining.frozen else architecture, pretraining
 
 
-def _fitted_to(architecture: Architecture, features: Store, encoder: Encoder) -> Architecture:
+def _fitted_to(
+    architecture: Architecture, features: Store, encoder: Encoder, earlier: EarlierStart | None
+) -> Architecture:
     """A table's categories become one-hot columns first."""
     if features.kind == "table":
         assert isinstance(features, TensorStore)
         shares = encoder.level_shares(features.tensor)  # type: ignore[attr-defined]
         architecture = Architecture(OneHot, {"level_shares": shares, "inner": architecture.to_json()})
     with torch.random.fork_rng(devices=[]):
-        Scorer(architecture, features.row_shape)  # A backbone checks itself as it is built.
+        scorer = Scorer(architecture, features.row_shape)  # A backbone checks itself as it is built.
+    if earlier:
+        earlier.require_fit(scorer)
     return architecture
 
 

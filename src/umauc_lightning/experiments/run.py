@@ -18,7 +18,7 @@ from umauc_lightning.data.embedding import Embedding
 from umauc_lightning.devices import device_name
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.experiments.allocator import keep_freed_memory
-from umauc_lightning.experiments.continuation import first_checkpoint, origin_of, require_same_inputs, start_digest
+from umauc_lightning.experiments.continuation import first_checkpoint, origin_of, start_digest
 from umauc_lightning.experiments.loggers import log_outcome, open_loggers
 from umauc_lightning.experiments.plan import Plan, is_done, plan_run, run_folder
 from umauc_lightning.experiments.preemption import outliving_preemption
@@ -72,7 +72,6 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
         folder = plan.folder
         if is_done(folder, config):
             return _skip(folder) if plan.hardware.processes.rank == 0 else record
-        require_same_inputs(folder.checkpoint, config, remedy="Delete it to train this run afresh.")
         if config["ckpt_path"] is not None:
             record["started_from"] = start_digest(folder, config)
         goes_on = config["ckpt_path"] is not None and not folder.checkpoint.exists()
@@ -240,7 +239,8 @@ def _describe(plan: Plan) -> dict[str, Any]:
     if plan.config["swaps"]:
         bags["given_order"] = np.argsort(by_prior).tolist()
     is_oracle = plan.method.needs == "labels"
-    return {"config": plan.config, "oracle": is_oracle, "data_digest": plan.data_digest, "bags": bags, "test_auc": None}
+    facts = {"config": plan.config, "oracle": is_oracle, "data_digest": plan.data_digest, "bags": bags}
+    return facts | {"test_auc": None} | ({"table_encoding": 1} if plan.has_first_encoding else {})
 
 
 def _failure(error: Exception) -> dict[str, Any]:

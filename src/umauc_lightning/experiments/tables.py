@@ -1,7 +1,7 @@
 """``dataset=table`` and ``dataset=natural``: a labelled table, read and encoded as `umauc fit` does it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 class LabelledTable:
     """``table`` lacks the columns of the (N,) ``labels`` and of the (N,) natural ``groups``.
 
-    Without a ``split_seed``, each run's own seed chooses its test rows.
+    Without a ``split_seed``, each run's own seed chooses its test rows. ``reencode`` replaces the encoder that was
+    fitted to the training rows.
     """
 
     table: Table
@@ -42,6 +43,7 @@ class LabelledTable:
     groups: np.ndarray | None
     choices: ColumnChoices
     split_seed: int | None = None
+    reencode: Callable[[TableEncoder, Table], TableEncoder] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -64,17 +66,21 @@ class LabelledTable:
         with naming_keys():
             prepared = prepare(sample, self.choices, ImageChoices())
             assert isinstance(prepared.encoder, TableEncoder)
-            x_test = prepared.encoder.encode_held_out(self._part(test))
+            encoder, x_train = prepared.encoder, prepared.features
+            if self.reencode:
+                encoder = self.reencode(encoder, self._part(train))
+                x_train = encoder.encode_held_out(self._part(train))
+            x_test = encoder.encode_held_out(self._part(test))
         for name, reason in prepared.left_out.items():
             log.info("Left out %r: %s.", name, reason)
         return SampleSet(
-            TensorStore(prepared.features, prepared.kind),
+            TensorStore(x_train, prepared.kind),
             self.labels[train],
             TensorStore(x_test, prepared.kind),
             self.labels[test],
             groups=None if self.groups is None else sample.groups.of_row,
             group_count=None if self.groups is None else len(np.unique(self.groups)),
-            encoder=prepared.encoder,
+            encoder=encoder,
             contents=digest(text_bytes(self.digest), train),
         )
 

@@ -18,7 +18,7 @@ test: lint
 test-quick: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/pytest tests/core tests/training/test_parts.py tests/training/test_lightning.py \
-	  tests/test_released_behaviour.py -k 'not keeps_its_folder' $(ARGS)
+	  tests/migrations/test_released_behaviour.py -k 'not keeps_its_folder' $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -27,7 +27,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 test-install: $(READY)
-	$(BIN)/pytest -m install tests/test_install.py
+	$(BIN)/pytest -m release tests/test_install.py
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows. The second venv takes several GB.
 test-floors:
@@ -40,7 +40,7 @@ test-floors:
 test-slurm: $(READY)
 	command -v slurmctld slurmd >/dev/null || { apt-get update -qq && \
 	  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
-	$(BIN)/pytest -m slurm tests/experiments/test_slurm.py
+	$(BIN)/pytest -m release tests/research/test_slurm.py
 
 # Needs a CUDA GPU. The benchmarks run even if a test fails, and the target fails at the end.
 test-gpu: $(READY)

@@ -19,10 +19,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks import harness
 from benchmarks.real_tables import TASKS, Task, load_task
 from umauc_lightning import UmAUCRanker
-from umauc_lightning.analysis.fitting import fit_files
-from umauc_lightning.analysis.intake import Request
-from umauc_lightning.model import Model, load
-from umauc_lightning.readers.ranking import Order
+from umauc_lightning.analyst.commands.fitting import fit_files
+from umauc_lightning.analyst.inputs.intake import Request
+from umauc_lightning.analyst.inputs.ranking import Order
+from umauc_lightning.model.trained import Model, load
 
 NULL_TRIES, NULL_ROWS = 20, 5_000
 

@@ -12,8 +12,8 @@ from torchvision import datasets, transforms
 from benchmarks.harness import BATCH_SIZE
 from umauc_lightning import BagDataModule, UmAUCModule
 from umauc_lightning.core import surrogate_labels
-from umauc_lightning.experiments.plan import Plan
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.research.plan import Plan
 
 Batches = Iterator[tuple[Tensor, Tensor]]
 

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.run import run
 from umauc_lightning.files import write_json
-from umauc_lightning.runs.records import find_runs, versions
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.records.folder import find_runs, versions
+from umauc_lightning.research.run import run
 
 BATCH_SIZE = 256
 UMAUC = ("-c", "from umauc_lightning.cli.main import main; main()")

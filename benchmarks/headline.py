@@ -3,9 +3,9 @@
 import statistics
 from pathlib import Path
 
-from umauc_lightning.reporting.paper import Place, paper_figures
-from umauc_lightning.reporting.style import COLOURS, new_figure, save_figure
-from umauc_lightning.runs.ledger import read_ledger
+from umauc_lightning.pages.style import COLOURS, new_figure, save_figure
+from umauc_lightning.research.records.ledger import read_ledger
+from umauc_lightning.research.results.paper import Place, paper_figures
 
 RESULTS = Path("results")
 CELLS = [(m, prior) for m in (10, 50) for prior in ("uniform", "biased", "concentrated", "biased_concentrated")]

@@ -13,12 +13,12 @@ import torch
 from benchmarks import harness
 from benchmarks.natural_auc import data_folder, most_epochs, split
 from umauc_lightning import UmAUCRanker
-from umauc_lightning.data.basis import Basis
-from umauc_lightning.data.membership import Membership
-from umauc_lightning.diagnostics.group_tests import additive_p_value
-from umauc_lightning.diagnostics.verdict import GROUP_LEVEL
+from umauc_lightning.analyst.diagnostics.group_tests import additive_p_value
+from umauc_lightning.analyst.diagnostics.verdict import GROUP_LEVEL
+from umauc_lightning.analyst.learners.basis import Basis
+from umauc_lightning.analyst.learners.membership import Membership
+from umauc_lightning.core.stores import as_store
 from umauc_lightning.simulation.natural_tables import SUITE, bad_loan_by_state
-from umauc_lightning.stores import as_store
 
 
 def main() -> None:

@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import harness
 from umauc_lightning import UmAUCRanker
-from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.plan import plan_run
 
 BACKBONE = "timm:resnet18.a1_in1k"
 TRAINING_IMAGES, TEST_IMAGES = 2_000, 1_000

@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.contenders import full_pairwise_epoch
-from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import load_data, plan_run
-from umauc_lightning.reporting.style import new_figure, save_figure
+from umauc_lightning.pages.style import new_figure, save_figure
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.plan import load_data, plan_run
 
 ROWS = (6_000, 15_000, 30_000, 60_000)
 BAGS = (2, 10, 50, 1_000, 10_000)

@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.contenders import bare_step, libauc_step, public_run
-from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.plan import plan_run
 from umauc_lightning.training.callbacks import StepCounting
 
 RESNET = "ResNet-32"

@@ -4,8 +4,8 @@ import time
 
 from benchmarks import harness
 from umauc_lightning import BagDataModule
-from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import plan_run
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.plan import plan_run
 
 PLUS = ["dataset=kmnist", "method=umauc_plus"]
 

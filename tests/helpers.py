@@ -49,7 +49,7 @@ def train(*arguments):
 
 def interrupt_after(epoch, settings):
     """Ctrl-C, once that epoch's checkpoint and metrics are written."""
-    from umauc_lightning.runs.records import RunFolder
+    from umauc_lightning.research.records.folder import RunFolder
 
     write = RunFolder.write_metrics
 

@@ -11,7 +11,7 @@ import pytest
 
 from helpers import ROOT, process, records
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.release
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -1,5 +1,5 @@
 name: affine
-_target_: umauc_lightning.data.augmentation.RandomAffine
+_target_: umauc_lightning.training.augmentation.RandomAffine
 rotate: 12
 scale: 0.15
 shear: 0.15

@@ -12,9 +12,9 @@ class ResumingSweeper(BasicSweeper):
     def sweep(self, arguments: list[str]) -> Any:
         """Exits with 2 on a sweep that cannot start."""
         from umauc_lightning.errors import InputError
-        from umauc_lightning.experiments.grid import grid_cells
-        from umauc_lightning.experiments.sweep import Sweep, run_grid
-        from umauc_lightning.experiments.tuning import tune
+        from umauc_lightning.research.launching.grid import grid_cells
+        from umauc_lightning.research.launching.sweep import Sweep, run_grid
+        from umauc_lightning.research.launching.tuning import tune
 
         assert self.config is not None
         assert self.hydra_context is not None

@@ -5,6 +5,9 @@ from importlib.metadata import version
 from typing import Any
 
 from umauc_lightning.errors import InputError, TrainingError
+from umauc_lightning.migrations.paths import let_old_pickles_import
+
+let_old_pickles_import()
 
 __version__ = version("umauc-lightning")
 __all__ = ["BagDataModule", "InputError", "TrainingError", "UmAUCModule", "UmAUCRanker", "__version__", "load"]
@@ -13,8 +16,8 @@ __all__ = ["BagDataModule", "InputError", "TrainingError", "UmAUCModule", "UmAUC
 _LAZY = {
     "BagDataModule": "umauc_lightning.training.datamodule",
     "UmAUCModule": "umauc_lightning.training.module",
-    "UmAUCRanker": "umauc_lightning.estimator",
-    "load": "umauc_lightning.model",
+    "UmAUCRanker": "umauc_lightning.analyst.ranker",
+    "load": "umauc_lightning.model.trained",
 }
 
 

@@ -10,11 +10,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from umauc_lightning.errors import AlreadyRunningError, InputError, TrainingError
-from umauc_lightning.experiments.cards import card_count, claim_card
-from umauc_lightning.experiments.configs import CONF_DIR, to_plain
-from umauc_lightning.experiments.hints import hint_after
-from umauc_lightning.experiments.preemption import wait_for_suspended_jobs
 from umauc_lightning.files import exiting_on_sigterm
+from umauc_lightning.research.configs import CONF_DIR, to_plain
+from umauc_lightning.research.hints import hint_after
+from umauc_lightning.research.launching.gpus import card_count, claim_card
+from umauc_lightning.research.launching.preemption import wait_for_suspended_jobs
 
 _RESUMABLE = "Repeat the command to resume from the last whole epoch."
 
@@ -36,7 +36,7 @@ def train(cfg: DictConfig) -> float | None:
 
 
 def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
-    from umauc_lightning.experiments.run import Invocation, run  # Keeps torch out of --help.
+    from umauc_lightning.research.run import Invocation, run  # Keeps torch out of --help.
 
     job, config = HydraConfig.get(), to_plain(cfg)
     if config["skip_runs_in"] is not None and sweep is None:

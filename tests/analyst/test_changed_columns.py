@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 
 from helpers import ROOT, assert_refused, umauc
 from umauc_lightning import InputError, UmAUCRanker, load
-from umauc_lightning.data.new_rows import NewRows
-from umauc_lightning.data.table_encoder import TableEncoder
-from umauc_lightning.readers.columns import read_columns
-from umauc_lightning.readers.table import as_table
+from umauc_lightning.model.new_rows import NewRows
+from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.tables.columns import read_columns
+from umauc_lightning.tables.table import as_table
 
 
 def world(seed):
@@ -167,7 +167,7 @@ def test_evaluate_stops_too_and_records_a_shift(predict):
 
 
 def test_chunks_make_no_difference(ranker, predict, monkeypatch):
-    monkeypatch.setattr("umauc_lightning.readers.table_files._CELLS_PER_CHUNK", 1_000)
+    monkeypatch.setattr("umauc_lightning.tables.table_files._CELLS_PER_CHUNK", 1_000)
     rows = NEW[:600].iloc[np.argsort(NEW["seen"][:600].dt.day)]
     rows = rows.assign(weight=rows["weight"].mask(np.arange(600) < 200))
     rows.to_parquet("new.parquet")

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from umauc_lightning.bags import Bags
-from umauc_lightning.learners.auto import choose
-from umauc_lightning.learners.base import Settings
+from umauc_lightning.analyst.learners.auto import choose
+from umauc_lightning.analyst.learners.base import Settings
+from umauc_lightning.core.bags import Bags
 
 
 def mixture(rows=6_000):

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from helpers import umauc
-from umauc_lightning.bags import Bags
+from umauc_lightning.core.bags import Bags
 
 RATES = np.linspace(0.9, 0.1, 6)
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from umauc_lightning import InputError, UmAUCRanker, load
-from umauc_lightning.analysis.example import example_tables
+from umauc_lightning.analyst.example import example_tables
 from umauc_lightning.methods.dllp import DLLP
 from umauc_lightning.methods.llp_vat import LLPVATStar
 from umauc_lightning.methods.supervised import Supervised

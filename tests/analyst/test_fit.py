@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import ROOT, assert_refused, umauc
 from umauc_lightning import InputError, load
-from umauc_lightning.analysis.example import example_tables
-from umauc_lightning.diagnostics.verdict import auc_with_interval, judge
+from umauc_lightning.analyst.diagnostics.verdict import auc_with_interval, judge
+from umauc_lightning.analyst.example import example_tables
 
 FIT = ["fit", "people.csv", "--group=county", "--order=counties.csv", "--most-positive=highest", "--id=person"]
 

@@ -36,7 +36,7 @@ def scores():
 
 
 def test_ids_and_row_order_are_kept_whatever_the_chunks_and_columns(example, new, predict, monkeypatch):
-    monkeypatch.setattr("umauc_lightning.readers.table_files._CELLS_PER_CHUNK", 1_000)
+    monkeypatch.setattr("umauc_lightning.tables.table_files._CELLS_PER_CHUNK", 1_000)
     new.loc[3, "person"] = "NA"
     assert predict(new.assign(extra="x").iloc[:, ::-1], sep=";", decimal=",", date_format="%d.%m.%Y").code == 0
     assert list(scores()) == ["person", "score", "percentile"]
@@ -69,7 +69,7 @@ def test_flags_settle_what_a_file_leaves_open(new, predict):
 
 
 def test_a_failure_names_its_cause_and_leaves_earlier_scores(new, predict, monkeypatch):
-    monkeypatch.setattr("umauc_lightning.readers.table_files._CELLS_PER_CHUNK", 1_000)
+    monkeypatch.setattr("umauc_lightning.tables.table_files._CELLS_PER_CHUNK", 1_000)
     Path("scores.csv").write_text("earlier")
     assert_refused(predict(new.drop(columns="bmi")), "lacks", "'bmi'")
     assert_refused(predict(new.assign(age=[*new["age"][:-1], "old"])), "'old' (row 1001)")
@@ -140,7 +140,7 @@ def test_predict_scores_on_the_default_device(example, monkeypatch):
         devices.append(scorer.heads.weight.device.type)
         return torch.zeros(len(rows)) if devices[-1] == "meta" else score(scorer, rows)
 
-    monkeypatch.setattr("umauc_lightning.analysis.scoring.default_device", lambda: torch.device("meta"))
+    monkeypatch.setattr("umauc_lightning.analyst.commands.scoring.default_device", lambda: torch.device("meta"))
     monkeypatch.setattr(Scorer, "score", note_device)
     assert umauc("predict", example / "model", example / "new.csv").code == 0
     assert devices[-1] == "meta"

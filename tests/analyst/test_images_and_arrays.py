@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import UmAUCRanker, load
-from umauc_lightning.data import image_stores
-from umauc_lightning.readers.image_files import ImageFormat, read_images
+from umauc_lightning.model import image_stores
+from umauc_lightning.tables.image_files import ImageFormat, read_images
 
 ORDER = ["--order=order.txt", "--most-positive=first"]
 
@@ -99,7 +99,7 @@ def test_bad_images_and_arrays_are_named(bags, monkeypatch):
     assert_refused(umauc("fit", "photos", *ORDER), "broken.jpg")
     np.savez("objects.npz", x=bags[0], group=bags[1].astype(object))
     assert_refused(umauc("fit", "objects.npz", *ORDER), "plain arrays")
-    monkeypatch.setattr("umauc_lightning.readers.image_files.MOST_IMAGE_PIXELS", 63)
+    monkeypatch.setattr("umauc_lightning.tables.image_files.MOST_IMAGE_PIXELS", 63)
     assert_refused(umauc("fit", "photos", *ORDER), "limit of 63 pixels")
 
 

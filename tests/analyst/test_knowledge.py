@@ -10,16 +10,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from umauc_lightning import InputError, UmAUCRanker, load
-from umauc_lightning.data.basis import Basis
-from umauc_lightning.data.membership import Membership
-from umauc_lightning.diagnostics.drivers import Explainer
-from umauc_lightning.diagnostics.label_check import measure
-from umauc_lightning.diagnostics.verdict import auc_with_interval
-from umauc_lightning.learners.probabilities import _group_offsets
-from umauc_lightning.pipeline.breakdowns import match_breakdown
-from umauc_lightning.readers.columns import Column
-from umauc_lightning.readers.table import Table
-from umauc_lightning.stores import as_store
+from umauc_lightning.analyst.diagnostics.label_check import measure
+from umauc_lightning.analyst.diagnostics.verdict import auc_with_interval
+from umauc_lightning.analyst.inputs.breakdowns import match_breakdown
+from umauc_lightning.analyst.learners.basis import Basis
+from umauc_lightning.analyst.learners.membership import Membership
+from umauc_lightning.analyst.learners.probabilities import _group_offsets
+from umauc_lightning.analyst.report.drivers import Explainer
+from umauc_lightning.core.stores import as_store
+from umauc_lightning.tables.columns import Column
+from umauc_lightning.tables.table import Table
 
 
 def towns(rows=4_000, count=40):

@@ -12,8 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import UmAUCRanker, load
-from umauc_lightning.analysis.example import example_tables
-from umauc_lightning.readers.rates import named_total
+from umauc_lightning.analyst.example import example_tables
+from umauc_lightning.analyst.inputs.rates import named_total
 
 TABLES = example_tables(600)
 PEOPLE = TABLES["people"].assign(w=1 + TABLES["people"]["age"] % 3)

@@ -47,8 +47,8 @@ def alike(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_plot(monkeypatch):
-    monkeypatch.setattr("umauc_lightning.analysis.evaluation.roc_figure", lambda curves: None)
-    monkeypatch.setattr("umauc_lightning.analysis.evaluation.save_figure", lambda figure, path: None)
+    monkeypatch.setattr("umauc_lightning.analyst.commands.evaluation.roc_figure", lambda curves: None)
+    monkeypatch.setattr("umauc_lightning.analyst.commands.evaluation.save_figure", lambda figure, path: None)
 
 
 def evaluate(model, rows, *flags, **options):

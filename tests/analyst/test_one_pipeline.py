@@ -15,8 +15,8 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from helpers import ROOT, assert_refused, umauc
 from umauc_lightning import InputError, UmAUCRanker, load
-from umauc_lightning.analysis.example import example_tables
-from umauc_lightning.learners import base
+from umauc_lightning.analyst.example import example_tables
+from umauc_lightning.analyst.learners import base
 
 pytestmark = pytest.mark.filterwarnings("ignore:The column", "ignore:The estimated")
 ORDER = ["--order=order.csv", "--most-positive=highest"]
@@ -87,7 +87,7 @@ def test_the_verdicts_rows_are_not_lost_to_the_final_model(monkeypatch, method, 
         return fit(source, *arguments, **options)
 
     monkeypatch.setattr(base, "fit", count)
-    monkeypatch.setattr("umauc_lightning.learners.auto._beats", lambda *arguments, **options: False)
+    monkeypatch.setattr("umauc_lightning.analyst.learners.auto._beats", lambda *arguments, **options: False)
     UmAUCRanker(method, epochs=1, random_state=0).fit(PEOPLE, RATE)
     assert (rows[0], rows[-1]) == (600 * 80 * 85 // 10_000, round(600 * share))
 

@@ -10,13 +10,13 @@ import pytest
 import torch
 
 from umauc_lightning import InputError, UmAUCRanker
-from umauc_lightning.analysis.example import example_tables
-from umauc_lightning.analysis.intake import Request, take_in
-from umauc_lightning.data.encoders import encoder_from_json
-from umauc_lightning.data.sample import Groups, Sample
-from umauc_lightning.readers.dates import read_dates
-from umauc_lightning.readers.ranking import Order
-from umauc_lightning.readers.table import Conventions, Table
+from umauc_lightning.analyst.example import example_tables
+from umauc_lightning.analyst.inputs.intake import Request, take_in
+from umauc_lightning.analyst.inputs.ranking import Order
+from umauc_lightning.analyst.inputs.sample import Groups, Sample
+from umauc_lightning.model.encoders import encoder_from_json
+from umauc_lightning.tables.dates import read_dates
+from umauc_lightning.tables.table import Conventions, Table
 
 TABLES = example_tables(400)
 PEOPLE = TABLES["people"].replace({"Alder": "06037", "Birch": "NA", "Cedar": "Doña Ana", "weekly": "à pied"})
@@ -175,7 +175,7 @@ def test_a_noisy_group_figure_is_told_from_a_strong_trait_of_individuals():
 
 
 def test_too_many_categories_are_refused(monkeypatch):
-    monkeypatch.setattr("umauc_lightning.data.features.MOST_CATEGORIES", 50)
+    monkeypatch.setattr("umauc_lightning.model.features.MOST_CATEGORIES", 50)
     codes = pd.DataFrame({"code": np.arange(1_200) // 20})
     with pytest.raises(InputError, match="the limit is 50"):
         prepare_table(codes, np.arange(1_200) % 2, categorical=["code"])
@@ -255,6 +255,6 @@ def test_a_file_for_each_group():
 
 
 def test_input_beyond_the_memory_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr("umauc_lightning.readers.limits._memory", lambda: 10_000)
+    monkeypatch.setattr("umauc_lightning.tables.limits._memory", lambda: 10_000)
     with pytest.raises(InputError, match="people needs about"):
         intake()

@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import InputError, UmAUCRanker, load
-from umauc_lightning.readers.columns import read_columns
-from umauc_lightning.readers.table import as_table
+from umauc_lightning.tables.columns import read_columns
+from umauc_lightning.tables.table import as_table
 
 ANGRY, CALM = ["broken", "rude", "refund"], ["thanks", "lovely", "helpful"]
 FILLER = ["the", "parcel", "came", "on", "monday", "and", "my", "order", "was", "in", "a", "box", "from", "shop"]
@@ -141,7 +141,7 @@ def test_short_text_is_named_by_a_flag_and_misuse_is_refused(monkeypatch):
     assert_refused(umauc(*FIT, "--include=said", "--text-model=any"), "no column of free text")
     with pytest.raises(InputError, match="is free text"):
         UmAUCRanker().fit(ROWS[["said"]], ROWS.rate, breakdowns={"said": {"a": 0.1, "b": 0.2}})
-    monkeypatch.setattr("umauc_lightning.data.sentence_encoder.version", lambda name: "5.1.0")
+    monkeypatch.setattr("umauc_lightning.model.sentence_encoder.version", lambda name: "5.1.0")
     assert_refused(umauc(*FIT, "--text=said", "--text-model=any"), "pip install 'sentence-transformers>=6'")
 
 

@@ -3,7 +3,7 @@ import torch
 
 from umauc_lightning.core import auc, propagation
 from umauc_lightning.core.propagation import propagate_ranks
-from umauc_lightning.stores import as_store
+from umauc_lightning.core.stores import as_store
 
 
 def two_kinds(count, shape=(6, 6, 1)):

@@ -23,8 +23,8 @@ from torchvision import datasets
 
 from helpers import REAL_DATA, assert_refused, records, train, umauc
 from umauc_lightning.errors import InputError
-from umauc_lightning.experiments.configs import plain_config
-from umauc_lightning.experiments.plan import load_data
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.plan import load_data
 from umauc_lightning.simulation.store import DataStore
 
 PICTURES = np.random.default_rng(0).integers(256, size=(20, 32, 32, 3), dtype=np.uint8)

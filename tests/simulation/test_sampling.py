@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from umauc_lightning.bags import Bags
+from umauc_lightning.core.bags import Bags
 from umauc_lightning.simulation.priors import BetaPriors
 from umauc_lightning.simulation.sampling import simulate
 from umauc_lightning.simulation.sizes import EqualSizes, RandomSizes, ReducedSizes

@@ -9,10 +9,11 @@ from filelock import FileLock
 
 from helpers import SMALL, assert_refused, records, train
 from pretend_card import PretendCards, card_of
-from umauc_lightning import InputError, devices
-from umauc_lightning.experiments import cards
+from umauc_lightning import InputError
 from umauc_lightning.methods.llp_vat import LLPVAT
+from umauc_lightning.networks import devices
 from umauc_lightning.networks.scorer import HeadedNetwork
+from umauc_lightning.research.launching import gpus as cards
 from umauc_lightning.training.processes import Processes, find_processes
 
 QUICK = [*SMALL, "epochs=1"]

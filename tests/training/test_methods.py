@@ -9,11 +9,8 @@ import torch
 from hydra.utils import get_class
 
 from helpers import SMALL
-from umauc_lightning.bags import Bags, Batch
+from umauc_lightning.core.bags import Bags, Batch
 from umauc_lightning.errors import InputError
-from umauc_lightning.experiments.configs import CONF_DIR, plain_config
-from umauc_lightning.experiments.plan import plan_run
-from umauc_lightning.methods.analyst import LEARNERS
 from umauc_lightning.methods.base import Step, Task
 from umauc_lightning.methods.catalogue import build_method
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
@@ -21,6 +18,9 @@ from umauc_lightning.methods.supervised import Supervised
 from umauc_lightning.methods.um_ssc import UmSSC, UmSSCStar
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.research.analyst_method import LEARNERS
+from umauc_lightning.research.configs import CONF_DIR, plain_config
+from umauc_lightning.research.plan import plan_run
 from umauc_lightning.training.datamodule import BagDataModule
 from umauc_lightning.training.fit import fit
 

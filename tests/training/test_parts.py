@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from umauc_lightning.bags import Bags
-from umauc_lightning.data.augmentation import RandomAffine
+from umauc_lightning.core.bags import Bags
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.dropout import Dropout
 from umauc_lightning.networks.mlp import MLP
@@ -10,6 +9,7 @@ from umauc_lightning.networks.resnet import ResNet32
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.small_cnn import SmallCNN
 from umauc_lightning.training import batching
+from umauc_lightning.training.augmentation import RandomAffine
 from umauc_lightning.training.selection import HeldOut, Scored
 
 BAGS = Bags.of_samples(torch.arange(200.0)[:, None], torch.arange(200) // 50)

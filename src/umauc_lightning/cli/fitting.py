@@ -26,7 +26,7 @@ MethodName = StrEnum("MethodName", "auto umauc umauc_plus")
 
 def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("example")) -> None:
     """Write made-up files to try the other commands on."""
-    from umauc_lightning.analysis.example import write_example
+    from umauc_lightning.analyst.example import write_example
 
     people, counties, *others = write_example(out)
     print("Wrote", people, counties, *others)
@@ -101,11 +101,11 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Learn a score for each row from the order of the groups and whatever more is known, and check it."""
-    from umauc_lightning.analysis.fitting import fit_files
-    from umauc_lightning.analysis.further_files import Further
-    from umauc_lightning.analysis.intake import Request
-    from umauc_lightning.estimator import UmAUCRanker
-    from umauc_lightning.readers.ranking import Order
+    from umauc_lightning.analyst.commands.fitting import fit_files
+    from umauc_lightning.analyst.inputs.further_files import Further
+    from umauc_lightning.analyst.inputs.intake import Request
+    from umauc_lightning.analyst.inputs.ranking import Order
+    from umauc_lightning.analyst.ranker import UmAUCRanker
 
     if most_positive is None and of is None:
         raise InputError("Say which group has the highest rate, with --most-positive highest, lowest, first or last.")

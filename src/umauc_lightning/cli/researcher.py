@@ -19,8 +19,8 @@ def report(
     csv: Annotated[Path | None, Option(help="A lasting runs.csv: its rows are read, and the new runs added.")] = None,
 ) -> None:
     """Build the paper's tables, learning curves and ROC plots from finished runs."""
-    from umauc_lightning.experiments.recorded_settings import with_its_departures
-    from umauc_lightning.reporting.report import build_report
+    from umauc_lightning.research.results.recorded_settings import with_its_departures
+    from umauc_lightning.research.results.report import build_report
 
     found = build_report(sources, out, lasting_table=csv, captioned=with_its_departures)
     print(*found.notes, f"Reported {len(found.rows)} runs. Open {out / 'report.html'}", sep="\n")
@@ -39,14 +39,14 @@ def compare(
     wandb: Annotated[str | None, Option(help="A Weights & Biases project, or ENTITY/PROJECT, to log it to.")] = None,
 ) -> None:
     """Compare finished runs in one table, by any config keys, with paired tests and plots."""
-    from umauc_lightning.experiments import comparing
+    from umauc_lightning.research.results import comparing
 
     lists = {"rows": rows, "columns": columns, "plot": plot, "where": where, "name": name}
     request = comparing.Request(**{flag: given or () for flag, given in lists.items()}, metric=metric, against=against)
     written, notes = comparing.compare(sources, request, out)
     print(written.text, "", *notes, f"Open {out / 'comparison.html'}. The LaTeX is in comparison.tex.", sep="\n")
     if wandb is not None:
-        from umauc_lightning.experiments.wandb_run import log_comparison
+        from umauc_lightning.research.tracking.wandb_run import log_comparison
 
         log_comparison(written, out, wandb)
 
@@ -58,8 +58,8 @@ def status(
     show_all: Annotated[bool, Option("--all", help="List everything, however long.")] = False,
 ) -> None:
     """Show finished, running, failed and dead runs, and what a preset still lacks."""
-    from umauc_lightning.runs.collection import collect
-    from umauc_lightning.runs.status import runs_by_state
+    from umauc_lightning.research.records.collection import collect
+    from umauc_lightning.research.records.status import runs_by_state
 
     rows = collect(sources).rows
     for state, lines in runs_by_state([source for source in sources if source.is_dir()]).items():
@@ -67,7 +67,7 @@ def status(
     if recorded := sum(row.folder is None for row in rows):
         print(f"finished, and known from a runs.csv alone: {recorded}")
     if experiment is not None:
-        from umauc_lightning.experiments.presets import lacking
+        from umauc_lightning.research.results.presets import lacking
 
         missing, total = lacking(experiment, only or [], rows)
         _print_list(f"{experiment} lacks {len(missing)} of {total} runs", missing, show_all)
@@ -85,11 +85,11 @@ def data(
     mirror: Annotated[str | None, Option(help="A base URL laid out like the data folder.")] = None,
 ) -> None:
     """Download and check a data set, for nodes with no network."""
-    from umauc_lightning.experiments.configs import plain_config
+    from umauc_lightning.research.configs import plain_config
 
     if name not in _DOWNLOADS:
         raise InputError(f"There is no data set {name!r} to download. Choose from {', '.join(_DOWNLOADS)}.")
-    from umauc_lightning.experiments.plan import load_data
+    from umauc_lightning.research.plan import load_data
 
     config = plain_config([f"dataset={name}"])
     config |= {"data_dir": data_dir or config["data_dir"], "mirror": mirror or config["mirror"]}
@@ -103,6 +103,6 @@ def dashboard(
     entity: Annotated[str | None, Option(envvar="WANDB_ENTITY", help="By default, your own.")] = None,
 ) -> None:
     """Save a ready Weights & Biases workspace for the runs of `logger=wandb`."""
-    from umauc_lightning.experiments.dashboard import save_workspace
+    from umauc_lightning.research.tracking.dashboard import save_workspace
 
     print(f"Saved {save_workspace(entity, project)}")

@@ -46,8 +46,8 @@ def predict(
     sheet: Sheet = None,
 ) -> None:
     """Score new rows. The percentile is among the rows that the model was fitted on."""
-    from umauc_lightning.analysis.prediction import Wanted, predict_file
-    from umauc_lightning.analysis.scoring import Source
+    from umauc_lightning.analyst.commands.prediction import Wanted, predict_file
+    from umauc_lightning.analyst.commands.scoring import Source
 
     conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
     wanted = Wanted(id_column=id_column, probability=probability, keep=keep or (), top=top)
@@ -74,8 +74,8 @@ def evaluate(
     sheet: Sheet = None,
 ) -> None:
     """Measure the true AUC on a sample whose outcomes are known. Rows whose outcomes `fit` had are left out."""
-    from umauc_lightning.analysis.evaluation import evaluate_file
-    from umauc_lightning.analysis.scoring import Source
+    from umauc_lightning.analyst.commands.evaluation import evaluate_file
+    from umauc_lightning.analyst.commands.scoring import Source
 
     conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
     result = evaluate_file(model, Source(data, conventions, group, shifted or ()), label, positive, out, id_column)
@@ -91,7 +91,7 @@ def evaluate(
 
 def export(model: ModelFolder, out: Annotated[Path, Option(help="The file to write.")] = Path("model.onnx")) -> None:
     """Write the network as ONNX, checked against onnxruntime."""
-    from umauc_lightning.analysis.export import export_onnx
+    from umauc_lightning.analyst.commands.export import export_onnx
 
     rules, details, difference = export_onnx(model, out)
     print(f"Wrote {out}. Its scores in onnxruntime differ from the model's by {difference:.1e} at most.")

@@ -8,7 +8,7 @@ from typer import Option
 from umauc_lightning.errors import InputError
 
 if TYPE_CHECKING:
-    from umauc_lightning.readers.table import Conventions
+    from umauc_lightning.tables.table import Conventions
 
 DateOrder = StrEnum("DateOrder", "dmy mdy ymd")
 
@@ -33,7 +33,7 @@ def stated_conventions(
     missing: list[str] | None,
     sheet: str | None,
 ) -> "Conventions":
-    from umauc_lightning.readers.table import Conventions
+    from umauc_lightning.tables.table import Conventions
 
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):

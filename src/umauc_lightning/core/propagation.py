@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from umauc_lightning.stores import Store
+from umauc_lightning.core.stores import Store
 
 _THUMBNAIL_SIDE, _COMPONENTS, _WHITENING = 16, 64, 0.15
 _HOPS, _FOLDS = 4, 16

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Bags, Batch
 from umauc_lightning.core import head_cuts
+from umauc_lightning.core.bags import Bags, Batch
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 Needs = Literal["order", "priors", "proportions", "labels"]

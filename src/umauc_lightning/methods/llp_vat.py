@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
+from umauc_lightning.core.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adam
 from umauc_lightning.methods.base import Needs, Step, Task

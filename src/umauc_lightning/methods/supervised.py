@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
+from umauc_lightning.core.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step

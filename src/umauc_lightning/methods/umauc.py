@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
 from umauc_lightning.core import PESG, MinMaxAUCLoss, positive_shares
+from umauc_lightning.core.bags import Batch
 from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
 from umauc_lightning.core import MinMaxAUCLoss, positive_shares
+from umauc_lightning.core.bags import Batch
 from umauc_lightning.errors import require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task

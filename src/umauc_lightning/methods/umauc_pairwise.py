@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
 from umauc_lightning.core import PESG, pairwise_loss
+from umauc_lightning.core.bags import Batch
 from umauc_lightning.methods.base import Task
 from umauc_lightning.methods.umauc import MEAN_EVERY, UmAUC
 from umauc_lightning.networks.scorer import HeadedNetwork

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import LBFGS, Optimizer
 
-from umauc_lightning.bags import Bags, Batch
+from umauc_lightning.core.bags import Bags, Batch
 from umauc_lightning.core.propagation import propagate_ranks
 from umauc_lightning.errors import require_integer, require_number
 from umauc_lightning.methods.adam import adamw, cosine_decay

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from umauc_lightning.core.stores import Store, as_store
 from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Architecture, Backbone
-from umauc_lightning.stores import Store, as_store
 
 _VALUES_IN_CACHE, _MOST_VALUES_PER_PASS = 2**19, 2**23
 _FULL_BATCH, _MOST_ROWS_PER_PASS = 32, 4096

@@ -14,12 +14,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
-from umauc_lightning.data.array_encoder import ArrayEncoder, as_rows
-from umauc_lightning.data.encoders import Encoder, ImageEncoder, are_pixels, as_images
+from umauc_lightning.core.stores import DatasetStore, Store, TensorStore, as_tensor
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.readers.arrays import read_npz
+from umauc_lightning.model.array_encoder import ArrayEncoder, as_rows
+from umauc_lightning.model.encoders import Encoder, ImageEncoder, are_pixels, as_images
 from umauc_lightning.simulation.store import DataStore
-from umauc_lightning.stores import DatasetStore, Store, TensorStore, as_tensor
+from umauc_lightning.tables.arrays import read_npz
 
 _SAMPLES_AT_ONCE = 64
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from umauc_lightning.data.image_stores import ImageFiles
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.readers.image_files import choose_format, find_images, visible
-from umauc_lightning.readers.limits import require_image_size
+from umauc_lightning.model.image_stores import ImageFiles
 from umauc_lightning.simulation.datasets import SampleSet, digest, text_bytes
 from umauc_lightning.simulation.store import DataStore
+from umauc_lightning.tables.image_files import choose_format, find_images, visible
+from umauc_lightning.tables.limits import require_image_size
 
 _TEST_FOLDERS = ("test", "val", "valid", "validation")
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from umauc_lightning.bags import Bags, ReservedBags
+from umauc_lightning.core.bags import Bags, ReservedBags
+from umauc_lightning.core.stores import Selection, Store
 from umauc_lightning.errors import InputError, require_integer
 from umauc_lightning.simulation.datasets import SampleSet, binary_labels, digest, text_bytes
-from umauc_lightning.stores import Selection, Store
 
 VALIDATION_SHARE = 0.1
 

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from umauc_lightning.bags import Bags, Rows
-from umauc_lightning.stores import Store, TensorStore
+from umauc_lightning.core.bags import Bags, Rows
+from umauc_lightning.core.stores import Store, TensorStore
 
 _USABLE_SHARE_OF_FREE_MEMORY = 0.5
 _VALUES_PER_BURST, _MOST_STEPS_PER_BURST = 2**21, 16

@@ -8,10 +8,10 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
-from umauc_lightning.bags import Bags, ReservedBags, Rows, Split
+from umauc_lightning.core.bags import Bags, ReservedBags, Rows, Split
+from umauc_lightning.core.stores import as_store, with_workers
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method, Task
-from umauc_lightning.stores import as_store, with_workers
 from umauc_lightning.training.batching import Batches, Bursts, EpochSampler, ScoringBatches
 from umauc_lightning.training.meter import PROBE_ROWS
 

@@ -13,11 +13,11 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 from torch import Tensor
 
-from umauc_lightning.bags import Bags, Split
-from umauc_lightning.devices import device_name
+from umauc_lightning.core.bags import Bags, Split
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.devices import device_name
 from umauc_lightning.networks.placement import on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.callbacks import (

@@ -15,13 +15,13 @@ from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from umauc_lightning.bags import Batch
 from umauc_lightning.core import auc, surrogate_labels
+from umauc_lightning.core.bags import Batch
+from umauc_lightning.core.stores import first_part, in_default_precision
 from umauc_lightning.errors import InputError, require_integer, require_number
 from umauc_lightning.methods.base import Method, Task
 from umauc_lightning.methods.catalogue import build_method, describe_method, plain
 from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, evaluating
-from umauc_lightning.stores import first_part, in_default_precision
 from umauc_lightning.training import checks
 from umauc_lightning.training.batching import Burst, RowBatch
 from umauc_lightning.training.datamodule import BagDataModule

@@ -7,10 +7,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from umauc_lightning.devices import training_device, why_unusable
+from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method
-from umauc_lightning.stores import Store
+from umauc_lightning.networks.devices import training_device, why_unusable
 from umauc_lightning.training.processes import Processes, find_processes
 from umauc_lightning.training.selection import FinalEpoch, Rule
 

@@ -1,0 +1,1 @@
+"""From files or data frames to scores and estimates, for people who have groups and no labels."""

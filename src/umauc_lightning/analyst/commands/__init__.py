@@ -1,0 +1,1 @@
+"""The analyst's commands: each reads files, calls the ranker or a model, and writes."""

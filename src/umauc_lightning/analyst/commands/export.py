@@ -1,0 +1,104 @@
+"""`umauc export`: the network as ONNX."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.files import atomic_file, require_writable, write_json
+from umauc_lightning.model.encoders import ImageEncoder
+from umauc_lightning.model.features import CLIP
+from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.model.trained import MODEL_FORMAT, Model, load
+
+_TOLERANCE = 1e-3
+_MOST_ROWS = 2**31 - 1  # torch 2.7 cannot trace a batch size that has no bound.
+_TABLE_RULES = (
+    "The input 'rows' is float32, N×{width}. Each feature fills the positions in its 'inputs'. A number, or a date as "
+    f"days since 1970-01-01, gives clip((x − centre)/scale, ±{CLIP:g}) and interp(x, knots, ranks), both 0 where x is "
+    "missing, and if 'has_missing' a third: 1 where x is missing. Each of its 'far_values' adds one more, which is 1 "
+    "where x is that value; the first two are then 0. A category, trimmed, in lower case and with no final "
+    "full stop, with true and false as yes and no and with missing as '', gives 1 + its index in 'levels', or else 0. "
+    "12% is 12 where 'unit' is 'plain', and otherwise 0.12. The spellings in 'missing' are missing too, each "
+    "COLUMN=VALUE in its own column. "
+    "In Python, load(model).encoder.encode(table) does all this, and stops at a column unlike training's."
+)
+_IMAGE_RULES = (
+    "The input 'rows' is uint8, N×{}×{}×{} (height, width, channels), from 0 to 255. The graph standardises it."
+)
+_ARRAY_RULES = (
+    "The input 'rows' is float32, N×'shape', with any channels last. With a 'centre', it is (x − centre)/scale."
+)
+
+
+def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
+    """Returns the preprocessing in words, the file that gives its numbers, and how far onnxruntime's scores differ."""
+    if absent := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
+        raise InputError(f"Exporting needs more packages: pip install {' '.join(absent)}")
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"--out must end in .onnx; got {out}.")
+    import onnxruntime
+
+    model = load(model_path)
+    if isinstance(model.encoder, TableEncoder) and model.encoder.widths("text"):
+        raise InputError("A model of free text cannot be exported, as ONNX would lack its encoder. Use umauc predict.")
+    rules, preprocessing = _preprocessing(model)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            model.scorer,
+            (_sample_rows(model, 4),),
+            input_names=["rows"],
+            output_names=["score"],
+            dynamic_shapes=({0: torch.export.Dim("N", max=_MOST_ROWS)},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    program.model.metadata_props["preprocessing"] = json.dumps(preprocessing)
+    content = program.model_proto.SerializeToString()
+    rows = _sample_rows(model, 33)
+    (theirs,) = onnxruntime.InferenceSession(content).run(None, {"rows": rows.numpy()})
+    ours = model.scorer.score(rows).numpy()
+    if not np.allclose(theirs, ours, rtol=_TOLERANCE, atol=_TOLERANCE):
+        raise InputError("onnxruntime's scores differ from the model's, so nothing was written.")
+    require_writable(out.resolve().parent)
+    with atomic_file(out) as partial:
+        partial.write_bytes(content)
+    write_json(details := out.with_suffix(".preprocessing.json"), preprocessing)
+    return rules, details, float(np.abs(theirs - ours).max())
+
+
+def _preprocessing(model: Model) -> tuple[str, dict]:
+    content, rules = model.encoder.to_json(), _IMAGE_RULES if isinstance(model.encoder, ImageEncoder) else _ARRAY_RULES
+    if isinstance(model.encoder, TableEncoder):
+        rules = _TABLE_RULES
+        del content["profiles"]
+        for feature, span in zip(content["features"], model.encoder.spans(), strict=True):
+            feature["inputs"] = list(range(span.start, span.stop))
+    rules = rules.format(*model.scorer.row_shape, width=model.scorer.row_shape[0])
+    if model.log_odds:
+        rules += " The score is the log odds."
+    if model.known_groups is not None:
+        rules += " For a row of a group in 'group_offsets', add that to the score."
+        content["group_offsets"] = model.known_groups.offsets
+    return rules, {"format_version": MODEL_FORMAT, "rules": rules, **content}
+
+
+def _sample_rows(model: Model, count: int) -> Tensor:
+    generator, shape = torch.Generator().manual_seed(count), (count, *model.scorer.row_shape)
+    if isinstance(model.encoder, ImageEncoder):
+        return torch.randint(256, shape, dtype=torch.uint8, generator=generator)
+    rows = torch.randn(shape, generator=generator)
+    if not isinstance(model.encoder, TableEncoder):
+        return rows
+    for feature, span in zip(model.encoder.features, model.encoder.spans(), strict=True):
+        if feature.kind == "category":
+            rows[:, span] = torch.randint(len(feature.levels) + 1, (count, 1), generator=generator)
+    return rows

@@ -1,0 +1,226 @@
+"""Columns that say who a row is: names, contact details and record numbers.
+
+Headers help, but may be in any language or say nothing, so the cells are judged too.
+"""
+
+import re
+from collections.abc import Collection
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from umauc_lightning.analyst.inputs.headers import header_words, word_set
+from umauc_lightning.analyst.inputs.personal_names import are_known_names, are_shaped_like_names
+from umauc_lightning.analyst.inputs.screening import predictability
+from umauc_lightning.model.people import People
+from umauc_lightning.tables.dates import date_share
+from umauc_lightning.tables.numbers import is_readable
+from umauc_lightning.tables.prose import is_prose
+from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct
+
+_SUBJECTS = word_set("patient person respondent participant paciente")
+_NUMBERED = _SUBJECTS | word_set("subject chart record")
+_SOMEONE = _SUBJECTS | word_set(
+    """customer client member student pupil employee user voter applicant mother father parent spouse guardian child
+    doctor physician gp nurse teacher driver caller author agent owner cliente kunde"""
+)
+_OF_SOMEONE = _SOMEONE | word_set(
+    """pat pt subject subj household hh family contact record case chart medical account card passport license licence
+    insurance policy national social security nhs full first last middle given maiden completo complet"""
+)
+_FILLERS = word_set("of de du del home work")
+_NAME = word_set(
+    """name alias nom prenom nombre apellido apellidos nome cognome sobrenome naam navn namn imie nazwisko
+    имя фамилия фио 姓名 氏名 名前 이름 성명 الاسم"""
+)
+_CONTACT = word_set(
+    """phone telephone tel mobile handy fax email mail address street telefon telefono telefone adresse anschrift
+    strasse direccion endereco indirizzo adres телефон адрес 电话 地址 電話番号 住所 전화번호 주소 mrn ssn dni cpf nino
+    iban uuid guid pid hhid patid subjid usubjid caseid patientid personid userid"""
+)
+_ID = word_set("id key index no nr num number nummer numero номер 编号 番号 unnamed")
+# Many-levelled traits and large amounts, whose cells can look like names or record numbers.
+_TRAITS = word_set(
+    """occupation occ job title role profession position industry sector soc isco naics route line origin destination
+    diagnosis icd procedure drug product item brand model make vehicle car breed species course major department school
+    zip postcode clinic company employer team station neighborhood neighbourhood area city town country language
+    county state province region district ward place site store shop branch hospital facility plan program programme
+    service test event campaign channel class group day month common scientific condition disease medication
+    medicine treatment manufacturer mfr vendor supplier firm bank org organisation organization agency college
+    university airport airline carrier party
+    category type income salary wage earnings price cost amount value balance revenue sales turnover assets loan total
+    count population time timestamp date"""
+)
+_AGE = word_set(
+    "age dob birth birthdate birthday born alter geburtsdatum edad idade eta leeftijd wiek возраст 年龄 年齢"
+)
+_SEX = word_set("sex gender geschlecht sexo sexe sesso geslacht plec пол 性别 性別")
+
+_ADDRESS_ON_THE_NET = r"\S+@\S+\.\S+|(https?://|www\.)\S+|\d{1,3}(\.\d{1,3}){3}|@\w+"
+_FRACTION = r"[-+]?(\d*|\d{1,3}([ ,.']\d{3})+)[.,](\d{1,2}|\d{4,})|[-+]?\d*[.,]\d+([eE][-+]?\d+)?"
+_STREET = re.compile(
+    r"\b(st|street|rd|road|ave?|avenue|lane|ln|drive|way|blvd|rue|calle|avenida|rua|via|ul|ул|улица|jalan)\b"
+    r"|(stra(ss|ß)e|str|weg|gasse|straat|gatan|vej)\b|[路街号號丁町区區로길]"
+)
+_MOST_ROWS, _MOST_CELLS = 20_000, 300
+_FEW, _SEVERAL, _MANY = 5, 20, 100  # Distinct values.
+_SHORTEST_RECORD_NUMBER = 6  # Digits.
+_WIDEST_COUNTER = 3  # Whole numbers that span under this many times their count are a counter with gaps.
+_FIXES = 0.8  # Cohen's κ.
+
+
+def find_identifiers(
+    cells: pd.DataFrame, group: np.ndarray, id_column: str | None, declared: Collection[str], included: Collection[str]
+) -> tuple[dict[str, str], People]:
+    """By name, the reason to leave each out; and the people that they tell apart.
+
+    Columns that were ``declared`` amounts or text are none, and those ``included`` do not stand for people.
+    """
+    sample = cells.iloc[np.sort(np.random.default_rng(0).permutation(len(cells))[:_MOST_ROWS])]
+    texts = {name: _filled(sample[name]) for name in cells.columns if _may_identify(sample[name])}
+    texts = {name: text for name, text in texts.items() if name not in declared and text.nunique() >= _FEW}
+    found = {name: kind for name, text in texts.items() if (kind := _kind_of_identifier(text.dropna(), name))}
+    many = [name for name, text in texts.items() if text.nunique() >= _SEVERAL and name not in included]
+    keys = {name for name in many if name in found} | _fixing_age_and_sex(sample, many) | ({id_column} - {None})
+    repeating = [key for name in keys if (key := _key(cells[name])).max() + 1 < len(cells)]
+    people = People(repeating, _lookalikes(cells, group))
+    found |= {name: "an id" for name in many if name not in found and _numbers_the_people(cells[name], people)}
+    return {name: f"it looks like {kind}" for name, kind in found.items()}, people
+
+
+def names_people(header: str) -> bool:
+    """As ``patient`` and ``customer_id`` do."""
+    return bool(said := set(header_words(header)) - _ID - _NAME) and said <= _SOMEONE
+
+
+def _may_identify(column: pd.Series) -> bool:
+    """A quick test, which spares wide tables of measurements the rest."""
+    if column.dtype.kind in "bmM":
+        return False
+    return not as_text(column.dropna().iloc[:_SEVERAL]).str.fullmatch(r"-?\d*\.\d*[1-9]\d*").any()
+
+
+def _filled(column: pd.Series) -> pd.Series:
+    text = as_text(column).str.removesuffix(".0")
+    return text.mask(text.str.lower().isin(NO_NUMBER))
+
+
+def _key(column: pd.Series) -> np.ndarray:
+    """(N,) codes. Each empty cell is somebody else."""
+    codes, levels, _ = fold_distinct(column)
+    is_empty = np.isin(levels, list(NO_NUMBER))[codes]
+    return pd.factorize(np.where(is_empty, -1 - np.arange(len(codes)), codes))[0]
+
+
+def _kind_of_identifier(text: pd.Series, name: str) -> str | None:
+    """From a column's filled cells."""
+    distinct, header = text.unique(), header_words(name)
+    count, may_be_trait = len(distinct), not _TRAITS.isdisjoint(header)
+    cells, is_unique = pd.Series(distinct[:: -(-count // _MOST_CELLS)]), count > 0.9 * len(text)
+    if all(cell.isdigit() and len(cell) < _SHORTEST_RECORD_NUMBER for cell in cells):
+        return _kind_by_header(header, True, is_unique) if count >= _SEVERAL else None
+    if not may_be_trait and cells.str.fullmatch(_ADDRESS_ON_THE_NET).mean() > 0.5:
+        return "an email or web address"
+    if count < _SEVERAL:
+        return "a name" if not may_be_trait and are_known_names(list(cells)) else None
+    if cells.str.fullmatch(_FRACTION).mean() > 0.2 or date_share(cells) > 0.5:
+        return None
+    is_number = is_readable(cells).mean() > 0.5
+    if kind := _kind_by_header(header, is_number, is_unique):
+        return kind
+    if not may_be_trait and (kind := _kind_by_cells(cells, count, len(text))):
+        return kind
+    if is_number or count <= len(text) / 2 or is_prose(text, name):
+        return None
+    hint = f" (if it is free text, pass --text {name!r})" if cells.str.contains(" ").any() else ""
+    return f"an id, with a different value in most rows{hint}"
+
+
+def _kind_by_header(words: list[str], is_number: bool, is_unique: bool) -> str | None:
+    said = set(words) - _OF_SOMEONE - _FILLERS
+    if not said:
+        return "an id" if words and (_NUMBERED if is_number else _SOMEONE).issuperset(words) else None
+    is_name = said & _NAME or any(word.endswith("name") for word in said)
+    if is_name and not is_number and not any(word.removesuffix("name") in _TRAITS for word in said):
+        return "a name"
+    if said & _CONTACT and said <= _CONTACT | _ID:
+        return "a contact detail or a record number"
+    is_someones = said <= _ID and (said != set(words) or "id" in said)
+    return "an id" if words[-1] in _ID and (is_unique or is_someones) else None
+
+
+def _kind_by_cells(cells: pd.Series, count: int, rows: int) -> str | None:
+    """From some of the ``count`` distinct cells of so many ``rows``."""
+    has_digits = cells.str.contains(r"\d").mean() > 0.5
+    if not has_digits:
+        return "a name" if are_known_names(list(cells)) or are_shaped_like_names(list(cells)) else None
+    if _are_record_numbers(cells, count, rows):
+        return "a phone or record number"
+    return "an address" if _are_addresses(cells) else None
+
+
+def _are_record_numbers(cells: pd.Series, count: int, rows: int) -> bool:
+    digits = cells.str.replace(r"\D", "", regex=True)
+    widths = digits.str.len()
+    if is_readable(cells).mean() < 0.8:  # MRN-00412, or +44 20 7946 0958; but no range such as 10000-19999.
+        is_code = cells.str.fullmatch(r"[^\s:]+|[\d\s()+./x-]+|\S{1,4} [\d -]+") & (widths >= 5)
+        return bool(is_code.mean() > 0.8 and digits.str.endswith(("00", "99")).mean() < 0.5)
+    # Amounts differ in length, or are round. At six digits, only repeats beyond chance tell numbers from amounts.
+    width = widths.median()
+    if (widths == width).mean() < 0.97 or digits.str.endswith("0").mean() > 0.5:
+        return False
+    are_repeated = max(_MANY, rows / 50) <= count < 0.9 * rows
+    return bool(width > _SHORTEST_RECORD_NUMBER or (width == _SHORTEST_RECORD_NUMBER and are_repeated))
+
+
+def _are_addresses(cells: pd.Series) -> bool:
+    """A house's number varies apart from its street, where the number of a "Boeing 737" belongs to its words."""
+    numbers, words = cells.str.extract(r"(\d+)")[0], cells.str.replace(r"\d+", "", regex=True)
+    if numbers.nunique() < _SEVERAL / 2 or words.str.split().str.len().median() > 10:
+        return False
+    is_capitalised = words.map(lambda cell: np.mean([not word.islower() for word in cell.split() or ["a"]]) > 0.7)
+    names_a_street = words.map(lambda cell: bool(_STREET.search(cell.lower())))
+    has_streets = _FEW <= words.nunique() < 0.7 * len(cells) and words.str.len().median() >= 8
+    return bool(names_a_street.mean() > 0.5 or (has_streets and is_capitalised.mean() > 0.8))
+
+
+def _columns_of(words: frozenset[str], cells: pd.DataFrame) -> list[str]:
+    return [name for name in cells.columns if not words.isdisjoint(header_words(name))]
+
+
+def _lookalikes(cells: pd.DataFrame, group: np.ndarray) -> list[np.ndarray]:
+    """Where nothing says who is who, rows of one group, age and sex may still be one person's."""
+    ages = [_key(cells[name]) for name in _columns_of(_AGE, cells) if cells[name].nunique() >= _SEVERAL]
+    sexes = [_key(cells[name]) for name in _columns_of(_SEX, cells)] if ages else []
+    return [reduce(_paired, [group, age, *sexes]) for age in ages]
+
+
+def _paired(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return pd.factorize(codes.astype(np.int64) * (others.max() + 1) + others)[0]
+
+
+def _fixing_age_and_sex(sample: pd.DataFrame, names: list[str]) -> set[str]:
+    """Whatever it is called and however it looks, a column whose repeats agree in these stands for a person."""
+    ages, sexes = ([pd.factorize(sample[name])[0] + 1 for name in _columns_of(of, sample)] for of in (_AGE, _SEX))
+    fixing = set()
+    for name in names if ages else ():
+        key, count = _key(sample[name]), _filled(sample[name]).nunique()
+        fixed = [age for age in ages if count > 2 * age.max() > _SEVERAL and predictability(age, key) >= _FIXES]
+        if fixed and all(predictability(sex, key) >= _FIXES for sex in sexes) and _AGE.isdisjoint(header_words(name)):
+            fixing.add(name)
+    return fixing
+
+
+def _numbers_the_people(column: pd.Series, people: People) -> bool:
+    """Whether it is a counter: whole numbers with few gaps, and a different one for each person."""
+    if not as_text(column.dropna().iloc[:_SEVERAL]).str.fullmatch(r"(\d+(\.0)?)?").all():
+        return False
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    distinct, codes = np.unique(values[known := np.isfinite(values)], return_inverse=True)
+    if len(distinct) < _SEVERAL or np.ptp(distinct) >= _WIDEST_COUNTER * len(distinct):
+        return False
+    keys = people.among(known).keys
+    return len(distinct) == len(codes) or any(
+        len(np.unique(key)) < 1.1 * len(distinct) and predictability(key, codes) >= _FIXES for key in keys
+    )

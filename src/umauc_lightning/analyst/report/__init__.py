@@ -1,0 +1,1 @@
+"""The analyst's summaries and pages."""

@@ -1,1 +1,0 @@
-"""Typed values → model input: the encoders, and augmentation."""

@@ -1,1 +1,0 @@
-"""Whether columns and models deserve trust: screening, the verdict, the cautions and the drivers."""

@@ -1,1 +1,0 @@
-"""From a Hydra config to a recorded run."""

@@ -1,1 +1,0 @@
-"""What `auto` chooses among, and the splits and the rule that choose."""

@@ -1,0 +1,160 @@
+"""How one column of a table becomes network inputs."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.model.far_values import far_values, is_code
+from umauc_lightning.model.people import FEWEST_PEOPLE, People
+from umauc_lightning.model.text_encoders import TextEncoder, text_inputs
+from umauc_lightning.tables.columns import Column, Kind
+from umauc_lightning.tables.limits import MOST_CATEGORIES
+
+CLIP = 6.0
+MOST_LEVELS = 250
+_FEWEST_MISSING = 5
+_FEWEST_KNOTS, _MOST_KNOTS = 3, 33
+_MOST_ON_A_SCALE = 100  # Distinct values. Among so few, strangers share even precise ones.
+_YES_OR_NO = {"y": "yes", "t": "yes", "n": "no", "f": "no"}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A number or date x gives two inputs, both 0 where x is missing, and a third if ``has_missing``::
+
+        clip((x − centre)/scale, ±6),   interp(x, knots, ranks),   1 if x is missing else 0
+
+    The second is x's standardised rank, which sees detail that a long tail would squash.
+    Each of the ``far_values`` adds an input, which is 1 at that value, where the first two are 0.
+    A category gives one input: 1 + its index in ``levels``, or 0 for a rare or unseen one.
+    Text gives the K inputs of its ``encoder``.
+
+    No level, word or exact value is kept that only a few people share. So the knots are rounded, and stop short of
+    the least and the greatest value.
+
+    Attributes:
+        unit: ``percent`` if training wrote % signs, or the unit that its cells named; else ``fraction`` if its
+            values lay within ±1, or ``plain``.
+    """
+
+    name: str
+    kind: Kind
+    centre: float = 0.0
+    scale: float = 1.0
+    knots: Sequence[float] = ()
+    ranks: Sequence[float] = ()
+    has_missing: bool = False
+    unit: str = "plain"
+    levels: Sequence[str] = ()
+    encoder: TextEncoder | None = None
+    far_values: Sequence[float] = ()
+
+    @property
+    def width(self) -> int:
+        if self.encoder is not None:
+            return self.encoder.width
+        return 1 if self.kind == "category" else 2 + self.has_missing + len(self.far_values)
+
+    @classmethod
+    def fit(cls, column: Column, text_model: TextEncoder | None = None, people: People | None = None) -> "Feature":
+        people = people or People()
+        if column.kind == "text":
+            from umauc_lightning.model.word_encoder import WordEncoder  # scikit-learn is slow to import.
+
+            return cls(column.name, column.kind, encoder=text_model or WordEncoder.fit(column, people))
+        if column.kind == "category":
+            return cls(column.name, column.kind, levels=_common_levels(column, people))
+        is_known = np.isfinite(column.values)
+        known, people = (column.values[is_known], people.among(is_known)) if is_known.any() else (np.zeros(1), People())
+        order = np.argsort(known)  # Quantiles of sorted values are quick.
+        known, people = known[order], people.among(order)
+        distinct, codes = np.unique(known, return_inverse=True)
+        if len(distinct) > _MOST_ON_A_SCALE:
+            people = _with_precise_values(people, distinct, codes, column.kind)
+        holders = people.count(codes)
+        far = far_values(distinct, np.bincount(codes), holders)
+        is_usual = ~np.isin(known, far)
+        usual = known[is_usual]
+        knots = _knots(usual, people.among(is_usual), shared=distinct[holders >= FEWEST_PEOPLE])
+        below = (np.searchsorted(usual, knots) + np.searchsorted(usual, knots, "right")) / (2 * len(usual))
+        tamed = usual.clip(knots[0], knots[-1])
+        low, high = np.quantile(tamed, [0.001, 0.999], method="nearest")
+        tamed = tamed.clip(low, high) if low < high else tamed  # Typos must not set the scale.
+        return cls(
+            column.name,
+            column.kind,
+            centre=float(tamed.mean()),
+            scale=float(tamed.std() if len(knots) > 1 else 1) or 1.0,
+            knots=knots.tolist(),
+            ranks=((below - 0.5) * math.sqrt(12)).tolist(),
+            has_missing=int(np.isnan(column.values).sum()) >= _FEWEST_MISSING,
+            unit=column.unit or ("fraction" if np.abs(usual).max() <= 1 else "plain"),
+            far_values=far,
+        )
+
+    def transform(self, values: np.ndarray, levels: Sequence[str] = ()) -> np.ndarray:
+        """(N,) values as a `Column` holds them → (N, width)."""
+        if self.encoder is not None:
+            return text_inputs(self.encoder, levels)[values]
+        if self.kind == "category":
+            return np.array(self._codes(levels), dtype=int)[values, None]
+        inputs = [np.clip((values - self.centre) / self.scale, -CLIP, CLIP), np.interp(values, self.knots, self.ranks)]
+        missing, far = np.isnan(values), [values == value for value in self.far_values]
+        off_the_curve = np.any([missing, *far], axis=0)
+        flags = [missing] * self.has_missing + far
+        return np.stack([*(np.where(off_the_curve, 0, part) for part in inputs), *flags], axis=1)
+
+    def _codes(self, levels: Sequence[str]) -> list[int]:
+        exact = {level: index for index, level in enumerate(self.levels, 1)}
+        is_yes_or_no = {_YES_OR_NO.get(level, level) for level in self.levels} - {""} == {"yes", "no"}
+
+        def loosely(level: str) -> str:
+            """Y is still yes in another export, and 06037 itself after a spreadsheet has made it 6037 or 6037.0."""
+            level = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", level)
+            return _YES_OR_NO.get(level, level) if is_yes_or_no else level
+
+        loose = {} if exact.keys() >= set(levels) else {loosely(level): code for level, code in exact.items()}
+        return [exact.get(level) or loose.get(loosely(level), 0) for level in levels]
+
+
+def _with_precise_values(people: People, distinct: np.ndarray, codes: np.ndarray, kind: Kind) -> People:
+    """Rows that agree in a value such as 48,213.77 may be one person's, though no column says who that is."""
+    digits = distinct / 10 ** (np.floor(np.log10(np.abs(distinct) + (distinct == 0))) - 2)
+    is_plain = np.isclose(digits, digits.round(), rtol=1e-7) | ((distinct % 1 == 0) & (np.abs(distinct) < 10_000))
+    rows = np.bincount(codes)
+    repeated = np.flatnonzero(~is_plain & (rows > 1))
+    for at in [*repeated[:_MOST_KNOTS], *repeated[-_MOST_KNOTS:]]:  # Codes lie at the ends.
+        is_plain[at] = _is_turn_of_year(distinct[at]) if kind == "date" else is_code(distinct[at])
+    if (is_plain | (rows == 1)).all():
+        return people
+    return People([*people.keys, np.where(is_plain[codes], len(distinct) + np.arange(len(codes)), codes)])
+
+
+def _is_turn_of_year(days: float) -> bool:
+    """As the dates that stand for unknown are: 1899-12-30, 1900-01-01, 9999-12-31."""
+    return str(np.datetime64(int(days), "D"))[-5:] in ("12-30", "12-31", "01-01")
+
+
+def _knots(values: np.ndarray, people: People, shared: np.ndarray) -> np.ndarray:
+    """Quantiles of the usual range. One that is not among the ``shared`` values is rounded as far as there is room."""
+    levels = np.linspace(0, 1, np.clip(len(values) // FEWEST_PEOPLE, _FEWEST_KNOTS, _MOST_KNOTS))
+    knots = np.unique(np.quantile(values, levels, method="nearest").clip(*people.usual_range(values)))
+    gaps = np.diff(knots) if len(knots) > 1 else np.abs(knots) + (knots == 0)
+    room = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
+    rounded = [round(float(knot), -math.floor(math.log10(gap / 2))) for knot, gap in zip(knots, room, strict=False)]
+    return np.unique(np.where(np.isin(knots, shared), knots, rounded))
+
+
+def _common_levels(column: Column, people: People) -> list[str]:
+    if len(column.levels) > MOST_CATEGORIES:
+        raise InputError(
+            f"The column {column.name!r} has {len(column.levels):,} categories; the limit is {MOST_CATEGORIES:,}. "
+            "Leave it out with --exclude."
+        )
+    counts = people.count(column.values)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+    return [column.levels[index] for index in commonest if counts[index] >= FEWEST_PEOPLE]

@@ -1,1 +1,0 @@
-"""Files → typed tables, arrays and orders. All the parsing of numbers and dates, and no torch."""

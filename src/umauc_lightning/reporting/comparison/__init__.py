@@ -1,1 +1,0 @@
-"""`umauc compare`: runs, arranged by any keys of their configs."""

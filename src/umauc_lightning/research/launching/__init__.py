@@ -1,0 +1,1 @@
+"""Sweeps and tuning, on this machine or on SLURM."""

@@ -1,0 +1,236 @@
+"""From a resolved config to the objects of a run, checking all of it before anything is written."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from umauc_lightning.core.stores import Store, TensorStore, with_workers
+from umauc_lightning.errors import InputError, listing, require_number
+from umauc_lightning.methods.base import Method
+from umauc_lightning.migrations.table_checkpoints import EarlierStart
+from umauc_lightning.model.encoders import Encoder, ImageEncoder
+from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.pretrained import Timm
+from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.table import OneHot
+from umauc_lightning.research.analyst_method import AnalystLearner
+from umauc_lightning.research.continuation import require_same_start
+from umauc_lightning.research.implied import TABLE_FILE
+from umauc_lightning.research.pretrained import TOP, Pretraining
+from umauc_lightning.research.records.folder import RunFolder
+from umauc_lightning.research.records.identity import NAMED_AFTER_FILE, is_dev_run, run_name
+from umauc_lightning.research.targets import build, is_target, target_and_options
+from umauc_lightning.research.tracking.loggers import check_logger
+from umauc_lightning.research.trainer_settings import build_callbacks, trainer_arguments
+from umauc_lightning.simulation.datasets import SampleSet, Source, from_npz
+from umauc_lightning.simulation.sampling import Simulation, simulate
+from umauc_lightning.simulation.store import DataStore
+from umauc_lightning.training.options import Hardware, Recipe
+from umauc_lightning.training.selection import FinalEpoch
+
+_DATASET_FACTS = ("file", "positives", "symmetric")
+_CLASS_COUNTS = {"cifar10": 10, "cifar100": 100}  # A part of these may lack some of their positive classes.
+_USUAL = {
+    "batch_size": 256,
+    "average": 0,
+    "devices": 1,
+    "precision": "float32",
+    "compile": False,
+    "ckpt_path": None,
+    "callbacks": None,
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: dict[str, Any]
+    simulation: Simulation
+    data_digest: str
+    encoder: Encoder
+    best_test_auc: float | None
+    method: Method
+    architecture: Architecture
+    pretraining: Pretraining | None
+    recipe: Recipe
+    hardware: Hardware
+    trainer_arguments: dict[str, Any]
+    callbacks: list[Any]
+    has_first_encoding: bool
+
+    @property
+    def folder(self) -> RunFolder:
+        return run_folder(self.config, self.data_digest)
+
+
+def run_folder(config: Mapping[str, Any], data_digest: str | None) -> RunFolder:
+    path = Path(str(config["output_dir"])).expanduser() / run_name(config, data_digest)
+    if config.get(NAMED_AFTER_FILE):  # The same data may have been run under another name.
+        path = min(path.parent.glob(f"*-{path.name.rpartition('-')[2]}"), default=path)
+    return RunFolder(path)
+
+
+def is_done(folder: RunFolder, config: Mapping[str, Any]) -> bool:
+    """Whether ``folder`` already has this run's result."""
+    require_same_start(folder, config)
+    return folder.is_whole() and not is_dev_run(config)
+
+
+def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
+    method = _build(config, "method")
+    if not isinstance(method, Method):
+        raise InputError(f"method._target_ must give a umauc_lightning.methods.base.Method, not {type(method)}.")
+    recipe = Recipe(
+        **{key: config[key] for key in ("epochs", "batch_size", "seed", "average")},
+        augment=_build(config, "augment") if is_target(config["augment"]) else None,
+        selection=_build(config, "selection"),
+    )
+    hardware = Hardware(
+        **{key: config[key] for key in ("accelerator", "devices", "precision", "compile", "threads")},
+        nodes=config["trainer"].get("num_nodes"),
+        card=card,
+    )
+    if hardware.device.type == "cuda":
+        torch.cuda.set_device(hardware.device)  # For good: whatever asks for "the GPU" would open a context on GPU 0.
+    hardware.check(method, recipe)
+    arguments, callbacks = trainer_arguments(config, recipe, hardware), build_callbacks(config, recipe)
+    check_logger(config)
+    architecture, pretraining = _network(config, method)
+    draws = _build(config, "prior"), _build(config, "imbalance")
+    source = load_data(config)
+    if earlier := EarlierStart.of(config, run_folder(config, source.digest)):
+        source = replace(source, reencode=earlier.encoder)  # type: ignore[type-var]
+    samples = source.draw(recipe.seed)
+    if samples.class_names and config["dataset"]["positives"] == "odd":
+        raise InputError(f"Name the positive classes, as in dataset.positives=[{samples.class_names[-1]}].")
+
+    def as_input(store: Store) -> Store:
+        return with_workers(store if pretraining is None else pretraining.as_input(store), config["workers"])
+
+    settings = {key: config[key] for key in ("seed", "swaps", "score_on", "n", "bag_size")}
+    # A learner is told the groups besides the bags.
+    settings["merge_ties"] = method.needs not in ("priors", "proportions") or isinstance(method, AnalystLearner)
+    simulation = simulate(samples, config["dataset"]["positives"], config["m"], *draws, **settings, as_input=as_input)
+    _require_known_classes(config["dataset"], samples)
+    rests_on_labels = method.needs == "proportions" or (simulation.priors_are_realised and method.needs != "labels")
+    if rests_on_labels and recipe.selection.share:
+        simulation = simulation.reserving(recipe.selection.share, recipe.seed)
+    features, is_frozen = simulation.bags().features, pretraining is not None and pretraining.frozen
+    encoder = samples.model_encoder if pretraining is None else ImageEncoder.of(features, resizes=True)
+    if is_frozen and recipe.augment is not None:
+        raise InputError("A frozen backbone sees each image once. Pass augment=none, or backbone.frozen=false.")
+    recipe.check(features)
+    if isinstance(method, AnalystLearner):
+        _require_fit_for_a_learner(config, features, is_frozen)
+    elif not is_frozen:
+        architecture = _fitted_to(architecture, features, encoder, earlier)
+    return Plan(
+        config=config | {"m": samples.group_count or len(simulation.true_priors)},  # The data may have set it.
+        simulation=simulation,
+        data_digest=source.digest,
+        encoder=encoder,
+        best_test_auc=samples.best_test_auc if config["score_on"] == "test" else None,
+        method=method,
+        architecture=architecture,
+        pretraining=pretraining,
+        recipe=recipe,
+        hardware=hardware,
+        trainer_arguments=arguments,
+        callbacks=callbacks,
+        has_first_encoding=earlier is not None,
+    )
+
+
+def _require_known_classes(dataset: Mapping[str, Any], samples: SampleSet) -> None:
+    """Names have been checked as they were turned into ids."""
+    if dataset["positives"] == "odd" or samples.class_names:
+        return
+    classes = sorted(
+        {*samples.y_train.tolist(), *samples.y_test.tolist(), *range(_CLASS_COUNTS.get(dataset["name"], 0))}
+    )
+    if unknown := [one for one in dataset["positives"] if one not in classes]:
+        raise InputError(f"dataset.positives has {listing(unknown)}, and the classes are {listing(classes, 20)}.")
+
+
+def _network(config: Mapping[str, Any], method: Method) -> tuple[Architecture, Pretraining | None]:
+    """What is trained, and the pretrained network that it starts from or stands on."""
+    if isinstance(method, AnalystLearner) and not is_target(config["backbone"]):
+        return TOP, None
+    architecture = Architecture(*target_and_options(_choice(config, "backbone"), "backbone", input_shape=()))
+    if architecture.backbone is not Timm:
+        return architecture, None
+    pretraining = Pretraining.of(**architecture.options)
+    return TOP if pretraining.frozen else architecture, pretraining
+
+
+def _fitted_to(
+    architecture: Architecture, features: Store, encoder: Encoder, earlier: EarlierStart | None
+) -> Architecture:
+    """A table's categories become one-hot columns first."""
+    if features.kind == "table":
+        assert isinstance(features, TensorStore)
+        shares = encoder.level_shares(features.tensor)  # type: ignore[attr-defined]
+        architecture = Architecture(OneHot, {"level_shares": shares, "inner": architecture.to_json()})
+    with torch.random.fork_rng(devices=[]):
+        scorer = Scorer(architecture, features.row_shape)  # A backbone checks itself as it is built.
+    if earlier:
+        earlier.require_fit(scorer)
+    return architecture
+
+
+def _require_fit_for_a_learner(config: Mapping[str, Any], features: Store, is_frozen: bool) -> None:
+    name = f"method={config['method']['name']}"
+    if features.kind == "images" and not is_frozen:
+        raise InputError(f"{name} is for tables and vectors. For images, add backbone=timm, frozen.")
+    changed = [key for key, usual in _USUAL.items() if config.get(key) != usual]
+    changed += ["backbone"] if is_target(config["backbone"]) and not is_frozen else []
+    changed += ["selection"] if not isinstance(_build(config, "selection"), FinalEpoch) else []
+    changed += [f"trainer.{key}" for key, value in config["trainer"].items() if value is not None]
+    if changed:
+        raise InputError(f"{name} chooses its own network and how to train it, so `{changed[0]}` cannot apply.")
+
+
+def load_data(config: Mapping[str, Any], download: bool = True) -> Source:
+    file, is_table = config["dataset"]["file"], config["dataset"].get("_target_") == TABLE_FILE
+    if file is not None and not is_table:
+        return from_npz(Path(str(file)).expanduser())
+    require_number("download_timeout", config["download_timeout"], "(0, inf)")
+    root = Path(str(config["data_dir"])).expanduser()
+    store = DataStore(root, config["mirror"], config["download_timeout"], download, config["progress"])
+    source = build(
+        _choice(config, "dataset", *_DATASET_FACTS), "dataset", store=store, **({"file": file} if is_table else {})
+    )
+    if not hasattr(source, "draw"):
+        raise InputError(
+            f"dataset._target_ must give a umauc_lightning.simulation.datasets.SampleSet, not {type(source)}."
+        )
+    return source
+
+
+class DigestCache:
+    """The digests of data sets already on disk, each read once however many cells use it."""
+
+    def __init__(self) -> None:
+        self._digests: dict[str, str | None] = {}
+
+    def __call__(self, config: Mapping[str, Any]) -> str | None:
+        key = json.dumps([config["dataset"], config["data_dir"]])
+        if key not in self._digests:
+            try:
+                self._digests[key] = load_data(config, download=False).digest
+            except InputError:  # The job will download it, or say what is wrong.
+                self._digests[key] = None
+        return self._digests[key]
+
+
+def _choice(config: Mapping[str, Any], group: str, *facts: str) -> Any:
+    """A group's config, less its name and other ``facts`` that are not its target's arguments."""
+    node = config[group]
+    return {key: node[key] for key in node if key not in ("name", *facts)} if isinstance(node, Mapping) else node
+
+
+def _build(config: Mapping[str, Any], group: str) -> Any:
+    return build(_choice(config, group), group)

@@ -1,0 +1,135 @@
+"""A run's folder, and the record in it."""
+
+import csv
+import io
+import json
+import platform
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from umauc_lightning.errors import AlreadyRunningError, InputError, NewerFormatError
+from umauc_lightning.files import read_versioned_json, remove_partial_files, require_writable, write_json, write_text
+
+RECORD_FORMAT = 1
+RECORD = "result.json"
+_LOCK_WAIT_SECONDS = 3  # Outlasts `umauc status`, which holds the lock for an instant.
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "last.ckpt"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Hold the folder. The operating system lets go of it however the process ends."""
+        require_writable(self.path)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(timeout=_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise AlreadyRunningError(f"Another process is already running {self.path}.") from None
+        with lock:
+            remove_partial_files(self.path)
+            yield
+
+    def is_claimed(self) -> bool:
+        try:
+            with FileLock(self.path / ".lock", timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # A read-only copy.
+            return False
+
+    def read(self) -> dict[str, Any]:
+        record = read_versioned_json(self.path / RECORD, RECORD_FORMAT)
+        if record.get("status") not in ("running", "finished", "failed") or not isinstance(record.get("config"), dict):
+            raise InputError(f"{self.path / RECORD} is damaged: it lacks its status or its config.")
+        return record
+
+    def state(self) -> str:
+        """``missing``, ``damaged``, ``finished``, ``failed``, ``running``, or ``dead``: stopped, and resumable."""
+        if not (self.path / RECORD).exists():
+            return "missing"
+        try:
+            status = self.read()["status"]
+        except NewerFormatError:
+            raise  # A damaged record may be rebuilt from the checkpoint; this one is not ours to replace.
+        except InputError:
+            return "damaged"
+        return "dead" if status == "running" and not self.is_claimed() else status
+
+    def is_whole(self) -> bool:
+        """Whether the run has finished, and still has its model and its figures."""
+        if self.state() != "finished":
+            return False
+        record = self.read()
+        split = record["config"].get("score_on")
+        has_auc = isinstance(record.get(f"{split}_auc"), int | float)
+        has_figures = has_auc and {"oracle", "selected_epoch"} <= set(record)
+        return has_figures and all((self.model / name).is_file() for name in ("model.json", "weights.safetensors"))
+
+    def write(self, record: Mapping[str, Any]) -> None:
+        write_json(self.path / RECORD, {"format_version": RECORD_FORMAT, **record})
+
+    def write_metrics(self, history: Sequence[Mapping[str, float]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list({name: None for row in history for name in row}), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(history)
+        write_text(self.path / "metrics.csv", text.getvalue())
+
+    def read_metrics(self) -> list[dict[str, float]]:
+        """A row for each epoch, without its empty cells."""
+        path = self.path / "metrics.csv"
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            if "\0" in text or not text.strip():  # As a crash of the machine leaves a file.
+                raise ValueError("it is empty, or holds zero bytes")
+            header, *lines = filter(None, csv.reader(io.StringIO(text)))
+            if any(len(cells) != len(header) for cells in lines):
+                raise ValueError("a row and the header differ in length")
+            return [{name: float(cell) for name, cell in zip(header, cells, strict=True) if cell} for cells in lines]
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{path} is damaged: {error}.") from error
+
+
+def find_runs(root: Path) -> list[RunFolder]:
+    return [RunFolder(path.parent) for path in sorted(root.rglob(RECORD))]
+
+
+@cache
+def versions() -> dict[str, str | None]:
+    packages = {name: metadata.version(name) for name in ("umauc-lightning", "torch", "lightning", "numpy")}
+    return {"python": platform.python_version(), **packages, "commit": _commit()}
+
+
+def _commit() -> str | None:
+    checkout = Path(__file__).parents[4]
+    if (checkout / ".git").exists() and (checkout / "conf").is_dir():
+        try:
+            git = ["git", "-C", str(checkout)]
+            head = subprocess.check_output([*git, "rev-parse", "--short=10", "HEAD"], stderr=subprocess.DEVNULL)
+            changes = subprocess.check_output([*git, "--no-optional-locks", "status", "--porcelain", "src", "conf"])
+        except (OSError, subprocess.CalledProcessError):
+            return None
+        return head.decode().strip() + ("-dirty" if changes else "")
+    origin = json.loads(metadata.distribution("umauc-lightning").read_text("direct_url.json") or "{}")
+    return origin.get("vcs_info", {}).get("commit_id", "")[:10] or None

@@ -1,0 +1,1 @@
+"""Runs, arranged by any keys of their configs."""

@@ -1,0 +1,1 @@
+"""Files → typed tables, arrays and images. All parsing of numbers and dates is here."""

@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from umauc_lightning.core.stores import Store
-from umauc_lightning.model.chance import is_beyond_chance, with_leeway
+from umauc_lightning.stats import is_beyond_chance, with_leeway
 
 _FALSE_FOR_EACH_TRUE = 8
 _LEAST_ERROR, _MOST_ERROR, _ID_ERROR = 2**-30, 1 / 64, 1 / 4  # Ids often just count up, so theirs must say the least.

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import betaincinv
 
-from umauc_lightning.model.chance import is_beyond_chance, with_leeway
 from umauc_lightning.model.far_values import is_code
 from umauc_lightning.model.features import Feature
+from umauc_lightning.stats import is_beyond_chance, with_leeway
 
 EMPTY, UNSEEN, LARGE, SMALL = "empty", "unseen", "large", "small"
 # A large file proves differences too small to spoil its scores. One that counts marks this share of the cells.

@@ -12,7 +12,7 @@ import torch
 from hypothesis import settings
 
 from helpers import ROOT, train, umauc
-from pretend_card import PretendCards
+from pretend_gpu import PretendGPUs
 from umauc_lightning.simulation.datasets import digits
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -77,10 +77,10 @@ def real_cards_for_cuda_tests(request, real_cards, monkeypatch):
 
 
 @pytest.fixture
-def card():
-    """One pretend card, for the whole test."""
-    with PretendCards().plugged_in() as cards:
-        yield cards
+def gpu():
+    """One pretend GPU, for the whole test."""
+    with PretendGPUs().plugged_in() as gpus:
+        yield gpus
 
 
 @pytest.fixture(params=["older flag", "newer flag"])

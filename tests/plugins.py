@@ -12,7 +12,7 @@ from torch.nn import functional
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.umauc import UmAUC
 from umauc_lightning.networks.backbone import Backbone
-from umauc_lightning.simulation.datasets import ImageSet, digits, from_datasets
+from umauc_lightning.simulation.datasets import SampleSet, digits, from_datasets
 
 
 class RankRegression(Method):
@@ -41,7 +41,7 @@ def stripes(store, rows=600):
     classes = rng.integers(2, size=rows)
     pictures = rng.integers(100, size=(rows, 6, 6), dtype=np.uint8)
     pictures[classes == 1, 2] += 100
-    return ImageSet(pictures[100:], classes[100:], pictures[:100], classes[:100])
+    return SampleSet(pictures[100:], classes[100:], pictures[:100], classes[:100])
 
 
 class Watched(UmAUC):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from umauc_lightning.core import MinMaxAUCLoss, head_cuts, pairwise_loss, positive_shares, surrogate_labels
-from umauc_lightning.core.pairwise import pairwise_risk
+from umauc_lightning.core.losses import pairwise_risk
 
 bag_sizes = st.lists(st.integers(1, 7), min_size=2, max_size=6).map(torch.tensor)
 

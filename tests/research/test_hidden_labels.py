@@ -162,7 +162,7 @@ def test_a_run_that_was_filed_as_digits_is_not_repeated():
     assert train("dataset.file=sorted.npz", *QUICK, "epochs=2", f"ckpt_path={run_folders()[0]}").code == 0
 
 
-def test_a_batch_on_a_gpu_can_fetch_its_own_samples(card):
+def test_a_batch_on_a_gpu_can_fetch_its_own_samples(gpu):
     bags = task_of("Spy", "dataset.file=sorted.npz").bags
     source = SEEN["batches"][0].source
     assert source.is_cuda

@@ -12,7 +12,7 @@ from filelock import FileLock
 from sklearn.metrics import roc_auc_score
 
 from helpers import SMALL, process, records, run_folders, train, umauc
-from pretend_card import PretendCards
+from pretend_gpu import PretendGPUs
 from umauc_lightning import load
 from umauc_lightning.networks.scorer import Scorer
 
@@ -26,7 +26,7 @@ numpy.save("s.npy", umauc_lightning.load(sys.argv[1]).decision_function(numpy.lo
 @pytest.fixture(params=["pretend", pytest.param("real", marks=pytest.mark.cuda)])
 def gpu(request):
     if request.param == "pretend":
-        request.getfixturevalue("card")
+        request.getfixturevalue("gpu")
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_timm_model_is_scored_on_the_gpu_by_predict_and_from_python(frozen, gp
 def test_a_worker_on_another_gpu_never_selects_the_first(tmp_path, monkeypatch):
     Path("sweep").mkdir()
     in_this_process = ["launcher=parallel", "hydra.launcher.n_jobs=1", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
-    with FileLock("sweep/worker-0.lock"), PretendCards(count=2).plugged_in() as gpus, monkeypatch.context() as patch:
+    with FileLock("sweep/worker-0.lock"), PretendGPUs(count=2).plugged_in() as gpus, monkeypatch.context() as patch:
         selected, select = set(), torch.cuda.set_device
         patch.setattr(torch.cuda, "set_device", lambda device: selected.add(gpus.number(device)) or select(device))
         assert train("-m", *in_this_process, *QUICK).code == 0

@@ -4,10 +4,8 @@ Wherever a vector (N,) is asked for, a column (N, 1) is the same thing. Any othe
 """
 
 from umauc_lightning.core.auc import auc, bag_order_auc
-from umauc_lightning.core.minmax import MinMaxAUCLoss
-from umauc_lightning.core.pairwise import pairwise_loss
+from umauc_lightning.core.losses import MinMaxAUCLoss, head_cuts, pairwise_loss, positive_shares, surrogate_labels
 from umauc_lightning.core.pesg import PESG
-from umauc_lightning.core.surrogate import head_cuts, positive_shares, surrogate_labels
 
 __all__ = [
     "PESG",

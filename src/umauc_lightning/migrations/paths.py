@@ -9,6 +9,7 @@ from typing import Any
 _PACKAGE = "umauc_lightning."
 # Stored path → today's, both within the package.
 MOVED = {
+    "core.minmax.MinMaxAUCLoss": "core.losses.MinMaxAUCLoss",
     "data.array_encoder.ArrayEncoder": "model.array_encoder.ArrayEncoder",
     "data.augmentation.RandomAffine": "training.augmentation.RandomAffine",
     "data.encoders.ImageEncoder": "model.encoders.ImageEncoder",

@@ -8,7 +8,7 @@ from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.image_stores import FormattedImages, resized
 from umauc_lightning.networks.backbone import Architecture
-from umauc_lightning.networks.placement import on_device
+from umauc_lightning.networks.devices import on_device
 from umauc_lightning.networks.pretrained import Extractor, Pretrained
 from umauc_lightning.networks.scorer import Scorer
 

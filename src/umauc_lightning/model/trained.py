@@ -23,8 +23,7 @@ from umauc_lightning.model.known_groups import KnownGroups
 from umauc_lightning.model.learnt_rows import LearntRows
 from umauc_lightning.model.people import FEWEST_PEOPLE
 from umauc_lightning.networks.backbone import Architecture
-from umauc_lightning.networks.devices import default_device
-from umauc_lightning.networks.placement import on_device
+from umauc_lightning.networks.devices import default_device, on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.wording import naming_arguments
 

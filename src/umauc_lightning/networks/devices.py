@@ -1,14 +1,20 @@
-"""Whether there is a GPU that torch can really use."""
+"""Finding a GPU that torch can really use, and lending a network to it."""
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
+from torch import nn
 
 from umauc_lightning.errors import InputError
 
 log = logging.getLogger(__name__)
 _SLURM_GPU_IDS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS")
+_CUDNN: Any = torch.backends.cudnn
+_TF32_BACKENDS = (torch.backends.cuda.matmul, _CUDNN.conv, _CUDNN.rnn)
 
 
 def why_unusable(gpu: int | None = None) -> str | None:
@@ -51,3 +57,34 @@ def _cuda(gpu: int | None) -> torch.device:
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+@contextmanager
+def on_device(network: nn.Module, device: torch.device) -> Iterator[None]:
+    """Afterwards the network is back where it was, and the memory that it used is free for other processes."""
+    home = next(network.parameters()).device
+    try:
+        network.to(device)
+        yield
+    finally:
+        network.to(home)
+        if device != home:
+            torch.cuda.empty_cache()
+
+
+def seed_generators(seed: int, device: torch.device) -> None:
+    """The CPU's and the current GPU's. ``torch.manual_seed`` would reach all GPUs, even those not yet in use."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+
+
+@contextmanager
+def without_tf32(wanted: bool) -> Iterator[None]:
+    """A GPU may round the float32 input of a convolution or a matrix product to TF32, and lose a tiny perturbation."""
+    with ExitStack() as restore:
+        # Not `allow_tf32`, which raises once anybody has set these.
+        for backend in _TF32_BACKENDS if wanted else ():
+            restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            backend.fp32_precision = "ieee"
+        yield

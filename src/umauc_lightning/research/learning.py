@@ -18,7 +18,7 @@ from umauc_lightning.research.implied import CLOSED_FORM
 from umauc_lightning.research.plan import Plan
 from umauc_lightning.simulation.sampling import Simulation
 from umauc_lightning.training.fit import Fitted
-from umauc_lightning.training.global_state import training_process
+from umauc_lightning.training.trainer import training_process
 
 log = logging.getLogger(__name__)
 

@@ -91,7 +91,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     hardware = Hardware(
         **{key: config[key] for key in ("accelerator", "devices", "precision", "compile", "threads")},
         nodes=config["trainer"].get("num_nodes"),
-        card=card,
+        gpu=card,
     )
     if hardware.device.type == "cuda":
         torch.cuda.set_device(hardware.device)  # For good: whatever asks for "the GPU" would open a context on GPU 0.

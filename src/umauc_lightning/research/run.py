@@ -19,8 +19,7 @@ from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.files import atomic_folder, require_writable
 from umauc_lightning.model.embedding import Embedding
 from umauc_lightning.model.trained import Model, score_quantiles
-from umauc_lightning.networks.devices import device_name
-from umauc_lightning.networks.placement import on_device
+from umauc_lightning.networks.devices import device_name, on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.research.allocator import keep_freed_memory
 from umauc_lightning.research.analyst_method import AnalystLearner

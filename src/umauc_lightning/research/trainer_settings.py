@@ -14,8 +14,10 @@ def trainer_arguments(config: Mapping[str, Any], recipe: Recipe, hardware: Hardw
     arguments = {name: value for name, value in config["trainer"].items() if value is not None}
     arguments |= {name: build(node, f"trainer.{name}") for name, node in arguments.items() if is_target(node)}
     if arguments:
-        from umauc_lightning.training.global_state import training_process  # Lightning takes seconds to import.
-        from umauc_lightning.training.trainer import build_trainer
+        from umauc_lightning.training.trainer import (
+            build_trainer,
+            training_process,  # Lightning takes seconds to import.
+        )
 
         with training_process(hardware.device, hardware.threads):
             build_trainer(recipe.epochs, hardware, arguments)

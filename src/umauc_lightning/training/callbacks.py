@@ -8,8 +8,8 @@ import torch
 from lightning.pytorch import Callback, Trainer
 
 from umauc_lightning.errors import TrainingError
+from umauc_lightning.networks.devices import seed_generators
 from umauc_lightning.training.batching import derived_seed
-from umauc_lightning.training.global_state import seed_generators
 from umauc_lightning.training.meter import HELD_OUT_AUC
 from umauc_lightning.training.selection import Rule
 

@@ -92,7 +92,7 @@ def pair(batch: Any, form: str) -> tuple[Any, Tensor]:
 
 def training_batch(batch: Any, bag_count: int, is_first: bool) -> RowBatch:
     x, bag = pair(batch, "(x, bag)")
-    if is_first or bag.device.type == "cpu":  # On a card, looking stalls the step.
+    if is_first or bag.device.type == "cpu":  # On a GPU, looking stalls the step.
         strays = bag[(bag < 0) | (bag >= bag_count) | (bag != bag.long())]
         if len(strays):
             raise InputError(f"With {bag_count} bag_sizes, bags go from 0 to {bag_count - 1}; got {strays[0].item()}.")

@@ -17,8 +17,7 @@ from umauc_lightning.core.bags import Bags, Split
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.backbone import Architecture
-from umauc_lightning.networks.devices import device_name
-from umauc_lightning.networks.placement import on_device
+from umauc_lightning.networks.devices import device_name, on_device, seed_generators
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.callbacks import (
     EvaluateWithLabels,
@@ -31,12 +30,11 @@ from umauc_lightning.training.callbacks import (
 )
 from umauc_lightning.training.checkpoints import LastCheckpoint
 from umauc_lightning.training.datamodule import BagDataModule
-from umauc_lightning.training.global_state import seed_generators, training_process
 from umauc_lightning.training.metrics_logger import EpochLogger
 from umauc_lightning.training.module import UmAUCModule
 from umauc_lightning.training.options import Hardware, Recipe
 from umauc_lightning.training.progress import progress_callback
-from umauc_lightning.training.trainer import build_trainer
+from umauc_lightning.training.trainer import build_trainer, training_process
 
 _SMALLEST_SPREAD = 1e-6
 
@@ -127,7 +125,7 @@ def fit(
     assert isinstance(scorer, Scorer)
     if hardware.device.type == "cuda":
         del trainer, module
-        gc.collect()  # They refer to each other, and hold the last batch on the card.
+        gc.collect()  # They refer to each other, and hold the last batch on the GPU.
     if selection.kept is not None:
         scorer.load_state_dict(selection.kept["scorer"])
         method.load_state_dict(selection.kept["method"])

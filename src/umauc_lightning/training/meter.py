@@ -11,7 +11,7 @@ from lightning.pytorch import Trainer
 from torch import Tensor
 
 from umauc_lightning.core import bag_order_auc
-from umauc_lightning.core.pairwise import pairwise_risk
+from umauc_lightning.core.losses import pairwise_risk
 from umauc_lightning.training.selection import Scored
 
 HELD_OUT_AUC = "held_out_bag_order_auc"

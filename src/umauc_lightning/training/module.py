@@ -21,11 +21,11 @@ from umauc_lightning.core.stores import first_part, in_default_precision
 from umauc_lightning.errors import InputError, require_integer, require_number
 from umauc_lightning.methods.base import Method, Task
 from umauc_lightning.methods.catalogue import build_method, describe_method, plain
+from umauc_lightning.networks.devices import without_tf32
 from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, evaluating
 from umauc_lightning.training import checks
 from umauc_lightning.training.batching import Burst, RowBatch
 from umauc_lightning.training.datamodule import BagDataModule
-from umauc_lightning.training.global_state import without_tf32
 from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, FirstBatches, gather, order_auc
 from umauc_lightning.training.restoring import make_room_for
 from umauc_lightning.training.reuse import excuse_early_stopping, warn_if_used_up
@@ -288,7 +288,7 @@ class UmAUCModule(LightningModule):
     def on_train_end(self) -> None:
         for stopper in self._excused:
             stopper.strict = True
-        self._stepper, self._first_batches, self._excused = None, None, []  # They would hold the card's memory.
+        self._stepper, self._first_batches, self._excused = None, None, []  # They would hold the GPU's memory.
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_stepper": None, "_first_batches": None}

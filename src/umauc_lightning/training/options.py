@@ -1,8 +1,10 @@
 """How to train, and on what."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -11,8 +13,49 @@ from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.devices import training_device, why_unusable
-from umauc_lightning.training.processes import Processes, find_processes
 from umauc_lightning.training.selection import FinalEpoch, Rule
+
+
+@dataclass(frozen=True)
+class Processes:
+    """With the starter ``lightning``, rank 0 runs the command again for each further device of its node."""
+
+    starter: Literal["lightning", "torchrun", "srun"] = "lightning"
+    nodes: int = 1
+    rank: int = 0
+    local_rank: int = 0
+
+
+def find_processes(devices: int, nodes: int | None) -> Processes:
+    """``devices`` is for each node. Where ``nodes`` is None, it is taken from whoever started the processes."""
+    if devices == 1 and (nodes or 1) == 1:
+        return Processes()  # Several tasks may each have a run of their own.
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        tasks = _number("WORLD_SIZE")
+        found = Processes("torchrun", tasks // _number("LOCAL_WORLD_SIZE"), _number("RANK"), _number("LOCAL_RANK"))
+    elif _number("SLURM_STEP_NUM_TASKS") > 1 and "SLURM_PTY_PORT" not in os.environ:
+        # An allocation has SLURM_NTASKS too, where no other task runs: in a batch script, or an interactive shell.
+        tasks = _number("SLURM_STEP_NUM_TASKS")
+        found = Processes("srun", _number("SLURM_STEP_NUM_NODES"), _number("SLURM_PROCID"), _number("SLURM_LOCALID"))
+    else:
+        return _started_by_lightning(devices, nodes or 1)
+    if tasks != devices * found.nodes or nodes not in (None, found.nodes):
+        raise InputError(
+            f"{found.starter} started {tasks} processes on {found.nodes} node(s), but the run asks for "
+            f"devices={devices} on each of {nodes or found.nodes}. Start one process for each device."
+        )
+    return found
+
+
+def _started_by_lightning(devices: int, nodes: int) -> Processes:
+    if nodes > 1 and not {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} <= set(os.environ):
+        raise InputError(f"trainer.num_nodes={nodes} needs a process on each node: start it with srun or torchrun.")
+    node = _number("NODE_RANK") if nodes > 1 else 0
+    return Processes("lightning", nodes, node * devices + _number("LOCAL_RANK"), _number("LOCAL_RANK"))
+
+
+def _number(variable: str) -> int:
+    return int(os.environ.get(variable, 0))
 
 
 @dataclass(frozen=True)
@@ -49,12 +92,12 @@ class Hardware:
     """Where training runs.
 
     Attributes:
-        accelerator: ``auto`` (CUDA where a card works), ``cpu`` or ``cuda``.
+        accelerator: ``auto`` (CUDA where a GPU works), ``cpu`` or ``cuda``.
         devices: processes on each node, for DistributedDataParallel.
         precision: ``float32`` or ``bf16``. Weights, a, b and α are float32 under both.
         threads: CPU threads; by default, torch's choice.
         nodes: by default, as many as srun or torchrun used.
-        card: which card a single process takes.
+        gpu: which GPU a single process takes.
     """
 
     accelerator: str = "auto"
@@ -63,7 +106,7 @@ class Hardware:
     compile: bool = False
     threads: int | None = None
     nodes: int | None = None
-    card: int = 0
+    gpu: int = 0
 
     def __post_init__(self) -> None:
         require_integer("devices", self.devices, 1)
@@ -94,12 +137,12 @@ class Hardware:
         found = torch.cuda.device_count() if torch.cuda.is_available() else 0
         if self.devices > max(1, found) and (found or self.accelerator == "cuda"):
             raise InputError(f"devices={self.devices} on CUDA needs that many GPUs; this process sees {found}.")
-        card = self.card + self.processes.local_rank
+        gpu = self.gpu + self.processes.local_rank
         if self.accelerator == "auto":
-            return training_device(card)
-        if reason := why_unusable(card):
+            return training_device(gpu)
+        if reason := why_unusable(gpu):
             raise InputError(f"accelerator=cuda needs one of this machine's GPUs, but {reason}.")
-        return torch.device("cuda", card)
+        return torch.device("cuda", gpu)
 
     def check(self, method: Method, recipe: Recipe) -> None:
         """Refuse what cannot work on this machine."""

@@ -1,4 +1,4 @@
-"""Choosing a card, sharing cards out, and leaving the process as it was found. The cards are pretend ones."""
+"""Choosing a GPU, sharing GPUs out, and leaving the process as it was found. The GPUs are pretend ones."""
 
 import gc
 from pathlib import Path
@@ -8,33 +8,33 @@ import torch
 from filelock import FileLock
 
 from helpers import SMALL, assert_refused, records, train
-from pretend_card import PretendCards, card_of
+from pretend_gpu import PretendGPUs, gpu_of
 from umauc_lightning import InputError
 from umauc_lightning.methods.llp_vat import LLPVAT
 from umauc_lightning.networks import devices
 from umauc_lightning.networks.scorer import HeadedNetwork
-from umauc_lightning.research.launching import gpus as cards
-from umauc_lightning.training.processes import Processes, find_processes
+from umauc_lightning.research.launching import gpus
+from umauc_lightning.training.options import Processes, find_processes
 
 QUICK = [*SMALL, "epochs=1"]
 
 
-def test_a_run_names_its_card_and_leaves_the_process_as_it_was():
-    with PretendCards(count=2).plugged_in():
+def test_a_run_names_its_gpu_and_leaves_the_process_as_it_was():
+    with PretendGPUs(count=2).plugged_in():
         torch.manual_seed(77)
         before = [torch.get_rng_state(), *torch.cuda.get_rng_state_all()]
         gc.disable()  # So that only the product can have let go of the batches.
         try:
-            assert "Device: cuda:0 (Pretend card 0)" in train(*QUICK).text
+            assert "Device: cuda:0 (Pretend GPU 0)" in train(*QUICK).text
             tensors = [one for one in gc.get_objects() if type(one) is torch.Tensor and one.dtype == torch.uint8]
         finally:
             gc.enable()
-        assert not [tensor for tensor in tensors if card_of(tensor) is not None]
+        assert not [tensor for tensor in tensors if gpu_of(tensor) is not None]
         assert all(map(torch.equal, [torch.get_rng_state(), *torch.cuda.get_rng_state_all()], before))
     assert not torch.backends.cudnn.benchmark
 
 
-def test_vat_runs_without_tf32_however_the_user_turned_it_on(card, tf32, monkeypatch):
+def test_vat_runs_without_tf32_however_the_user_turned_it_on(gpu, tf32, monkeypatch):
     seen, loss = set(), LLPVAT.loss
 
     def precisions():
@@ -46,13 +46,13 @@ def test_vat_runs_without_tf32_however_the_user_turned_it_on(card, tf32, monkeyp
     assert (seen, precisions()) == ({("ieee", "ieee")}, ("tf32", "tf32"))
 
 
-def test_emulated_bf16_is_refused(card, monkeypatch):
+def test_emulated_bf16_is_refused(gpu, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation)
     assert_refused(train(*QUICK, "precision=bf16"), "no bf16")
 
 
 @pytest.mark.parametrize(("batches", "mode"), [(1, "reduce-overhead"), (2, None)])
-def test_cuda_graphs_are_off_while_gradients_accumulate(batches, mode, card, monkeypatch):
+def test_cuda_graphs_are_off_while_gradients_accumulate(batches, mode, gpu, monkeypatch):
     modes = []
     monkeypatch.setattr(torch, "compile", lambda step, mode, **_: modes.append(mode) or step)
     assert train(*QUICK, "compile=true", f"trainer.accumulate_grad_batches={batches}").code == 0
@@ -60,14 +60,14 @@ def test_cuda_graphs_are_off_while_gradients_accumulate(batches, mode, card, mon
 
 
 @pytest.mark.parametrize(("device", "passes"), [("cpu", [32, 28]), ("cuda", [55, 5])])
-def test_large_images_are_scored_in_batches(device, passes, card):
+def test_large_images_are_scored_in_batches(device, passes, gpu):
     network, sizes = HeadedNetwork(torch.nn.Identity(), 1).to(device), []
     network.standardize = lambda images: sizes.append(len(images)) or images[:, 0, 0, :1].float()
     network.score(torch.zeros(60, 224, 224, 3, dtype=torch.uint8))
     assert sizes == passes
 
 
-def test_a_card_that_torch_has_no_kernels_for_is_not_trusted(card, monkeypatch):
+def test_a_gpu_that_torch_has_no_kernels_for_is_not_trusted(gpu, monkeypatch):
     def fail(*args, **kwargs):
         raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
 
@@ -102,26 +102,26 @@ def test_every_run_of_a_sweep_is_compiled(monkeypatch):
     ("asked", "jobs_per_card", "count", "expected"),
     [(-1, None, 0, -1), (-1, None, 4, 4), (-1, 3, 2, 6), (5, None, 2, 5)],
 )
-def test_the_parallel_launcher_runs_a_stated_number_of_jobs_on_each_card(asked, jobs_per_card, count, expected):
-    assert cards.jobs_at_once(asked, jobs_per_card, count) == expected
+def test_the_parallel_launcher_runs_a_stated_number_of_jobs_on_each_gpu(asked, jobs_per_card, count, expected):
+    assert gpus.jobs_at_once(asked, jobs_per_card, count) == expected
 
 
 def test_jobs_per_card_is_refused_where_it_would_be_ignored():
     sweep = ["-m", "launcher=parallel", "parallel.jobs_per_card=2", *QUICK]
     assert_refused(train(*sweep), "needs a GPU")
-    with PretendCards().plugged_in():
+    with PretendGPUs().plugged_in():
         assert_refused(train(*sweep, "hydra.launcher.n_jobs=3"), "not both")
 
 
 @pytest.mark.parametrize(("workers_before", "expected"), [(0, 0), (1, 1), (2, 0)])
-def test_each_worker_of_a_parallel_sweep_takes_the_next_card(workers_before, expected, tmp_path):
+def test_each_worker_of_a_parallel_sweep_takes_the_next_gpu(workers_before, expected, tmp_path):
     Path("sweep").mkdir()
     others = [FileLock(f"sweep/worker-{place}.lock").acquire() for place in range(workers_before)]
     in_this_process = ["hydra.launcher.n_jobs=1", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
-    with PretendCards(count=2).plugged_in() as pretend:
+    with PretendGPUs(count=2).plugged_in() as pretend:
         result = train("-m", "launcher=parallel", *in_this_process, "seed=0,1", *QUICK)
     assert "spread over 2 GPU(s)" in result.text
-    assert [record["device"] for record in records()] == [f"Pretend card {expected}"] * 2
+    assert [record["device"] for record in records()] == [f"Pretend GPU {expected}"] * 2
     assert (pretend.used, len(others)) == ({expected}, workers_before)
 
 

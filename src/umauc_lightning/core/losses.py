@@ -1,13 +1,48 @@
-"""The margin min-max AUC loss, for all heads at once."""
+"""From m ordered bags to m − 1 binary problems, and the AUC losses on them."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from umauc_lightning.core.shapes import as_head_columns, as_vector
+from umauc_lightning.core.shapes import as_head_columns, as_paired_vectors, as_vector
 
 _SMALLEST_VARIANCE = 0.01  # A head with a handful of positives is mostly noise: balance it only so far.
+
+
+def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
+    """Where each head splits the bags: head k calls the first ``cuts[k]`` bags positive.
+
+    Up to ``max_heads`` these are the paper's m − 1 cuts. Above it they are the bag boundaries
+    nearest to even shares of the rows, which stays consistent by the paper's Theorem 2.
+
+    Args:
+        sizes: (m,) rows in each bag, highest prior first.
+
+    Returns:
+        (K,) increasing integers in [1, m − 1].
+    """
+    sizes = as_vector("sizes", sizes)
+    bag_count = len(sizes)
+    if bag_count < 2:
+        raise ValueError(f"Ranking needs at least 2 bags, got {bag_count}.")
+    if max_heads is None or bag_count - 1 <= max_heads:
+        return torch.arange(1, bag_count)
+    boundaries = sizes.cumsum(0)[:-1].double() / sizes.sum()
+    wanted = torch.arange(1, max_heads + 1, dtype=torch.float64) / (max_heads + 1)
+    midpoints = (boundaries[1:] + boundaries[:-1]) / 2
+    return torch.searchsorted(midpoints, wanted).unique() + 1
+
+
+def positive_shares(sizes: Tensor, cuts: Tensor) -> Tensor:
+    """p_k, the share of all rows that head k calls positive: (m,), (K,) → (K,)."""
+    sizes, cuts = as_vector("sizes", sizes), as_vector("cuts", cuts)
+    return (sizes.cumsum(0)[cuts - 1].double() / sizes.sum()).float()
+
+
+def surrogate_labels(bag: Tensor, cuts: Tensor) -> Tensor:
+    """y_ik = 1 where row i's bag is before cut k, else 0: (N,), (K,) → (N, K) float32."""
+    return (as_vector("bag", bag).unsqueeze(1) < as_vector("cuts", cuts)).float()
 
 
 class MinMaxAUCLoss(nn.Module):
@@ -92,3 +127,36 @@ class _Objective(torch.autograd.Function):
         on_positives = (pull * labels).sum(0)
         to_a, to_b = on_positives * -factor, (on_positives - pull.sum(0)) * factor
         return to_scores * factor, None, to_a, to_b, slope * (factor * len(pull)), None, None, None
+
+
+def pairwise_loss(scores: Tensor, bag: Tensor, margin: float = 1.0) -> Tensor:
+    """Eq. 10, naively: the mean of (M − s_i + s_j)² over all pairs with i in an earlier bag than j.
+
+    Every pair counts alike, which is z_ij ∝ n_i·n_j. Time and memory are O(N²). Rows that are
+    all of one bag give zero.
+
+    Args:
+        scores: (N,).
+        bag: (N,), 0 for the highest prior.
+    """
+    scores, bag = as_paired_vectors(scores, "bag", bag)
+    ordered = (bag.unsqueeze(1) < bag).to(scores.dtype)
+    shortfall = margin - scores.unsqueeze(1) + scores
+    return (ordered * shortfall.square()).sum() / ordered.sum().clamp(min=1)
+
+
+def pairwise_risk(scores: Tensor, labels: Tensor) -> Tensor:
+    """Eq. 17 in O(NK): each head's E[(1 − s⁺ + s⁻)²] = Var s⁺ + Var s⁻ + (1 − E s⁺ + E s⁻)².
+
+    Args:
+        scores: (N, K), or (N, 1) for one score under every cut.
+        labels: (N, K) surrogate labels.
+
+    Returns:
+        The mean over the heads that have rows on both sides.
+    """
+    sides = torch.stack([labels, 1 - labels])
+    weights = sides / sides.sum(1, keepdim=True)
+    means = (weights * scores).sum(1)
+    variances = (weights * (scores - means.unsqueeze(1)).square()).sum(1)
+    return (variances.sum(0) + (1 - means[0] + means[1]).square()).nanmean()

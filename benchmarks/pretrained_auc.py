@@ -46,7 +46,7 @@ def _scores(
     frozen = UmAUCRanker(backbone=BACKBONE, random_state=seed).fit(images, rank)
     # The oracle takes the features that the frozen network gives as it scores, which spares it a pass.
     features: list[torch.Tensor] = []
-    frozen.model_.scorer.backbone.extractor.register_forward_hook(lambda _, __, out: features.append(out.cpu()))
+    frozen.model_.network.backbone.extractor.register_forward_hook(lambda _, __, out: features.append(out.cpu()))
     scores = frozen.decision_function(np.concatenate([images, new]))[len(images) :]
     training, test = torch.cat(features).tensor_split([len(images)])
     oracle = LogisticRegressionCV(Cs=np.logspace(-3, 2, 11), scoring="neg_log_loss").fit(training, labels)

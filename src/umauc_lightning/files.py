@@ -10,11 +10,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from umauc_lightning.errors import InputError, NewerFormatError
 
 _PARTIAL, _LOCK = ".partial", ".lock"
+T = TypeVar("T")
 
 
 def require_writable(folder: Path) -> None:
@@ -164,3 +165,15 @@ def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}.") from error
     return check_format(content, newest, path)
+
+
+def validated(kind: type[T], content: object) -> T:
+    """A dataclass from JSON, held to its annotations. Raises `ValueError` at the first field that breaks them."""
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, extra="forbid")
+    try:  # In a list, since a dataclass by itself takes no config.
+        return TypeAdapter(list[kind], config=config).validate_python([content])[0]  # type: ignore[valid-type]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc'][1:])) or kind.__name__}: {first['msg']}") from error

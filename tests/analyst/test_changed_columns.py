@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from helpers import ROOT, assert_refused, umauc
 from umauc_lightning import InputError, UmAUCRanker, load
-from umauc_lightning.model.new_rows import NewRows
-from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.model.table_encoder import NewRows, TableEncoder
 from umauc_lightning.tables.columns import read_columns
 from umauc_lightning.tables.table import as_table
 

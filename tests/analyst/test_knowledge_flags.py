@@ -66,7 +66,7 @@ def test_a_rate_out_of_a_few_is_mostly_chance_and_a_percentage_has_no_total():
     TABLES["counties"].assign(cases=lambda table: (5 * table["rate"]).round(), n=3).to_csv("counties.csv", index=False)
     Path("by_smoker.csv").write_text("smoker,percent,n\nyes,65,600\nno,45,600\n")
     assert "'yes 65%', 'no 45%'" in umauc(*FIT, "--by=cases", "--of=n", "--breakdown=by_smoker.csv").text
-    assert max(map(abs, load("model").known_groups.offsets.values())) < 1
+    assert max(map(abs, load("model").groups.offsets)) < 1
 
 
 def test_predict_uses_groups_keeps_columns_and_writes_the_top():

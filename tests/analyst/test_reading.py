@@ -14,7 +14,7 @@ from umauc_lightning.analyst.example import example_tables
 from umauc_lightning.analyst.inputs.intake import Request, take_in
 from umauc_lightning.analyst.inputs.ranking import Order
 from umauc_lightning.analyst.inputs.sample import Groups, Sample
-from umauc_lightning.model.encoders import encoder_from_json
+from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.tables.dates import read_dates
 from umauc_lightning.tables.table import Conventions, Table
 
@@ -143,7 +143,7 @@ def test_a_code_for_missing_is_matched_by_value_and_kept_with_the_preprocessing(
     coded = PEOPLE.fillna({"bmi": -99})
     found = intake(write(coded), conventions=Conventions(missing=("-99",)))
     assert_as_clean(found)
-    stored = encoder_from_json(json.loads(json.dumps(found.encoder.to_json())))
+    stored = TableEncoder.from_json(json.loads(json.dumps(found.encoder.to_json())), Path())
     torch.testing.assert_close(stored.encode(coded), found.features)
 
 

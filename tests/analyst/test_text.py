@@ -141,7 +141,7 @@ def test_short_text_is_named_by_a_flag_and_misuse_is_refused(monkeypatch):
     assert_refused(umauc(*FIT, "--include=said", "--text-model=any"), "no column of free text")
     with pytest.raises(InputError, match="is free text"):
         UmAUCRanker().fit(ROWS[["said"]], ROWS.rate, breakdowns={"said": {"a": 0.1, "b": 0.2}})
-    monkeypatch.setattr("umauc_lightning.model.sentence_encoder.version", lambda name: "5.1.0")
+    monkeypatch.setattr("umauc_lightning.model.text.version", lambda name: "5.1.0")
     assert_refused(umauc(*FIT, "--text=said", "--text-model=any"), "pip install 'sentence-transformers>=6'")
 
 

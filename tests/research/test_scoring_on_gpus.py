@@ -61,7 +61,7 @@ def test_a_timm_model_is_scored_on_the_gpu_by_predict_and_from_python(frozen, gp
     model = load(run_folders()[0] / "model")
     model.decision_function(images.x_test[:5])
     assert scored_on == ["cuda", "cuda"]
-    assert not any(weight.is_cuda for weight in model.scorer.parameters())
+    assert not any(weight.is_cuda for weight in model.network.parameters())
 
 
 def test_a_worker_on_another_gpu_never_selects_the_first(tmp_path, monkeypatch):

@@ -166,10 +166,10 @@ def test_a_timm_backbone_starts_from_its_weights_and_is_saved_within_the_model(p
     start, name = torch.load("timm.pt")["conv1.0.weight"], "extractor" if frozen else "network"
     Path("timm.pt").unlink()
     moved = (
-        (load(run_folders()[0] / "model").scorer.backbone.get_parameter(f"{name}.conv1.0.weight") - start).abs().max()
+        (load(run_folders()[0] / "model").network.backbone.get_parameter(f"{name}.conv1.0.weight") - start).abs().max()
     )
     assert moved == 0 if frozen else 0 < moved < 0.01
-    assert model.scorer.mean.tolist() == [127.5] * 3  # The network's own, and not the data's.
+    assert model.network.mean.tolist() == [127.5] * 3  # The network's own, and not the data's.
     simulation = plan_run(plain_config(FOLDER)).simulation
     scores = model.decision_function(simulation.test_samples.paths)
     assert roc_auc_score(simulation.test_labels, scores) == pytest.approx(record["test_auc"], abs=0.002)

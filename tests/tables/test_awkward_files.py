@@ -20,9 +20,8 @@ from PIL import Image
 
 from helpers import assert_refused
 from umauc_lightning import InputError
-from umauc_lightning.tables.columns import read_columns
+from umauc_lightning.tables.columns import read_columns, read_outcomes
 from umauc_lightning.tables.image_files import choose_format, read_images
-from umauc_lightning.tables.outcomes import read_outcomes
 from umauc_lightning.tables.table import Conventions, Table
 from umauc_lightning.tables.table_files import read_table
 

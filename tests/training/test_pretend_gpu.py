@@ -142,7 +142,7 @@ def test_a_pretrained_backbone_uses_the_gpu_to_fit_and_again_to_score(gpu, image
     assert where.count(0) == 2  # 32 images at a time.
     assert len(ranker.decision_function(images.x_test[:5])) == 5
     assert where.count(0) == 3
-    assert {gpu_of(weight) for weight in ranker.model_.scorer.parameters()} == {None}
+    assert {gpu_of(weight) for weight in ranker.model_.network.parameters()} == {None}
 
 
 def test_pretend_gpus_refuse_and_allow_what_cuda_does():

@@ -37,15 +37,14 @@ from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
 from umauc_lightning.methods.base import Method
-from umauc_lightning.model.encoders import as_images
-from umauc_lightning.model.known_groups import KnownGroups
+from umauc_lightning.model.folder import REPORT, SUMMARY, require_replaceable
+from umauc_lightning.model.images import as_images
 from umauc_lightning.model.learnt_rows import LearntRows
-from umauc_lightning.model.settings import as_conventions, as_list
 from umauc_lightning.model.table_encoder import TableEncoder
-from umauc_lightning.model.trained import REPORT, SUMMARY, Model, require_replaceable, score_quantiles
+from umauc_lightning.model.trained import KnownGroups, Model, score_quantiles
+from umauc_lightning.tables.columns import is_list_of_texts
 from umauc_lightning.tables.image_files import ImagePaths
-from umauc_lightning.tables.prose import is_list_of_texts
-from umauc_lightning.tables.table import Conventions, as_table, require_known_codes
+from umauc_lightning.tables.table import Conventions, as_conventions, as_list, as_table, require_known_codes
 from umauc_lightning.wording import in_arguments, naming_arguments
 
 log = logging.getLogger(__name__)
@@ -231,13 +230,13 @@ class UmAUCRanker(BaseEstimator):
         self.method_, self.left_out_ = choice.learner.method_name, prepared.left_out
         self.estimated_priors_ = None if rates is None else np.array(rates)
         self.model_ = Model(
-            scorer=prepared.embedding.attach(final.scorer) if prepared.embedding else final.scorer,
+            network=prepared.embedding.attach(final.scorer) if prepared.embedding else final.scorer,
             encoder=prepared.encoder,
             method=self.method_,
             quantiles=score_quantiles(scores, blurred=isinstance(prepared.encoder, TableEncoder)),
             estimated_priors=rates,
             log_odds=knowledge.gives_probabilities,
-            known_groups=None if final.offsets is None else _known_groups(prepared.groups, final.offsets, scores),
+            groups=None if final.offsets is None else _known_groups(prepared.groups, final.offsets, scores),
             verdict=summary["verdict"],
             cautions=summary["cautions"],
             label_count=summary["knows"]["labels"],
@@ -295,11 +294,6 @@ class UmAUCRanker(BaseEstimator):
             if self.summary_ is not None:
                 write_json(folder / SUMMARY, self.summary_)
                 self.report(folder / REPORT)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle from an earlier release lacks the later settings, and the summary."""
-        fitted = {"summary_": None} if "model_" in state else {}
-        super().__setstate__(vars(UmAUCRanker()) | fitted | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -360,11 +354,13 @@ def _learnt_rows(prepared: Prepared) -> LearntRows | None:
         return None
     is_labelled = np.isfinite(prepared.knowledge.labels)
     if isinstance(prepared.encoder, TableEncoder):
-        return LearntRows.of_table(prepared.features, prepared.encoder.leading_inputs(), is_labelled, prepared.ids)
+        return LearntRows.of_table(
+            prepared.features.numpy(), prepared.encoder.leading_inputs(), is_labelled, prepared.ids
+        )
     assert prepared.images is not None
     return LearntRows.of_images(prepared.images, is_labelled)
 
 
 def _known_groups(groups: Groups, offsets: np.ndarray, scores: torch.Tensor) -> KnownGroups:
     quantiles = score_quantiles(scores + torch.from_numpy(offsets[groups.of_row]).float())
-    return KnownGroups(offsets=dict(zip(groups.names, offsets.tolist(), strict=True)), quantiles=quantiles)
+    return KnownGroups(list(groups.names), offsets=offsets.tolist(), quantiles=quantiles)

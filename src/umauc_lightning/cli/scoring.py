@@ -90,7 +90,7 @@ def evaluate(
 
 
 def export(model: ModelFolder, out: Annotated[Path, Option(help="The file to write.")] = Path("model.onnx")) -> None:
-    """Write the network as ONNX, checked against onnxruntime."""
+    """Write the model as ONNX, checked against onnxruntime."""
     from umauc_lightning.analyst.commands.export import export_onnx
 
     rules, details, difference = export_onnx(model, out)

@@ -10,20 +10,21 @@ _PACKAGE = "umauc_lightning."
 # Stored path → today's, both within the package.
 MOVED = {
     "core.minmax.MinMaxAUCLoss": "core.losses.MinMaxAUCLoss",
-    "data.array_encoder.ArrayEncoder": "model.array_encoder.ArrayEncoder",
+    "data.array_encoder.ArrayEncoder": "migrations.pickles.Array",
     "data.augmentation.RandomAffine": "training.augmentation.RandomAffine",
-    "data.encoders.ImageEncoder": "model.encoders.ImageEncoder",
-    "data.features.Feature": "model.features.Feature",
-    "data.known_groups.KnownGroups": "model.known_groups.KnownGroups",
-    "data.sentence_encoder.SentenceEncoder": "model.sentence_encoder.SentenceEncoder",
-    "data.table_encoder.TableEncoder": "model.table_encoder.TableEncoder",
-    "data.word_encoder.WordEncoder": "model.word_encoder.WordEncoder",
-    "data.word_encoder._beginning": "model.word_encoder._beginning",
-    "estimator.UmAUCRanker": "analyst.ranker.UmAUCRanker",
+    "data.encoders.ImageEncoder": "migrations.pickles.Images",
+    "data.features.Feature": "migrations.pickles.Record",
+    "data.known_groups.KnownGroups": "migrations.pickles.Record",
+    "data.sentence_encoder.SentenceEncoder": "model.text.SentenceEncoder",
+    "data.table_encoder.TableEncoder": "migrations.pickles.Table",
+    "data.word_encoder.WordEncoder": "model.text.WordEncoder",
+    "data.word_encoder._beginning": "model.text.beginning",
+    "estimator.UmAUCRanker": "migrations.estimators.Ranker",
     "experiments.tables.from_file": "research.tables.from_file",
     "experiments.tables.natural": "research.tables.natural",
     "methods.analyst.AnalystLearner": "research.analyst_method.AnalystLearner",
-    "model.Model": "model.trained.Model",
+    "model.Model": "migrations.pickles.Model",
+    "networks.additive.AdditiveNetwork": "migrations.pickles.AdditiveNetwork",
 }
 _TODAY = {_PACKAGE + old: _PACKAGE + new for old, new in MOVED.items()}
 _STORED = {new: old for old, new in _TODAY.items()}
@@ -32,6 +33,10 @@ _STORED = {new: old for old, new in _TODAY.items()}
 def stable_id(path: Any) -> Any:
     """The name under which a ``_target_`` is hashed, so that a move renames no run."""
     return _STORED.get(path, path) if isinstance(path, str) else path
+
+
+def todays_path(stored: str) -> str:
+    return _TODAY.get(stored, stored)
 
 
 def moved_attribute(module: str, name: str) -> Any:

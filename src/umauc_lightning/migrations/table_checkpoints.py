@@ -10,9 +10,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.migrations.models import guess_profile
 from umauc_lightning.model.features import MOST_LEVELS, Feature
 from umauc_lightning.model.table_encoder import TableEncoder
-from umauc_lightning.model.word_encoder import WordEncoder
+from umauc_lightning.model.text import WordEncoder
 from umauc_lightning.research.implied import TABLES
 from umauc_lightning.research.records.folder import RunFolder
 from umauc_lightning.tables.columns import Column, read_columns
@@ -49,7 +50,7 @@ class EarlierStart(NamedTuple):
         numbers = [feature.name for feature in todays.features if feature.kind == "number"]
         columns = {column.name: column for column in read_columns([training], names, categories, numbers)[0]}
         features = [_first_form(one, columns[one.name]) if one.name in columns else one for one in todays.features]
-        return replace(todays, features=features, profiles=())
+        return replace(todays, features=features, profiles=list(map(guess_profile, features)))
 
     def require_fit(self, scorer: nn.Module) -> None:
         """By each tensor's last dimension, since the number of heads is yet to be set."""

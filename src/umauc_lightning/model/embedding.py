@@ -6,11 +6,13 @@ from tqdm import tqdm
 
 from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import InputError
-from umauc_lightning.model.image_stores import FormattedImages, resized
+from umauc_lightning.model.additive import Additive
+from umauc_lightning.model.images import FormattedImages, resized
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.devices import on_device
 from umauc_lightning.networks.pretrained import Extractor, Pretrained
 from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.networks.table import TableNetwork
 
 _IMAGES_PER_CHUNK = 32
 # A feature that hardly varies is scaled as if it had this share of the mean deviation, and not blown up into noise.
@@ -54,8 +56,9 @@ class Embedding:
             raise InputError(f"{self.name} does not take images of shape {self.row_shape}: {error}") from error
         return features
 
-    def attach(self, top: Scorer) -> Scorer:
+    def attach(self, top: Scorer | Additive) -> Scorer:
         """The scorer of images that a scorer of their features amounts to."""
+        top = _as_network(top) if isinstance(top, Additive) else top
         options = {"name": self.name, "features": self.rows.shape[1], "top": dict(top.architecture.options)}
         with torch.random.fork_rng(devices=[]):
             whole = Scorer(Architecture(Pretrained, options), self.row_shape, top.heads.out_features)
@@ -68,3 +71,12 @@ class Embedding:
             state |= part.state_dict(prefix=prefix)
         whole.load_state_dict(state)
         return whole.eval()
+
+
+def _as_network(linear: Additive) -> Scorer:
+    with torch.random.fork_rng(devices=[]):
+        network = Scorer(Architecture(TableNetwork), linear.coefficients.shape)
+    network.heads.load_state_dict(
+        {"weight": torch.tensor(linear.coefficients[None]), "bias": torch.tensor([linear.intercept])}
+    )
+    return network

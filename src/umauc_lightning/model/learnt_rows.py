@@ -9,17 +9,17 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from umauc_lightning.core.stores import Store
 from umauc_lightning.stats import is_beyond_chance, with_leeway
+
+if TYPE_CHECKING:
+    from umauc_lightning.core.stores import Store
 
 _FALSE_FOR_EACH_TRUE = 8
 _LEAST_ERROR, _MOST_ERROR, _ID_ERROR = 2**-30, 1 / 64, 1 / 4  # Ids often just count up, so theirs must say the least.
@@ -69,12 +69,14 @@ class LearntRows:
     both: Fingerprints | None = None
 
     @classmethod
-    def of_images(cls, images: Store, is_labelled: np.ndarray) -> "LearntRows":
-        keys = _keys_of_images(images, torch.from_numpy(np.flatnonzero(is_labelled)))
+    def of_images(cls, images: "Store", is_labelled: np.ndarray) -> "LearntRows":
+        keys = _keys_of_images(images, np.flatnonzero(is_labelled))
         return cls(len(keys), (), _share_of_twins(keys, np.ones(len(keys), bool)), Fingerprints.of(keys, 0))
 
     @classmethod
-    def of_table(cls, rows: Tensor, columns: list[list[int]], is_labelled: np.ndarray, ids: Any = None) -> "LearntRows":
+    def of_table(
+        cls, rows: np.ndarray, columns: list[list[int]], is_labelled: np.ndarray, ids: Any = None
+    ) -> "LearntRows":
         """``columns`` has the inputs that stand for each column in the (N, D) ``rows``. ``ids`` is a Series of text."""
         count = int(is_labelled.sum())
         decoys = _FALSE_FOR_EACH_TRUE * count
@@ -96,11 +98,11 @@ class LearntRows:
         """Whether too many people are alike in every column for those to tell them apart."""
         return self.twins > _MOST_TWINS
 
-    def keys(self, rows: Tensor | Store) -> list[bytes]:
+    def keys(self, rows: "np.ndarray | Store") -> list[bytes]:
         """Of encoded rows."""
-        if isinstance(rows, Tensor):
+        if isinstance(rows, np.ndarray):
             return _keys_of_rows(rows, self.inputs)
-        return _keys_of_images(rows, torch.arange(len(rows)))
+        return _keys_of_images(rows, np.arange(len(rows)))
 
     def find(self, keys: Sequence[bytes], ids: Iterable[str] | None = None, trust_ids: bool = False) -> np.ndarray:
         """(N,) which rows to leave out. Matches count only where they are more than chance would bring.
@@ -135,16 +137,8 @@ class LearntRows:
             return False
         return is_beyond_chance(int(self.ids.match(_keys_of_ids(ids)).sum()), len(ids), self.ids.error)
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
-    @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> "LearntRows":
-        stored = {name: Fingerprints(**content[name]) for name in ("rows", "ids", "both") if content[name]}
-        return cls(**{**content, **stored})
-
-
-def _most_telling(rows: Tensor, columns: list[list[int]], enough: float) -> tuple[list[int], float]:
+def _most_telling(rows: np.ndarray, columns: list[list[int]], enough: float) -> tuple[list[int], float]:
     """The inputs of the most varied columns, and in effect how many rows those could make if they were independent."""
     inputs: list[int] = []
     possible = 1.0
@@ -166,13 +160,15 @@ def _share_of_twins(keys: Sequence[bytes], is_labelled: np.ndarray) -> float:
     return round(float(np.mean([labelled[key] > own for key, own in zip(keys, is_labelled, strict=True)])), 6)
 
 
-def _keys_of_rows(rows: Tensor, inputs: Sequence[int]) -> list[bytes]:
-    rounded = np.floor(rows[:, list(inputs)].double().numpy() * _STEPS + _OFFSET).astype("<i4")
+def _keys_of_rows(rows: np.ndarray, inputs: Sequence[int]) -> list[bytes]:
+    rounded = np.floor(rows[:, list(inputs)].astype(float) * _STEPS + _OFFSET).astype("<i4")
     return [row.tobytes() for row in rounded]
 
 
-def _keys_of_images(images: Store, which: Tensor) -> list[bytes]:
-    batches = (images.take(batch).numpy() for batch in which.split(_IMAGES_AT_ONCE))
+def _keys_of_images(images: "Store", which: np.ndarray) -> list[bytes]:
+    import torch
+
+    batches = (images.take(batch).numpy() for batch in torch.from_numpy(which).split(_IMAGES_AT_ONCE))
     return [hashlib.sha256(image.tobytes()).digest() for batch in batches for image in batch]
 
 

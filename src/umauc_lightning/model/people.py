@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 FEWEST_PEOPLE = 10
 
@@ -18,20 +21,22 @@ class People:
     Attributes:
         lookalikes: keys of rows that are only alike, as in group, age and sex. They count for levels and words.
             Numbers go by `among`, which drops them, since everyone whose age is 999 is alike.
+        sizes: in a table of counts, how many people each row stands for.
     """
 
     keys: Sequence[np.ndarray] = ()
     lookalikes: Sequence[np.ndarray] = ()
+    sizes: np.ndarray | None = None
 
     def among(self, rows: np.ndarray) -> "People":
-        return People([key[rows] for key in self.keys])
+        return People([key[rows] for key in self.keys], sizes=None if self.sizes is None else self.sizes[rows])
 
     def count(self, codes: np.ndarray) -> np.ndarray:
         """(N,) codes from 0 → how many people have each."""
         keys = [*self.keys, *self.lookalikes]
-        return np.min([np.bincount(codes), *(_crossed(key, codes).getnnz(0) for key in keys)], axis=0)
+        return np.min([np.bincount(codes, self.sizes), *(_crossed(key, codes).getnnz(0) for key in keys)], axis=0)
 
-    def count_terms(self, terms: sparse.csr_matrix, texts: np.ndarray, of_row: np.ndarray) -> np.ndarray:
+    def count_terms(self, terms: "csr_matrix", texts: np.ndarray, of_row: np.ndarray) -> np.ndarray:
         """How many people wrote each of the (K, V) ``terms`` of the K ``texts``, given each row's text.
 
         With no key, equal texts may well be one person's.
@@ -56,5 +61,7 @@ def _maxima(values: np.ndarray, key: np.ndarray) -> np.ndarray:
     return maxima[np.isfinite(maxima)]
 
 
-def _crossed(rows: np.ndarray, columns: np.ndarray) -> sparse.csr_matrix:
-    return sparse.csr_matrix((np.ones(len(rows), bool), (rows, columns)))
+def _crossed(rows: np.ndarray, columns: np.ndarray) -> "csr_matrix":
+    from scipy.sparse import csr_matrix
+
+    return csr_matrix((np.ones(len(rows), bool), (rows, columns)))

@@ -1,67 +1,157 @@
-"""Saving, loading and scoring a trained model, without Lightning."""
+"""A trained model: scoring, saving and loading. Torch is imported only for one that has a network."""
 
-import hashlib
 import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 import numpy as np
-import safetensors.torch
-import torch
+import safetensors.numpy
+from pydantic import Field
 from safetensors import SafetensorError
 
-from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import InputError
-from umauc_lightning.files import atomic_folder, read_versioned_json, remove_partial_files, write_json
-from umauc_lightning.model.array_encoder import ArrayEncoder
-from umauc_lightning.model.checksums import has_checksums, require_checksums, with_checksums
-from umauc_lightning.model.encoders import TEXT_ENCODERS, Encoder, ImageEncoder, encoder_from_json, example_row
-from umauc_lightning.model.known_groups import KnownGroups
+from umauc_lightning.files import atomic_folder, read_versioned_json, validated, write_json
+from umauc_lightning.migrations.models import upgrade_model
+from umauc_lightning.model.additive import Additive, Layout, Posterior
+from umauc_lightning.model.folder import (
+    DESCRIPTION,
+    MODEL_FORMAT,
+    WEIGHTS,
+    require_checksums,
+    require_replaceable,
+    with_checksums,
+)
 from umauc_lightning.model.learnt_rows import LearntRows
 from umauc_lightning.model.people import FEWEST_PEOPLE
-from umauc_lightning.networks.backbone import Architecture
-from umauc_lightning.networks.devices import default_device, on_device
-from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.stats import expit
+from umauc_lightning.tables.keys import form_of
+from umauc_lightning.tables.text import flat_text, fold, fold_distinct
 from umauc_lightning.wording import naming_arguments
 
-MODEL_FORMAT = 3
-SUMMARY_FORMAT = 2
-VERDICTS = ("signal", "no_signal")
-DESCRIPTION, WEIGHTS, SUMMARY, REPORT = "model.json", "weights.safetensors", "summary.json", "report.html"
-_OWN_FILES = {DESCRIPTION, WEIGHTS, SUMMARY, REPORT, TEXT_ENCODERS, ".DS_Store", "Thumbs.db"}
+if TYPE_CHECKING:
+    from umauc_lightning.networks.scorer import Scorer
+
+Numbers = Annotated[list[float], Field(min_length=1)]
+_DAMAGE = (OSError, LookupError, ArithmeticError, TypeError, ValueError, AttributeError, RuntimeError, ImportError)
 
 
-@dataclass(eq=False)
-class Model:
-    """A trained network with the preparation of its input.
+class Encoder(Protocol):
+    """Turns raw input into rows, and is saved with the model."""
+
+    def encode(self, x: Any) -> Any: ...
+
+    def example_row(self) -> Any: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+    def write_files(self, folder: Path) -> None:
+        """Add to a model folder whatever is too large for its JSON."""
+
+
+@dataclass(frozen=True)
+class KnownGroups:
+    """The groups of training, with a figure for each wherever it is known.
 
     Attributes:
-        estimated_priors: the estimated rate for each rank of the groups, highest first, where the method learns them.
-        quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
-        log_odds: whether known rates or outcomes made the scores log odds.
-        known_groups: what the groups' known rates add to the scores of their rows.
-        label_count: how many true outcomes it learnt from, and ``learnt_rows`` what recognises their rows.
-        verdict, cautions: those of the check that an analyst's model was given.
+        ranks: higher for more positives.
+        sizes: each one's sum of weights, or its rows.
+        offsets: what each adds to the log odds of its rows, and ``quantiles`` those of the scores with that.
+        mean_scores: of each one's rows, without its offset.
+        column: the column that named them.
     """
 
-    scorer: Scorer
-    encoder: Encoder
+    names: list[str]
+    ranks: Numbers | None = None
+    rates: Numbers | None = None
+    sizes: Numbers | None = None
+    offsets: Numbers | None = None
+    quantiles: Numbers | None = None
+    mean_scores: Numbers | None = None
+    column: str | None = None
+
+    def __post_init__(self) -> None:
+        figures = (self.ranks, self.rates, self.sizes, self.offsets, self.mean_scores)
+        if any(len(values) != len(self.names) for values in figures if values is not None):
+            raise ValueError("the groups must have a figure for each name")
+
+    def find(self, names: Any) -> np.ndarray:
+        """(N,) names → each one's index, or -1 for an unseen group."""
+        codes, keys, _ = fold_distinct(flat_text(names))
+        known = self._indices
+        return np.array([known[key] if key in known else known.get(form_of(key), -1) for key in keys], int)[codes]
+
+    def offsets_of(self, indices: np.ndarray) -> np.ndarray:
+        """An unseen group has none."""
+        assert self.offsets is not None
+        return np.array([*self.offsets, 0], np.float32)[indices]
+
+    @cached_property
+    def _indices(self) -> dict[object, int]:
+        """Also by a looser form, where only one group has it: 06037 is still itself as 6037."""
+        forms = list(map(form_of, self.names))
+        counts = Counter(forms)
+        exact: dict[object, int] = {fold(name): index for index, name in enumerate(self.names)}
+        return exact | {form: index for index, form in enumerate(forms) if form and counts[form] == 1}
+
+
+@dataclass(eq=False, kw_only=True)
+class Facts:
+    """What is known of a model, apart from how it scores.
+
+    Attributes:
+        quantiles: of the training rows' scores, evenly spaced from the lowest to the highest.
+        estimated_priors: the estimated rate for each rank of the groups, highest first, where the method learns them.
+        log_odds: whether known rates or outcomes made the scores log odds.
+        verdict, finding, cautions: those of the check that an analyst's model was given.
+        label_count: how many true outcomes it learnt from, and ``learnt_rows`` what recognises their rows.
+        outcome: its name in reports.
+    """
+
     method: str
-    quantiles: list[float]
-    estimated_priors: list[float] | None = None
+    quantiles: Numbers
+    estimated_priors: Numbers | None = None
     log_odds: bool = False
-    known_groups: KnownGroups | None = None
-    verdict: str | None = None
+    groups: KnownGroups | None = None
+    verdict: Literal["signal", "no_signal"] | None = None
+    finding: Literal["signal", "not_shown", "poor"] | None = None
     cautions: Sequence[str] = ()
     label_count: int = 0
     learnt_rows: LearntRows | None = None
+    outcome: str | None = None
+    weight_column: str | None = None
+    weights_are_counts: bool = False
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Model(Facts):
+    """Raw input passes through the ``encoder``, then a ``network``, an ``additive`` model, or both.
+
+    Attributes:
+        posterior: the doubt about the additive model, where that is known.
+    """
+
+    encoder: Encoder
+    network: "Scorer | None" = None
+    additive: Additive | None = None
+    posterior: Posterior | None = None
+
+    def __repr__(self) -> str:
+        return f"Model(method={self.method!r}, verdict={self.verdict!r})"
 
     @property
     def gives_probabilities(self) -> bool:
         return self.log_odds or self.estimated_priors is not None
+
+    @property
+    def knows_rates(self) -> bool:
+        return self.groups is not None and self.groups.offsets is not None
 
     def decision_function(self, x: Any, groups: Any = None, **stated: Any) -> np.ndarray:
         """(N,) scores for raw input, as in training. Higher means more likely positive.
@@ -71,30 +161,17 @@ class Model:
         A table's column that is unlike training raises `InputError`. What settles that can be ``stated``:
         ``shifted=["age"]`` if the people do differ, or ``missing``, ``dates`` and ``decimal`` as for `UmAUCRanker`.
         """
-        if groups is not None and self.known_groups is None:
+        if groups is not None and not self.knows_rates:
             raise InputError("This model knows no group's rate, so groups cannot count. Fit it with rates=True.")
         with naming_arguments():
             scores = self.score_rows(self.encode(x, **stated))
-        if groups is None or self.known_groups is None:
+        if groups is None or self.groups is None:
             return scores
         if np.shape(groups) not in ((len(scores),), (len(scores), 1)):
             raise InputError(f"groups must hold a name for each of the {len(scores):,} rows; got {np.shape(groups)}.")
-        offsets, is_known = self.known_groups.look_up(groups)
-        if not is_known.any():
+        if ((indices := self.groups.find(groups)) < 0).all():
             warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=2)
-        return scores + offsets
-
-    def encode(self, x: Any, **stated: Any) -> torch.Tensor | Store:
-        """Internal. Image files are read only as they are needed."""
-        stated = {name: value for name, value in stated.items() if value is not None}
-        if stated and isinstance(self.encoder, ImageEncoder | ArrayEncoder):
-            raise InputError(f"{min(stated)}= is for models of tables.")
-        return self.encoder.store(x) if isinstance(self.encoder, ImageEncoder) else self.encoder.encode(x, **stated)
-
-    def score_rows(self, rows: torch.Tensor | Store) -> np.ndarray:
-        """Internal. Of encoded rows. A network of images visits the GPU, where there is one."""
-        with on_device(self.scorer, default_device() if self.scorer.takes_images else self.scorer.heads.weight.device):
-            return self.scorer.score(rows).numpy()
+        return scores + self.groups.offsets_of(indices)
 
     def predict_proba(self, x: Any, groups: Any = None, **stated: Any) -> np.ndarray:
         """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
@@ -103,12 +180,35 @@ class Model:
                 f"The method {self.method} only ranks. For probabilities, fit with rates=True, labels or "
                 "method='umauc_plus'."
             )
-        positive = torch.from_numpy(self.decision_function(x, groups, **stated)).double().sigmoid().numpy()
+        positive = expit(self.decision_function(x, groups, **stated))
         return np.stack([1 - positive, positive], axis=1)
 
     def percentile(self, scores: np.ndarray, with_groups: bool = False) -> np.ndarray:
         """Where scores stand among the training rows', from 0 to 100; ``with_groups`` if they were made with those."""
-        return percentile(scores, self.known_groups.quantiles if with_groups and self.known_groups else self.quantiles)
+        return percentile(scores, (with_groups and self.groups and self.groups.quantiles) or self.quantiles)
+
+    def encode(self, x: Any, **stated: Any) -> Any:
+        """Internal. Image files are read only as they are needed."""
+        stated = {name: value for name, value in stated.items() if value is not None}
+        if stated and not isinstance(self.encoder, TableEncoder):
+            raise InputError(f"{min(stated)}= is for models of tables.")
+        return getattr(self.encoder, "store", self.encoder.encode)(x, **stated)
+
+    def inputs(self, rows: Any) -> np.ndarray:
+        """Internal. Encoded rows as the additive model takes them: the network's score, then any columns of its own."""
+        if self.network is None:
+            return rows
+        from umauc_lightning.model.network import network_scores
+
+        scores = network_scores(self.network, rows).astype(np.float32)
+        if self.additive is None:
+            return scores
+        return np.column_stack([scores, rows] if len(self.additive.coefficients) > 1 else [scores])
+
+    def score_rows(self, rows: Any) -> np.ndarray:
+        """Internal. Of encoded rows."""
+        inputs = self.inputs(rows)
+        return inputs if self.additive is None else self.additive.score(inputs).astype(np.float32)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all."""
@@ -118,32 +218,98 @@ class Model:
             self.write_files(folder)
 
     def write_files(self, folder: Path) -> None:
-        weights = safetensors.torch.save({name: value.contiguous() for name, value in self.scorer.state_dict().items()})
-        (folder / WEIGHTS).write_bytes(weights)
+        facts = Facts(**{field.name: getattr(self, field.name) for field in fields(Facts)})
+        description = {"format_version": MODEL_FORMAT, "facts": asdict(facts), "input": self.encoder.to_json()}
+        weights = {}
+        if self.network is not None:
+            from umauc_lightning.model.network import describe_network
+
+            description["network"], weights = describe_network(self.network)
+        if self.additive is not None:
+            description["layout"] = asdict(self.additive.layout)
+            weights |= _arrays_of("additive", self.additive) | _arrays_of("posterior", self.posterior)
+        arrays = {name: np.asarray(value, order="C") for name, value in weights.items()}
+        (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
         self.encoder.write_files(folder)
-        description = {
-            "format_version": MODEL_FORMAT,
-            "method": self.method,
-            "backbone": self.scorer.architecture.to_json(),
-            "row_shape": self.scorer.row_shape,
-            "heads": self.scorer.heads.out_features,
-            "input": self.encoder.to_json(),
-            "weights_sha256": hashlib.sha256(weights).hexdigest(),
-            "estimated_priors": self.estimated_priors,
-            "quantiles": self.quantiles,
-            "log_odds": self.log_odds,
-            "known_groups": None if self.known_groups is None else self.known_groups.to_json(),
-            "verdict": self.verdict,
-            "cautions": list(self.cautions),
-            "label_count": self.label_count,
-            "learnt_rows": None if self.learnt_rows is None else self.learnt_rows.to_json(),
-        }
-        write_json(folder / DESCRIPTION, with_checksums(description, folder / TEXT_ENCODERS))
+        write_json(folder / DESCRIPTION, with_checksums(description, folder))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the folder's bytes, so that it names no other class, and is upgraded as a folder is."""
+        with TemporaryDirectory() as name:
+            self.write_files(folder := Path(name))
+            paths = filter(Path.is_file, sorted(folder.rglob("*")))
+            return load_bytes, ({path.relative_to(folder).as_posix(): path.read_bytes() for path in paths},)
 
 
-def score_quantiles(scores: torch.Tensor, blurred: bool = True) -> list[float]:
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model folder. It holds JSON and safetensors, and no code from it is run."""
+    folder = Path(path)
+    if not (folder / DESCRIPTION).is_file():
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / DESCRIPTION).is_file() else ""
+        raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}.{hint}")
+    description = read_versioned_json(folder / DESCRIPTION, MODEL_FORMAT)
+    try:
+        if description["format_version"] == MODEL_FORMAT:
+            require_checksums(description, folder)
+        weights = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
+        model = _build(*upgrade_model(description, weights, folder), folder)
+        # So that a description which does not hold together fails here, and not in the middle of a file.
+        if not np.isfinite(model.score_rows(model.encoder.example_row())).all():
+            raise ValueError("its scores are not finite")
+        return model
+    except InputError:
+        raise
+    except (*_DAMAGE, SafetensorError) as error:
+        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise InputError(f"The model in {folder} is damaged: {cause}.") from error
+
+
+def load_bytes(files: Mapping[str, bytes]) -> Model:
+    """Of a model folder's files, by their paths in it. Pickles name this function."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, content in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        return load(folder)
+
+
+def _build(description: dict[str, Any], weights: dict[str, np.ndarray], folder: Path) -> Model:
+    model = Model(**vars(validated(Facts, description["facts"])), encoder=_encoder(description["input"], folder))
+    if "layout" in description:
+        layout = validated(Layout, description["layout"])
+        model.additive = Additive(layout, **_take_arrays("additive", weights))
+        if posterior := _take_arrays("posterior", weights):
+            model.posterior = Posterior(layout, **posterior)
+    if "network" in description or model.additive is None:
+        from umauc_lightning.model.network import build_network
+
+        model.network = build_network(description["network"], weights)
+    return model
+
+
+def _encoder(description: dict[str, Any], folder: Path) -> Encoder:
+    if description["kind"] == "table":
+        return TableEncoder.from_json(description, folder)
+    from umauc_lightning.model.arrays import ArrayEncoder
+    from umauc_lightning.model.images import ImageEncoder
+
+    settings = {name: value for name, value in description.items() if name != "kind"}
+    return validated({"images": ImageEncoder, "array": ArrayEncoder}[description["kind"]], settings)
+
+
+def _arrays_of(prefix: str, part: Additive | Posterior | None) -> dict[str, Any]:
+    names = [field.name for field in fields(part) if field.name != "layout"] if part else []
+    return {f"{prefix}.{name}": getattr(part, name) for name in names}
+
+
+def _take_arrays(prefix: str, weights: dict[str, np.ndarray]) -> dict[str, Any]:
+    arrays = {name.partition(".")[2]: weights.pop(name) for name in list(weights) if name.startswith(f"{prefix}.")}
+    return {name: value if value.ndim else value.item() for name, value in arrays.items()}
+
+
+def score_quantiles(scores: np.ndarray, blurred: bool = True) -> list[float]:
     """If ``blurred``, of the means of neighbouring scores: a model of one column turns a score back into a value."""
-    ordered, levels = np.sort(scores.numpy()).astype(float), np.linspace(0, 1, 1001)
+    ordered, levels = np.sort(np.asarray(scores)).astype(float), np.linspace(0, 1, 1001)
     if not blurred:
         return np.quantile(ordered, levels).tolist()
     block = np.arange(len(ordered)) * max(len(ordered) // FEWEST_PEOPLE, 4) // len(ordered)
@@ -157,93 +323,3 @@ def percentile(scores: np.ndarray, quantiles: list[float]) -> np.ndarray:
     knots, which = np.unique(quantiles, return_inverse=True)
     levels = np.bincount(which, np.linspace(0, 100, len(which))) / np.bincount(which)
     return np.interp(scores, knots, levels, left=0, right=100)
-
-
-def require_replaceable(path: Path, overwrite: bool) -> None:
-    """Only an empty folder is replaced unasked, and never one with files that are not a model's."""
-    remove_partial_files(path.resolve().parent, path.resolve().name)  # A kill may have left the old model there.
-    if not path.exists():
-        return
-    if not path.is_dir():
-        raise InputError(f"{path} is a file; name a folder for the model.")
-    remove_partial_files(path)
-    names = {entry.name for entry in path.iterdir()}
-    if foreign := sorted(names - _OWN_FILES):
-        raise InputError(f"{path} holds other files, such as {foreign[0]!r}. Move them, or name a new folder.")
-    if names and not overwrite:
-        raise InputError(f"{path} already holds a model. Name another, or pass --overwrite.")
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model folder. It holds JSON and safetensors, and no code from it is run."""
-    folder = Path(path)
-    if not (folder / DESCRIPTION).is_file():
-        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / DESCRIPTION).is_file() else ""
-        raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}.{hint}")
-    description = read_versioned_json(folder / DESCRIPTION, MODEL_FORMAT)
-    try:
-        if description["format_version"] >= 3 or has_checksums(description):
-            require_checksums(description, DESCRIPTION, folder / TEXT_ENCODERS)
-        weights = (folder / WEIGHTS).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
-            raise ValueError(f"{WEIGHTS} does not match its checksum")
-        with torch.random.fork_rng(devices=[]):
-            architecture = Architecture.from_json(description["backbone"])
-            scorer = Scorer(architecture, tuple(description["row_shape"]), description["heads"])
-        scorer.load_state_dict(safetensors.torch.load(weights))
-        encoder = encoder_from_json(description["input"], folder)
-        _require_match(encoder, scorer)
-        if description.get("verdict") not in (None, *VERDICTS):
-            raise ValueError(f"its verdict is {description['verdict']!r}")
-        has_rates, learnt_rows = description["estimated_priors"] is not None, description.get("learnt_rows")
-        return Model(
-            scorer=scorer.eval(),
-            encoder=encoder,
-            method=description["method"],
-            quantiles=_numbers(description, "quantiles"),
-            estimated_priors=_numbers(description, "estimated_priors") if has_rates else None,
-            log_odds=bool(description.get("log_odds")),
-            known_groups=_known_groups(description.get("known_groups")),
-            verdict=description.get("verdict"),
-            cautions=[str(caution) for caution in description.get("cautions", ())],
-            label_count=int(description.get("label_count", 0)),
-            learnt_rows=None if learnt_rows is None else LearntRows.from_json(learnt_rows),
-        )
-    except InputError:
-        raise
-    except (
-        OSError,
-        LookupError,
-        ArithmeticError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RuntimeError,
-        ImportError,
-        SafetensorError,
-    ) as error:
-        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-        raise InputError(f"The model in {folder} is damaged: {cause}.") from error
-
-
-def _known_groups(content: dict[str, Any] | None) -> KnownGroups | None:
-    if content is None:
-        return None
-    offsets = dict(zip(map(str, content["names"]), _numbers(content, "offsets"), strict=True))
-    return KnownGroups(offsets=offsets, quantiles=_numbers(content, "quantiles"))
-
-
-def _numbers(description: dict[str, Any], key: str) -> list[float]:
-    values = description[key]
-    if not (isinstance(values, list) and values and all(isinstance(value, int | float) for value in values)):
-        raise ValueError(f"its {key} must be a list of numbers")
-    if not np.isfinite(values).all():
-        raise ValueError(f"its {key} must be finite")
-    return [float(value) for value in values]
-
-
-def _require_match(encoder: Encoder, scorer: Scorer) -> None:
-    """Score one row, so that an edited description with no checksum fails here, and not in the middle of a file."""
-    row = example_row(encoder)
-    if row.shape[1:] != scorer.row_shape or not scorer.score(row).isfinite().all():
-        raise ValueError("its input does not fit its network")

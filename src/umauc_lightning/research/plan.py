@@ -12,7 +12,8 @@ from umauc_lightning.core.stores import Store, TensorStore, with_workers
 from umauc_lightning.errors import InputError, listing, require_number
 from umauc_lightning.methods.base import Method
 from umauc_lightning.migrations.table_checkpoints import EarlierStart
-from umauc_lightning.model.encoders import Encoder, ImageEncoder
+from umauc_lightning.model.images import ImageEncoder
+from umauc_lightning.model.trained import Encoder
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.pretrained import Timm
 from umauc_lightning.networks.scorer import Scorer

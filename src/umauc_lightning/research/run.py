@@ -192,7 +192,7 @@ def _finish(
         train_scores = fitted.scorer.score(bags.features, bags.source[sample])
         scores = fitted.scorer.score(simulation.test_samples)
     model = Model(
-        scorer=fitted.scorer if embedding is None else embedding.attach(fitted.scorer),
+        network=fitted.scorer if embedding is None else embedding.attach(fitted.scorer),
         encoder=plan.encoder,
         method=plan.config["method"]["name"],
         quantiles=score_quantiles(train_scores),

@@ -13,16 +13,15 @@ import pandas as pd
 from umauc_lightning.analyst.inputs.images import ImageChoices
 from umauc_lightning.analyst.inputs.preparation import ColumnChoices, prepare
 from umauc_lightning.analyst.inputs.sample import Groups, Sample
-from umauc_lightning.core.stores import TensorStore
+from umauc_lightning.core.stores import TensorStore, as_tensor
 from umauc_lightning.errors import InputError, listing, require_integer
-from umauc_lightning.model.settings import as_conventions, as_list
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.simulation import natural_tables
 from umauc_lightning.simulation.datasets import SampleSet, digest, text_bytes
 from umauc_lightning.simulation.store import DataStore
+from umauc_lightning.tables.columns import read_outcomes
 from umauc_lightning.tables.layout import Hints
-from umauc_lightning.tables.outcomes import read_outcomes
-from umauc_lightning.tables.table import Table, require_known_codes
+from umauc_lightning.tables.table import Table, as_conventions, as_list, require_known_codes
 from umauc_lightning.tables.table_files import read_table
 from umauc_lightning.tables.text import cell_text, fold_distinct, joined
 from umauc_lightning.wording import naming_keys
@@ -69,8 +68,8 @@ class LabelledTable:
             encoder, x_train = prepared.encoder, prepared.features
             if self.reencode:
                 encoder = self.reencode(encoder, self._part(train))
-                x_train = encoder.encode_held_out(self._part(train))
-            x_test = encoder.encode_held_out(self._part(test))
+                x_train = as_tensor(encoder.encode_held_out(self._part(train)))
+            x_test = as_tensor(encoder.encode_held_out(self._part(test)))
         for name, reason in prepared.left_out.items():
             log.info("Left out %r: %s.", name, reason)
         return SampleSet(

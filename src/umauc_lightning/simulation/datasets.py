@@ -16,8 +16,9 @@ from torch.utils.data import Dataset, IterableDataset
 
 from umauc_lightning.core.stores import DatasetStore, Store, TensorStore, as_tensor
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.model.array_encoder import ArrayEncoder, as_rows
-from umauc_lightning.model.encoders import Encoder, ImageEncoder, are_pixels, as_images
+from umauc_lightning.model.arrays import ArrayEncoder, as_rows
+from umauc_lightning.model.images import ImageEncoder, are_pixels, as_images
+from umauc_lightning.model.trained import Encoder
 from umauc_lightning.simulation.store import DataStore
 from umauc_lightning.tables.arrays import read_npz
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.model.image_stores import ImageFiles
+from umauc_lightning.model.images import ImageFiles
 from umauc_lightning.simulation.datasets import SampleSet, digest, text_bytes
 from umauc_lightning.simulation.store import DataStore
 from umauc_lightning.tables.image_files import choose_format, find_images, visible

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.errors import InputError
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.tables.dates import date_share, read_dates
+from umauc_lightning.tables.image_files import ImagePaths
 from umauc_lightning.tables.numbers import Numbers, is_missing, is_readable, read_numbers, with_decimal_mark
-from umauc_lightning.tables.prose import is_prose, read_prose
 from umauc_lightning.tables.table import Conventions, Table
 from umauc_lightning.tables.text import MISSING, NO_NUMBER, as_text, fold, fold_distinct, says_missing, words
 
@@ -24,6 +24,10 @@ _MOSTLY = 0.8
 _FEW = 10  # Distinct values: up to this many, numbers among words are more likely the levels of a scale.
 _KIND_OF_TYPE: dict[str, Kind] = {"i": "number", "u": "number", "f": "number", "M": "date", "b": "category"}
 _SYNONYMS = {"true": "yes", "false": "no"}
+_NAMES_PROSE = words("text comment comments review message description complaint note notes feedback body title")
+_NO_RESULT = re.compile("pending|inconclusive|indeterminate|no result|untested|not (tested|checked|assessed)")
+_MAY_BE_AN_OUTCOME = {"refused", "refusal", "declined", "suppressed", "skipped", "withheld"}  # As of a loan.
+_FEWEST_TO_NAME = 10  # The warnings are stored, and a rare outcome may be someone's diagnosis.
 
 
 @dataclass(frozen=True)
@@ -158,3 +162,71 @@ def _kind_of_padded(sample: pd.Series, name: str) -> tuple[Kind, str]:
     if (_AMOUNT_WORDS & named or is_plural) and values.max() < 3 * values.nunique() < 2 * len(values):
         return "number", f"is read as numbers, despite leading zeros. If they are codes, pass --categorical {name!r}"
     return "category", f"has leading zeros, so it is read as codes. If they are amounts, pass --numeric {name!r}"
+
+
+_NAMES_PROSE |= words("subject tweet narrative")
+_NAMES_SOMEONE = words("name address street email url path file")
+# Chinese and Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\W\d]\S*")
+_FEWEST_WORDS, _FEWEST_WORDS_IF_SO_NAMED = 5, 2
+_MOST_STOCK_ANSWERS, _LEAST_DISTINCT_SHARE = 20, 0.2
+
+
+def is_prose(cells: pd.Series, name: str, fewest_words: int = _FEWEST_WORDS) -> bool:
+    """Whether a sample of a column's filled cells is free text, and no names, addresses or long stock answers."""
+    named, distinct = words(name), cells.unique()
+    if len(distinct) <= max(_MOST_STOCK_ANSWERS, _LEAST_DISTINCT_SHARE * len(cells)):
+        return False
+    if named & _NAMES_SOMEONE and not named & _NAMES_PROSE:
+        return False
+    typical = np.median([len(_WORD.findall(cell[:200])) for cell in distinct[:100]])
+    return bool(typical >= (_FEWEST_WORDS_IF_SO_NAMED if named & _NAMES_PROSE else fewest_words))
+
+
+def is_list_of_texts(x: Any) -> bool:
+    """Whether ``x`` is a list or a column of strings, some of which may be missing, and not of image files."""
+    if not (isinstance(x, list | tuple) or getattr(x, "ndim", None) == 1) or ImagePaths.among(x):
+        return False
+    return pd.api.types.infer_dtype(pd.Series(list(x), dtype=object), skipna=True) == "string"
+
+
+def read_prose(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's index, and the sorted texts that it points into."""
+    codes, texts = pd.factorize(column.mask(is_missing(column, table, MISSING), ""), sort=True)
+    return codes, tuple(texts)
+
+
+class Outcomes(NamedTuple):
+    """Which rows have an outcome; for those, whether it is positive; and what was taken for granted."""
+
+    known: np.ndarray
+    is_positive: np.ndarray
+    warnings: list[str]
+
+
+def read_outcomes(outcomes: pd.Series, positive: str, table: Table) -> Outcomes:
+    """A word such as "pending" means unknown, unless it is ``positive`` or no negative would be left."""
+    cells = (
+        pd.concat([outcomes, pd.Series([positive], name=outcomes.name)]).str.lower().replace({"y": "yes", "n": "no"})
+    )
+    codes, levels = read_categories(cells.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True), table)
+    codes, wanted = codes[:-1], levels[codes[-1]]
+    present = [levels[code] for code in np.unique(codes) if levels[code]]
+    if wanted not in present:
+        raise InputError(f"No row of {table.source} has the outcome {positive!r}. It has {listing(present) or 'none'}.")
+    if not (others := [level for level in present if level != wanted]):
+        raise InputError(f"Every known outcome of {table.source} is positive; an AUC needs negatives too.")
+    unknown = {level for level in others if _NO_RESULT.fullmatch(level) or says_missing(level)}
+    unknown -= set() if {wanted, *others} >= {"yes", "no"} else _MAY_BE_AN_OUTCOME
+    negatives = [level for level in others if level not in unknown] or others
+    coded = [level for level in negatives if re.fullmatch(r"-[2-9]|-?9*[7-9]|77+|88+", level)]
+    if coded and len(negatives) - len(coded) == 1:
+        flags = " ".join(f"--missing {f'{outcomes.name}={code}'!r}" for code in coded)
+        raise InputError(f"{table.source}: the outcomes {listing(coded)} look like codes for unknown. Pass {flags}.")
+    known = np.isin(levels, [wanted, *negatives])[codes]
+    rare = {levels[code] for code in np.flatnonzero(np.bincount(codes) < _FEWEST_TO_NAME)}
+    left, kept = ({"(rare)" if one in rare else one for one in some} for some in (unknown - {*negatives}, negatives))
+    warnings = [f"The outcomes {listing(sorted(left))} are taken to mean unknown."] if left else []
+    if len(negatives) > 1 or negatives[0] in unknown:
+        warnings.append(f"The outcomes {listing(sorted(kept))} count as negative, unless --missing names them.")
+    return Outcomes(known, codes[known] == levels.index(wanted), warnings)

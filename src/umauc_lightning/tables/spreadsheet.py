@@ -1,15 +1,22 @@
-"""CSV cells that a spreadsheet shows as text, and does not run."""
+"""Writing tables whose text a spreadsheet shows as text, and does not run."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from umauc_lightning.files import write_text
+import pandas as pd
+import pyarrow as pa
+
+from umauc_lightning.errors import InputError
+from umauc_lightning.files import atomic_file, require_writable, write_text
+from umauc_lightning.tables.text import TABLE_SUFFIXES
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_MOST_EXCEL_ROWS = 1_048_575
+_UNWRITTEN = {*TABLE_SUFFIXES, ".bz2", ".xz", ".zst", ".npz"} - {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet"}
 
 
 def as_text(cell: str) -> str:
@@ -26,3 +33,65 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows([header, *cells])
     write_text(path, text.getvalue())
+
+
+def require_table_name(path: Path) -> None:
+    """Refuse an ending that promises a format which is not written. Any other gets CSV."""
+    name = path.name.lower()
+    if name.endswith((*_UNWRITTEN, ".xlsx.gz", ".parquet.gz")):
+        raise InputError(f"--out {path}: tables are written as .csv, .tsv, .csv.gz, .tsv.gz, .xlsx or .parquet.")
+
+
+def write_table(frames: Iterable[pd.DataFrame], path: Path) -> None:
+    """A frame at a time, in the format that the name ends in. The file appears only once it is whole."""
+    require_table_name(path)
+    require_writable(path.resolve().parent)
+    write = {".parquet": _write_parquet, ".xlsx": _write_excel}.get(path.suffix.lower(), _write_text)
+    with atomic_file(path) as partial:
+        write(iter(frames), partial, path.name.lower())
+
+
+def _write_text(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
+    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with pa.output_stream(path, "gzip" if name.endswith(".gz") else None) as file:
+        for index, frame in enumerate(frames):
+            texts = {name: cells.map(as_text) for name, cells in frame.select_dtypes(exclude="number").items()}
+            safe = frame.assign(**texts).rename(columns=as_text)
+            file.write(safe.to_csv(sep=delimiter, header=not index, index=False, lineterminator="\n").encode())
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
+    import pyarrow.parquet as pq
+
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _write_excel(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    workbook = Workbook(write_only=True)
+    sheet, count = workbook.create_sheet("scores"), 0
+
+    def typed(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        cell.data_type = "s"  # Or a leading = would make it a formula.
+        return cell
+
+    try:
+        for frame in frames:
+            if not count:
+                sheet.append(list(map(typed, frame.columns)))
+            if (count := count + len(frame)) > _MOST_EXCEL_ROWS:
+                raise InputError(f"A sheet holds {_MOST_EXCEL_ROWS:,} rows. Write a .csv or .parquet file.")
+            for row in frame.itertuples(index=False):
+                sheet.append(list(map(typed, row)))
+    finally:
+        workbook.save(path)  # Also on failure, which closes the sheet's temporary file.

@@ -1,7 +1,7 @@
 """A table in memory, with what is known of how it was written."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -148,3 +148,18 @@ def as_table(x: Any) -> Table:
 
 def positional_names(count: int) -> list[str]:
     return [f"column_{index + 1}" for index in range(count)]
+
+
+def as_list(setting: Any) -> list[Any]:
+    """A setting that takes several values may be given one, or None."""
+    if setting is None:
+        return []
+    return list(setting) if isinstance(setting, Iterable) and not isinstance(setting, str) else [setting]
+
+
+def as_conventions(decimal: str | None, dates: str | None, missing: Any) -> Conventions:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
+    if dates not in (None, "dmy", "mdy", "ymd"):
+        raise InputError(f"dates must be 'dmy', 'mdy' or 'ymd'; got {dates!r}.")
+    return Conventions(decimal=decimal, dates=dates, missing=tuple(map(cell_text, as_list(missing))))

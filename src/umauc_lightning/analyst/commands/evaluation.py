@@ -22,7 +22,7 @@ from umauc_lightning.files import require_writable, write_json, write_text
 from umauc_lightning.model.trained import Model, load
 from umauc_lightning.pages.style import save_figure
 from umauc_lightning.research.results.figures import roc_figure
-from umauc_lightning.tables.outcomes import read_outcomes
+from umauc_lightning.tables.columns import read_outcomes
 from umauc_lightning.tables.table import Table
 from umauc_lightning.wording import percent
 

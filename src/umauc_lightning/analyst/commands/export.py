@@ -1,26 +1,29 @@
-"""`umauc export`: the network as ONNX."""
+"""`umauc export`: a model as ONNX."""
 
 import json
 import logging
+import math
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, require_writable, write_json
-from umauc_lightning.model.encoders import ImageEncoder
+from umauc_lightning.model.additive import FREQUENCIES
 from umauc_lightning.model.features import CLIP
+from umauc_lightning.model.folder import MODEL_FORMAT
+from umauc_lightning.model.images import ImageEncoder
 from umauc_lightning.model.table_encoder import TableEncoder
-from umauc_lightning.model.trained import MODEL_FORMAT, Model, load
+from umauc_lightning.model.trained import Model, load
 
 _TOLERANCE = 1e-3
 _MOST_ROWS = 2**31 - 1  # torch 2.7 cannot trace a batch size that has no bound.
 _TABLE_RULES = (
-    "The input 'rows' is float32, N×{width}. Each feature fills the positions in its 'inputs'. A number, or a date as "
+    "The input 'rows' is float32, N×{}. Each feature fills the positions in its 'inputs'. A number, or a date as "
     f"days since 1970-01-01, gives clip((x − centre)/scale, ±{CLIP:g}) and interp(x, knots, ranks), both 0 where x is "
     "missing, and if 'has_missing' a third: 1 where x is missing. Each of its 'far_values' adds one more, which is 1 "
     "where x is that value; the first two are then 0. A category, trimmed, in lower case and with no final "
@@ -35,6 +38,35 @@ _IMAGE_RULES = (
 _ARRAY_RULES = (
     "The input 'rows' is float32, N×'shape', with any channels last. With a 'centre', it is (x − centre)/scale."
 )
+
+
+class _Graph(nn.Module):
+    """`Model.score_rows` in torch, for the exporter to trace."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.network, self.additive = model.network, model.additive
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.network is not None:
+            scores = self.network(rows)
+            if self.additive is None:
+                return scores
+            rows = torch.cat([scores[:, None], rows], 1) if len(self.additive.coefficients) > 1 else scores[:, None]
+        assert self.additive is not None
+        layout, coefficients = self.additive.layout, torch.tensor(self.additive.coefficients.tolist())
+        inputs = layout.smooth_count - len(FREQUENCIES) * len(layout.curved)
+        terms = []  # ONNX runtimes stumble over operations on no columns.
+        if inputs:
+            terms.append(rows[:, :inputs] * coefficients[:inputs])
+        if len(layout.curved):
+            angles = math.pi * (rows[:, layout.curved.tolist()] / math.sqrt(12) + 0.5)
+            waves = torch.cos(angles[:, :, None] * torch.tensor(FREQUENCIES, dtype=torch.float32)).flatten(1)
+            terms.append(waves * coefficients[inputs : layout.smooth_count])
+        if layout.level_counts:
+            firsts = np.cumsum([layout.smooth_count, *layout.level_counts[:-1]]).tolist()
+            terms.append(coefficients[rows[:, inputs:].long() + torch.tensor(firsts)])
+        return torch.cat(terms, 1).sum(1) + self.additive.intercept
 
 
 def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
@@ -52,7 +84,7 @@ def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model.scorer,
+            _Graph(model).eval(),
             (_sample_rows(model, 4),),
             input_names=["rows"],
             output_names=["score"],
@@ -65,7 +97,7 @@ def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
     content = program.model_proto.SerializeToString()
     rows = _sample_rows(model, 33)
     (theirs,) = onnxruntime.InferenceSession(content).run(None, {"rows": rows.numpy()})
-    ours = model.scorer.score(rows).numpy()
+    ours = model.score_rows(rows.numpy())
     if not np.allclose(theirs, ours, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise InputError("onnxruntime's scores differ from the model's, so nothing was written.")
     require_writable(out.resolve().parent)
@@ -82,17 +114,17 @@ def _preprocessing(model: Model) -> tuple[str, dict]:
         del content["profiles"]
         for feature, span in zip(content["features"], model.encoder.spans(), strict=True):
             feature["inputs"] = list(range(span.start, span.stop))
-    rules = rules.format(*model.scorer.row_shape, width=model.scorer.row_shape[0])
+    rules = rules.format(*model.encoder.example_row().shape[1:])
     if model.log_odds:
         rules += " The score is the log odds."
-    if model.known_groups is not None:
+    if model.groups is not None and model.groups.offsets is not None:
         rules += " For a row of a group in 'group_offsets', add that to the score."
-        content["group_offsets"] = model.known_groups.offsets
+        content["group_offsets"] = dict(zip(model.groups.names, model.groups.offsets, strict=True))
     return rules, {"format_version": MODEL_FORMAT, "rules": rules, **content}
 
 
 def _sample_rows(model: Model, count: int) -> Tensor:
-    generator, shape = torch.Generator().manual_seed(count), (count, *model.scorer.row_shape)
+    generator, shape = torch.Generator().manual_seed(count), (count, *model.encoder.example_row().shape[1:])
     if isinstance(model.encoder, ImageEncoder):
         return torch.randint(256, shape, dtype=torch.uint8, generator=generator)
     rows = torch.randn(shape, generator=generator)

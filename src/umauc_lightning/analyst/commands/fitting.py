@@ -13,9 +13,9 @@ from umauc_lightning.analyst.inputs.sample import Groups
 from umauc_lightning.analyst.ranker import UmAUCRanker
 from umauc_lightning.errors import listing
 from umauc_lightning.files import require_writable
-from umauc_lightning.model.encoders import ImageEncoder
+from umauc_lightning.model.folder import require_replaceable
+from umauc_lightning.model.images import ImageEncoder
 from umauc_lightning.model.table_encoder import TableEncoder
-from umauc_lightning.model.trained import require_replaceable
 from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)

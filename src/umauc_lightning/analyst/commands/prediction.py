@@ -8,27 +8,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-from scipy.special import expit
 
 from umauc_lightning.analyst.commands.scoring import Chunk, Source, read_and_score
 from umauc_lightning.errors import InputError
-from umauc_lightning.files import atomic_file, read_versioned_json, require_writable
-from umauc_lightning.model.trained import SUMMARY, SUMMARY_FORMAT, VERDICTS, Model, load
+from umauc_lightning.model.trained import Model, load
+from umauc_lightning.stats import expit
 from umauc_lightning.tables.layout import Hints
-from umauc_lightning.tables.spreadsheet import as_text
-from umauc_lightning.tables.table_files import TABLE_SUFFIXES, table_chunks
+from umauc_lightning.tables.spreadsheet import require_table_name, write_table
+from umauc_lightning.tables.table_files import table_chunks
 
 log = logging.getLogger(__name__)
-_MOST_EXCEL_ROWS = 1_048_575
 _OWN_COLUMNS = ["score", "percentile", "probability"]
-# Endings that promise a format which is not written. Any other gets CSV.
-_UNWRITTEN = {*TABLE_SUFFIXES, ".bz2", ".xz", ".zst", ".npz"} - {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet"}
 
 
 @dataclass(frozen=True)
@@ -61,19 +54,17 @@ def predict_file(
     model_path: Path, source: Source, out: Path, wanted: Wanted, overwrite: bool = False
 ) -> tuple[int, int]:
     """Returns how many rows were scored, and how many written. ``out`` appears only once all of them are scored."""
-    writer = {".parquet": _write_parquet, ".xlsx": _write_excel}.get(out.suffix.lower(), _write_text)
     if out.resolve() == source.path.resolve() or (
         out.resolve().parent == model_path.resolve() and out.suffix in (".json", ".safetensors")
     ):
         raise InputError(f"--out {out} would overwrite an input. Name another file.")
-    if out.suffix.lower() in _UNWRITTEN or (
-        out.suffix.lower() == ".gz" and Path(out.stem).suffix in (".xlsx", ".parquet")
-    ):
-        raise InputError(f"--out {out}: scores are written as .csv, .tsv, .csv.gz, .tsv.gz, .xlsx or .parquet.")
+    require_table_name(out)
     model = load(model_path)
     if wanted.probability and not model.gives_probabilities:
         raise InputError("This model only ranks. For probabilities, fit with --of, --label or --method umauc_plus.")
-    _repeat_the_verdict(model, model_path / SUMMARY)
+    if source.group and not model.knows_rates:
+        raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
+    _repeat_the_verdict(model)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
@@ -89,9 +80,7 @@ def predict_file(
         everyone = pd.concat(frames(), ignore_index=True)
         yield everyone.sort_values("score", ascending=False, kind="stable")[: wanted.rows_to_write(count)]
 
-    require_writable(out.resolve().parent)
-    with atomic_file(out) as partial:
-        writer(frames() if wanted.top is None else highest(), partial, out.name.lower())
+    write_table(frames() if wanted.top is None else highest(), out)
     return count, wanted.rows_to_write(count)
 
 
@@ -99,7 +88,7 @@ def _frame(chunk: Chunk, scores: np.ndarray, model: Model, probability: bool) ->
     percentiles = model.percentile(scores, with_groups=chunk.groups is not None).round(2)
     columns = {chunk.keys.name: chunk.keys.array, "score": scores, "percentile": percentiles}
     if probability:
-        columns["probability"] = expit(scores)
+        columns["probability"] = expit(scores).astype(scores.dtype)
     for column in chunk.kept:
         if column.name in columns:
             raise InputError(f"--keep {column.name}: the output already has a column of that name.")
@@ -117,70 +106,12 @@ def _holds_scores(path: Path, new: pd.DataFrame) -> bool:
         return False
 
 
-def _repeat_the_verdict(model: Model, path: Path) -> None:
-    """A model from release 0.1.0 has its verdict only in the summary."""
-    summary = _intact_summary(path) if path.exists() else {}
-    verdict = model.verdict or summary.get("verdict")
-    if verdict == "signal":
+def _repeat_the_verdict(model: Model) -> None:
+    if model.verdict == "signal":
         log.info("This model's verdict: there is a signal.")
-    elif verdict == "no_signal":
+    elif model.finding == "poor":
+        log.warning("Warning: this model was shown to rank poorly. Its scores should not be used.")
+    elif model.verdict == "no_signal":
         log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
-    cautions = model.cautions if model.verdict else summary.get("cautions")
-    for caution in cautions if isinstance(cautions, list) else ():
+    for caution in model.cautions:
         log.warning("Caution: %s", caution)
-
-
-def _intact_summary(path: Path) -> dict[str, Any]:
-    """Scoring needs no summary, so a damaged one only draws a warning."""
-    try:
-        summary = read_versioned_json(path, SUMMARY_FORMAT)
-        if summary.get("verdict") not in VERDICTS:
-            raise InputError(f"{path} is damaged: its verdict is {summary.get('verdict')!r}.")
-    except InputError as error:
-        log.warning("Warning: the summary's verdict is unknown. %s", error)
-        return {}
-    return summary
-
-
-def _write_text(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
-    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-    with pa.output_stream(path, "gzip" if name.endswith(".gz") else None) as file:
-        for index, frame in enumerate(frames):
-            texts = {name: cells.map(as_text) for name, cells in frame.select_dtypes(exclude="number").items()}
-            safe = frame.assign(**texts).rename(columns=as_text)
-            file.write(safe.to_csv(sep=delimiter, header=not index, index=False, lineterminator="\n").encode())
-
-
-def _write_parquet(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
-    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
-    first = next(tables)
-    with pq.ParquetWriter(path, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
-
-
-def _write_excel(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    workbook = Workbook(write_only=True)
-    sheet, count = workbook.create_sheet("scores"), 0
-
-    def typed(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-        cell.data_type = "s"  # Or a leading = would make it a formula.
-        return cell
-
-    try:
-        for frame in frames:
-            if not count:
-                sheet.append(list(map(typed, frame.columns)))
-            if (count := count + len(frame)) > _MOST_EXCEL_ROWS:
-                raise InputError(f"A sheet holds {_MOST_EXCEL_ROWS:,} rows. Write a .csv or .parquet file.")
-            for row in frame.itertuples(index=False):
-                sheet.append(list(map(typed, row)))
-    finally:
-        workbook.save(path)  # Also on failure, which closes the sheet's temporary file.

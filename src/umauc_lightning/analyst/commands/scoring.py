@@ -5,19 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
-from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import AmbiguityError, InputError, listing
-from umauc_lightning.model.encoders import ImageEncoder
-from umauc_lightning.model.new_rows import NewRows
-from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.model.table_encoder import NewRows, TableEncoder
 from umauc_lightning.model.trained import Model
-from umauc_lightning.networks.devices import default_device
 from umauc_lightning.tables.arrays import read_rows
 from umauc_lightning.tables.image_files import ImagePaths, find_images
 from umauc_lightning.tables.layout import Hints
@@ -26,7 +21,6 @@ from umauc_lightning.tables.table_files import table_chunks
 from umauc_lightning.tables.text import as_text, joined
 
 log = logging.getLogger(__name__)
-_IMAGES_PER_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class Chunk(NamedTuple):
     """Some rows' keys, and the rows encoded; their groups and more columns, where asked for; and their cells."""
 
     keys: pd.Series
-    rows: Tensor | Store
+    rows: Any
     groups: pd.Series | None = None
     kept: Sequence[pd.Series] = ()
     table: Table | None = None
@@ -54,21 +48,17 @@ def read_and_score(
 ) -> Iterator[tuple[Chunk, np.ndarray]]:
     """In the file's order. With no ``column``, rows are numbered from 1. Images in a folder go by their paths in it.
 
-    A changed column raises only after the last chunk, so no score may be used before then. The model moves to the GPU,
-    where there is one.
+    A changed column raises only after the last chunk, so no score may be used before then.
     """
-    if source.group and model.known_groups is None:
-        raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
     if not source.path.exists():
         raise InputError(f"{source.path} does not exist.")
-    model.scorer.to(default_device())
     unseen: Counter[str] = Counter()
     for chunk in _chunks(model, source, column, keep):
-        scores = model.scorer.score(chunk.rows).numpy()
-        if chunk.groups is not None and model.known_groups is not None:
-            offsets, is_known = model.known_groups.look_up(chunk.groups)
-            unseen.update(chunk.groups[~is_known])
-            scores = scores + offsets
+        scores = model.score_rows(chunk.rows)
+        if chunk.groups is not None and model.groups is not None and model.knows_rates:
+            indices = model.groups.find(chunk.groups)
+            unseen.update(chunk.groups[indices < 0])
+            scores = scores + model.groups.offsets_of(indices)
         yield chunk, scores
     if unseen:
         message = "Warning: %d rows are of groups that training lacked, and are scored without a group's rate: %s."
@@ -90,7 +80,7 @@ def _chunks(model: Model, source: Source, column: str | None, keep: Sequence[str
         raise InputError("--shifted is for models of tables.")
     elif is_npz:
         yield _of_arrays(model.encode(read_rows(path, None)[0]), source, column, keep)
-    elif not isinstance(model.encoder, ImageEncoder):
+    elif model.encoder.to_json()["kind"] != "images":
         raise InputError(f"This model scores arrays: give an .npz file, not {path}.")
     elif not (path.is_dir() or ImagePaths.among([path])):
         raise InputError(f"This model scores images: give one, a folder of them or an .npz file, not {path}.")
@@ -98,10 +88,9 @@ def _chunks(model: Model, source: Source, column: str | None, keep: Sequence[str
         raise InputError(f"A folder of images has no column {source.group or keep[0]!r}. An .npz file has arrays.")
     else:
         files, folder = (find_images(path), path) if path.is_dir() else ([path], path.parent)
-        for start in range(0, len(files), _IMAGES_PER_CHUNK):
-            chunk = files[start : start + _IMAGES_PER_CHUNK]
-            names = pd.Series([file.relative_to(folder).as_posix() for file in chunk], name="file")
-            yield Chunk(names, model.encode(chunk))
+        yield Chunk(
+            pd.Series([file.relative_to(folder).as_posix() for file in files], name="file"), model.encode(files)
+        )
 
 
 def _of_table(new: NewRows, source: Source, column: str | None, keep: Sequence[str]) -> Iterator[Chunk]:
@@ -127,7 +116,7 @@ def _of_table(new: NewRows, source: Source, column: str | None, keep: Sequence[s
         raise doubt
 
 
-def _of_arrays(rows: Tensor | Store, source: Source, column: str | None, keep: Sequence[str]) -> Chunk:
+def _of_arrays(rows: Any, source: Source, column: str | None, keep: Sequence[str]) -> Chunk:
     path, group = source.path, source.group
     keys = _array(path, column) if column else _numbered(0, len(rows))
     return Chunk(keys, rows, _array(path, group) if group else None, [_array(path, name) for name in keep])

@@ -8,7 +8,7 @@ import pandas as pd
 from umauc_lightning.analyst.inputs.knowledge import Breakdown
 from umauc_lightning.analyst.inputs.ranges import read_range
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.model.far_values import far_values, is_code
+from umauc_lightning.model.features import far_values, is_code
 from umauc_lightning.tables.columns import Column, read_categories
 from umauc_lightning.tables.table import Table
 from umauc_lightning.tables.text import NO_NUMBER, fold

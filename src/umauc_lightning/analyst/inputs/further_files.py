@@ -13,9 +13,8 @@ from umauc_lightning.analyst.inputs.breakdown_files import read_breakdown
 from umauc_lightning.analyst.inputs.intake import Request
 from umauc_lightning.analyst.inputs.sample import Sample
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.tables.columns import read_columns
+from umauc_lightning.tables.columns import read_columns, read_outcomes
 from umauc_lightning.tables.layout import Hints
-from umauc_lightning.tables.outcomes import read_outcomes
 from umauc_lightning.tables.table import Conventions, Table
 from umauc_lightning.tables.table_files import read_table
 from umauc_lightning.wording import percent

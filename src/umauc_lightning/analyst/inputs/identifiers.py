@@ -14,9 +14,9 @@ from umauc_lightning.analyst.inputs.headers import header_words, word_set
 from umauc_lightning.analyst.inputs.personal_names import are_known_names, are_shaped_like_names
 from umauc_lightning.analyst.inputs.screening import predictability
 from umauc_lightning.model.people import People
+from umauc_lightning.tables.columns import is_prose
 from umauc_lightning.tables.dates import date_share
 from umauc_lightning.tables.numbers import is_readable
-from umauc_lightning.tables.prose import is_prose
 from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct
 
 _SUBJECTS = word_set("patient person respondent participant paciente")

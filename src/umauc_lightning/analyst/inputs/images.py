@@ -11,8 +11,7 @@ from umauc_lightning.analyst.inputs.sample import Groups
 from umauc_lightning.core.stores import Store, TensorStore
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.embedding import Embedding, as_input_of
-from umauc_lightning.model.encoders import ImageEncoder
-from umauc_lightning.model.image_stores import ImageFiles, resized
+from umauc_lightning.model.images import ImageEncoder, ImageFiles, resized
 from umauc_lightning.networks.devices import default_device
 from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.tables.image_files import ImagePaths, choose_format

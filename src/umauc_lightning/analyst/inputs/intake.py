@@ -15,7 +15,7 @@ from umauc_lightning.analyst.inputs.grouped import Grouped, read_grouped
 from umauc_lightning.analyst.inputs.ranking import Order, Ranking, read_ranking
 from umauc_lightning.analyst.inputs.sample import Groups, Sample
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.model.encoders import as_images
+from umauc_lightning.model.images import as_images
 from umauc_lightning.tables.image_files import ImagePaths
 from umauc_lightning.tables.keys import nearest
 from umauc_lightning.tables.numbers import contradicts_decimal_flag

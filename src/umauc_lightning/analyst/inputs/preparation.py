@@ -7,6 +7,7 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+import torch
 
 from umauc_lightning.analyst.inputs.disagreement import disagreements
 from umauc_lightning.analyst.inputs.identifiers import find_identifiers, names_people
@@ -20,8 +21,8 @@ from umauc_lightning.analyst.inputs.survey_design import SURVEY_WEIGHT, find_des
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model.features import MOST_LEVELS, Feature
 from umauc_lightning.model.people import FEWEST_PEOPLE, People
-from umauc_lightning.model.sentence_encoder import SentenceEncoder
 from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.model.text import SentenceEncoder
 from umauc_lightning.tables.columns import Column, read_columns
 from umauc_lightning.tables.limits import require_memory
 from umauc_lightning.tables.table import Table
@@ -120,6 +121,7 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
     require_memory(_BYTES_PER_TEXT * len(group) * len(texts), first.source)
     text_model = None if choices.text_model is None else SentenceEncoder.get(choices.text_model)
     encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept, text_model, people, group)
+    features = torch.from_numpy(features)
     if all(feature.kind == "category" for feature in encoder.features) and not features.any():
         raise InputError("\n  ".join(["No category is common enough to learn from.", *warnings]))
     for feature, span in zip(encoder.features, encoder.spans(), strict=True):

@@ -14,9 +14,9 @@ from umauc_lightning.core.bags import Bags
 from umauc_lightning.core.stores import Kind, Store
 from umauc_lightning.errors import listing
 from umauc_lightning.model.embedding import Embedding
-from umauc_lightning.model.encoders import Encoder
 from umauc_lightning.model.people import People
 from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.model.trained import Encoder
 from umauc_lightning.tables.columns import Column
 
 TINY_GROUP = 10

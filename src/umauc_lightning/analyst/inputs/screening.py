@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.tables.columns import Column
-from umauc_lightning.tables.prose import is_prose
+from umauc_lightning.tables.columns import Column, is_prose
 
 # Shares of a column's variance that lie between groups.
 GIVES_AWAY, SHIFTED, DOUBTFUL = 0.8, 0.4, 0.15

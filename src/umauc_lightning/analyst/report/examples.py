@@ -14,7 +14,7 @@ from torch import Tensor
 
 from umauc_lightning.core.stores import Store
 from umauc_lightning.model.people import People
-from umauc_lightning.model.word_encoder import shared_terms
+from umauc_lightning.model.text import shared_terms
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.tables.columns import Column
 

@@ -19,8 +19,9 @@ from umauc_lightning.analyst.learners.probabilities import Final
 from umauc_lightning.analyst.report.drivers import Driver, Explainer
 from umauc_lightning.analyst.report.examples import describe_images, describe_text
 from umauc_lightning.core.bags import Rows
+from umauc_lightning.model.folder import SUMMARY_FORMAT
 from umauc_lightning.model.table_encoder import TableEncoder
-from umauc_lightning.model.trained import SUMMARY_FORMAT, percentile, score_quantiles
+from umauc_lightning.model.trained import percentile, score_quantiles
 from umauc_lightning.training.fit import Fitted
 
 _NO_CHECK = "No check was possible: there are too few rows, or too few in each group, to hold some out."

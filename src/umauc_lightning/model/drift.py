@@ -10,23 +10,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import betaincinv
 
-from umauc_lightning.model.far_values import is_code
-from umauc_lightning.model.features import Feature
+from umauc_lightning.errors import listing
+from umauc_lightning.model.features import Feature, is_code
 from umauc_lightning.stats import is_beyond_chance, with_leeway
 
 EMPTY, UNSEEN, LARGE, SMALL = "empty", "unseen", "large", "small"
 # A large file proves differences too small to spoil its scores. One that counts marks this share of the cells.
 _MATTERS = {EMPTY: 0.95, UNSEEN: 0.5, LARGE: 0.2, SMALL: 0.2}
 _LEAST_RATE = 0.025  # Small groups stray further than their few rows can show.
-_TAIL, _SLACK = 0.05, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
+_TAIL, SLACK = 0.05, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
 _SHORT_TAIL, _MOST_STRAYS = 1.75, 0.02  # A factor past the usual values; and a share of the marked cells.
 _YEAR = 365
 _NEAR_CODES = {int(lead * width + last) for lead in "6789" for width in range(10) for last in "123456789"}
 _CODES = np.array(sorted({0, *filter(is_code, [*_NEAR_CODES, *(-code for code in _NEAR_CODES)])}), dtype=float)
 
 Marks = dict[str, np.ndarray]
+_MOST_CODES = 6
 
 
 def filled(codes: np.ndarray, levels: Sequence[str]) -> np.ndarray:
@@ -57,47 +57,30 @@ class Profile:
     @classmethod
     def fit(cls, feature: Feature, values: np.ndarray, inputs: np.ndarray, group: np.ndarray) -> "Profile":
         """``values`` and ``inputs`` are as for `marks`, and ``group`` numbers each row's group."""
-        profile = cls._of_numbers(feature, values) if feature.kind in ("number", "date") else cls()
+        profile = cls.of_numbers(feature, values) if feature.kind in ("number", "date") else cls()
         marks = profile.marks(feature, values, inputs)
         return replace(profile, rates={mark: _highest_rate(cells, group) for mark, cells in marks.items()})
 
     @classmethod
-    def guess(cls, feature: Feature) -> "Profile":
-        """A wide one, for a model of an earlier release. Its knots reach from the least value to the greatest."""
-        rates = dict.fromkeys([LARGE, SMALL], 0.1) | {EMPTY: 0.9 if feature.has_missing else 0.1}
-        if feature.kind in ("category", "text"):
-            may_be_empty = feature.kind == "text" or "" in feature.levels
-            return cls({EMPTY: 0.9 if may_be_empty else 0.1, UNSEEN: 0.5 if len(feature.levels) > 20 else 0.1})
-        shares = np.array(feature.ranks) / math.sqrt(12) + 0.5
-        values = np.interp(np.linspace(0, 1, 200), shares, feature.knots)
-        values = values.round() if not np.mod(feature.knots, 1).any() else values
-        profile = replace(cls._of_numbers(feature, values), rates=rates)
-        if feature.knots[0] == 0 and shares[0] > 0.25:  # Mostly zeros, so the knots say little of the other values.
-            return replace(profile, usual=_outwards(0, feature.knots[-1] * _SLACK))
-        return profile
-
-    @classmethod
-    def _of_numbers(cls, feature: Feature, values: np.ndarray) -> "Profile":
+    def of_numbers(cls, feature: Feature, values: np.ndarray) -> "Profile":
         known = np.sort(values[np.isfinite(values) & ~np.isin(values, feature.far_values)])
         if not len(known):
             return cls()
         low, high, span = known[0], known[-1], np.ptp(known)
         if feature.kind == "date":  # Later dates are what new rows have.
             reach = max(2 * span, 30 * _YEAR)
-            ends = _outwards(low - reach, high + reach)
-            return cls(usual=(_outwards(low - max(span, _YEAR), 0, 3)[0], ends[1]), possible=ends, plausible=ends)
+            ends = outwards(low - reach, high + reach)
+            return cls(usual=(outwards(low - max(span, _YEAR), 0, 3)[0], ends[1]), possible=ends, plausible=ends)
         magnitudes = np.abs(known[known != 0]) if known.any() else np.ones(1)
         least, greatest = np.quantile(magnitudes, [_TAIL, 1 - _TAIL])
         (near_low, far_low), (near_high, far_high) = -_reaches(-known[::-1]), _reaches(known)
         # A column that ends abruptly has no tail to go by, and may still gain a year, a child or a zero.
         room_above = high + abs(high) / 2
         return cls(
-            usual=_outwards(least / _SLACK, greatest * _SLACK),
+            usual=outwards(least / SLACK, greatest * SLACK),
             has_zeros=bool(np.mean(known == 0) > 0.01),
-            possible=_outwards(
-                min(far_low, low - 2 * span, low - abs(low)), max(far_high, high + 2 * span, room_above)
-            ),
-            plausible=_outwards(min(near_low, low - min(abs(low), 2)), max(near_high, room_above)),
+            possible=outwards(min(far_low, low - 2 * span, low - abs(low)), max(far_high, high + 2 * span, room_above)),
+            plausible=outwards(min(near_low, low - min(abs(low), 2)), max(near_high, room_above)),
             new_codes=(
                 float(_CODES[low > _CODES].max(initial=-1e300)),
                 float(_CODES[high < _CODES].min(initial=1e300)),
@@ -178,7 +161,7 @@ class Tally:
         ]
 
     def _ends(self) -> tuple[float, float]:
-        return self.feature.knots[0] / _SLACK, self.feature.knots[-1] * _SLACK
+        return self.feature.knots[0] / SLACK, self.feature.knots[-1] * SLACK
 
     def _is_a_part(self, mark: str) -> bool:
         """Whether the marked cells fit inside a short tail of training, as the oldest do. A new unit would not."""
@@ -197,6 +180,8 @@ class Tally:
 
 def _highest_rate(cells: np.ndarray, group: np.ndarray) -> float:
     """Each group counts with a lower bound on its rate, or the luckiest of many small ones would decide."""
+    from scipy.special import betaincinv
+
     marked, rows = np.bincount(group, cells == 1), np.bincount(group, np.isfinite(cells))
     least = max(_LEAST_RATE, float((marked.sum() + 1) / (rows.sum() + 2)))
     above, groups = marked > least * rows, max(int(np.count_nonzero(rows)), 1)
@@ -217,7 +202,7 @@ def _reaches(rising: np.ndarray) -> np.ndarray:
     return tail[-1] + steps * (tail - tail[0]).mean()
 
 
-def _outwards(low: float, high: float, digits: int = 2) -> tuple[float, float]:
+def outwards(low: float, high: float, digits: int = 2) -> tuple[float, float]:
     def up(value: float) -> float:
         step = 10.0 ** (math.floor(math.log10(abs(value) or 1)) + 1 - digits)
         return float(f"{math.ceil(value / step) * step:.{digits}g}")
@@ -227,3 +212,72 @@ def _outwards(low: float, high: float, digits: int = 2) -> tuple[float, float]:
 
 def _outside(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
     return (values < ends[0]) | (values > ends[1])
+
+
+def problem_of(tally: Tally) -> str | None:
+    """Why the column cannot be scored as it is, and what settles that."""
+    name = tally.feature.name
+    if changes := tally.changes():
+        found = f"{_count(tally, changes[0])} {_remedy(tally, changes[0])}"
+    elif false_values := tally.false_values():
+        values = [value for value, _ in false_values.most_common(_MOST_CODES)]
+        shown = listing(_written(value, tally.feature) for value in values)
+        unit = " Check its unit." if tally.feature.kind == "number" else ""
+        found = f"{_count_false(tally)}, such as {shown}.{unit} {_name_as_missing(tally.feature, values)}"
+    else:
+        return None
+    return f"{found} If these people do differ so, pass --shifted {name!r}"
+
+
+def warnings_of(tally: Tally, counts_every_unseen: bool) -> list[str]:
+    """For a column that is scored. They quote no cell, since they may go into a report."""
+    changes = tally.changes()
+    noted = [*changes, UNSEEN] if counts_every_unseen and tally.marked[UNSEEN] else changes
+    counts = [_count(tally, mark) for mark in tally.rows if mark in noted or tally.is_unusual(mark)]
+    return [*counts, f"{_count_false(tally)}."] if tally.false_values() and not changes else counts
+
+
+def _count(tally: Tally, mark: str) -> str:
+    feature = tally.feature
+    if mark == EMPTY:
+        what = "have no value"
+    elif mark == UNSEEN and feature.kind == "text":
+        what = "share no word with the texts of training"
+    elif mark == UNSEEN:
+        what = "have a category that was rare or unseen in training"
+    else:
+        assert tally.profile.usual is not None
+        comparisons = ("earlier", "later") if feature.kind == "date" else ("smaller", "larger")
+        end = _written(tally.profile.usual[mark == LARGE], feature)
+        what = f"are {comparisons[mark == LARGE]} than {end}, which was rare in training"
+    return f"Column {feature.name!r}: {tally.marked[mark]} of {tally.rows[EMPTY]} rows {what}."
+
+
+def _count_false(tally: Tally) -> str:
+    count = f"{tally.false_values().total()} of {tally.rows[EMPTY]} rows"
+    return f"Column {tally.feature.name!r}: {count} have a value outside the range of training"
+
+
+def _remedy(tally: Tally, mark: str) -> str:
+    feature = tally.feature
+    if mark == EMPTY:
+        return f"Fill it in, or fit again with --exclude {feature.name!r} for a model that does without it."
+    if mark == UNSEEN and feature.kind == "text":
+        return "Check its language."
+    if mark == UNSEEN:
+        return f"Training had {listing(filter(None, feature.levels))}: if these are coded otherwise, recode them."
+    if 2 * tally.codes.total() > tally.marked[mark]:
+        codes = [code for code, _ in tally.codes.most_common(_MOST_CODES)]
+        return f"Check its coding. {_name_as_missing(feature, codes)}"
+    if feature.kind == "date":
+        return "Say how they are written, with --dates, and name any that means missing with --missing VALUE."
+    return "If its unit or its coding has changed, convert it."
+
+
+def _name_as_missing(feature: Feature, values: Sequence[float]) -> str:
+    flags = " ".join(f"--missing {f'{feature.name}={_written(value, feature)}'!r}" for value in values)
+    return f"Where a value means missing, pass {flags}{', spelt as the cells are' if feature.kind == 'date' else ''}."
+
+
+def _written(value: float, feature: Feature) -> str:
+    return str(np.datetime64(int(value), "D")) if feature.kind == "date" else f"{value:.12g}"

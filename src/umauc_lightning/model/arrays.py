@@ -51,6 +51,9 @@ class ArrayEncoder:
             raise InputError(f"The model takes samples of N×{'×'.join(map(str, self.shape))}; got {np.shape(x)}.")
         return rows if self.centre is None else (rows - torch.tensor(self.centre)) / torch.tensor(self.scale)
 
+    def example_row(self) -> Tensor:
+        return self.encode(np.zeros((1, *self.shape)))
+
     def to_json(self) -> dict[str, Any]:
         return {"kind": "array", **asdict(self)}
 

@@ -1,0 +1,33 @@
+"""A model's network, if it has one: to and from NumPy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from umauc_lightning.core.stores import as_store
+from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.devices import default_device, on_device
+from umauc_lightning.networks.scorer import Scorer
+
+
+def network_scores(network: Scorer, rows: Any) -> np.ndarray:
+    """A network of images visits the GPU, where there is one."""
+    with on_device(network, default_device() if network.takes_images else network.heads.weight.device):
+        return network.score(as_store(rows)).numpy()
+
+
+def describe_network(network: Scorer) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """What builds it again, and its weights."""
+    weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+    backbone = network.architecture.to_json()
+    return {"backbone": backbone, "row_shape": network.row_shape, "heads": network.heads.out_features}, weights
+
+
+def build_network(description: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> Scorer:
+    with torch.random.fork_rng(devices=[]):
+        architecture = Architecture.from_json(description["backbone"])
+        network = Scorer(architecture, tuple(description["row_shape"]), description["heads"])
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return network.eval()

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import typer
 
-from umauc_lightning.cli import fitting, researcher, scoring
+from umauc_lightning.cli import answers, fitting, researcher, scoring
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.files import exiting_on_sigterm
 
@@ -22,7 +22,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(fitting.example, fitting.fit, scoring.predict, scoring.evaluate, scoring.export),
+    *(fitting.example, fitting.fit, scoring.predict, scoring.export),
+    *(answers.sample, answers.evaluate, answers.estimate),
     *(researcher.report, researcher.compare, researcher.status, researcher.data, researcher.dashboard),
 ):
     app.command()(command)

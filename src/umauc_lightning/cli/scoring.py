@@ -14,7 +14,6 @@ from umauc_lightning.cli.shared import (
     Missing,
     Sheet,
     stated_conventions,
-    with_interval,
 )
 
 ModelFolder = Annotated[Path, Argument(help="The folder that `umauc fit` wrote.")]
@@ -53,40 +52,6 @@ def predict(
     wanted = Wanted(id_column=id_column, probability=probability, keep=keep or (), top=top)
     scored, written = predict_file(model, Source(data, conventions, group, shifted or ()), out, wanted, overwrite)
     print(f"Scored {scored:,} rows", f"and wrote the highest {written:,} to {out}" if top else f"into {out}")
-
-
-def evaluate(
-    model: ModelFolder,
-    data: Data,
-    positive: Annotated[str, Option(help="The outcome that counts as positive.")],
-    label: Annotated[str | None, Option(help="The column of true outcomes. Images go by their subfolder.")] = None,
-    out: Annotated[Path, Option(help="The folder for the page, the figures and the ROC plot.")] = Path("evaluation"),
-    group: KnownGroup = None,
-    id_column: Annotated[
-        str | None, Option("--id", help="The column of ids, by which to leave out those whose outcomes `fit` had.")
-    ] = None,
-    shifted: Shifted = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    missing: Missing = None,
-    sheet: Sheet = None,
-) -> None:
-    """Measure the true AUC on a sample whose outcomes are known. Rows whose outcomes `fit` had are left out."""
-    from umauc_lightning.analyst.commands.evaluation import evaluate_file
-    from umauc_lightning.analyst.commands.scoring import Source
-
-    conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    result = evaluate_file(model, Source(data, conventions, group, shifted or ()), label, positive, out, id_column)
-    print(f"{result['rows']:,} rows, of which {result['positives']:,} are positive.")
-    print(f"AUC: {with_interval(result['auc'], result['interval'])}; chance is 0.5.")
-    if result["interval"][1] < 0.5:
-        print("That is worse than chance. Is --positive, or the --most-positive of `umauc fit`, the wrong way round?")
-    for top in result["lift"]:
-        place = f"Top {top['top_share']:3.0%} ({top['rows']:,} rows)"
-        print(f"{place}: {top['positive_rate']:.0%} positive, lift {top['lift']:.2f}")
-    print(f"Wrote {out / 'evaluation.json'} and {out / 'roc.png'}. Read {out / 'evaluation.html'}")
 
 
 def export(model: ModelFolder, out: Annotated[Path, Option(help="The file to write.")] = Path("model.onnx")) -> None:

@@ -1,88 +1,84 @@
-"""`umauc evaluate`: the true AUC, from a sample with known outcomes."""
+"""`umauc evaluate`: the scores against true outcomes."""
 
 import logging
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
-from scipy.special import expit
 
-from umauc_lightning.analyst.commands.scoring import Chunk, Source, read_and_score
-from umauc_lightning.analyst.diagnostics.verdict import auc_with_interval
-from umauc_lightning.analyst.report.evaluation_report import render_evaluation_report
-from umauc_lightning.core.roc import roc_points
+from umauc_lightning import stats
+from umauc_lightning.analyst.answers import evaluation
+from umauc_lightning.analyst.answers.audit import Audit
+from umauc_lightning.analyst.answers.evaluation import Record
+from umauc_lightning.analyst.answers.subgroups import named_columns, read_subgroups
+from umauc_lightning.analyst.commands.sampling import PURPOSE, STRATUM, WEIGHTS
+from umauc_lightning.analyst.commands.scored_file import ScoredFile
+from umauc_lightning.analyst.commands.scoring import Source
+from umauc_lightning.analyst.report.charts import Mark, Plot, Rows, agreement_plot, rate_axis
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_json, write_text
-from umauc_lightning.model.trained import Model, load
-from umauc_lightning.pages.style import save_figure
-from umauc_lightning.research.results.figures import roc_figure
+from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.model.trained import load
+from umauc_lightning.pages.rendering import provenance, render_page
+from umauc_lightning.pages.style import new_figure, save_figure
 from umauc_lightning.tables.columns import read_outcomes
-from umauc_lightning.tables.table import Table
+from umauc_lightning.tables.text import fold_distinct
 from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)
 EVALUATION_FORMAT = 1
-_TOP_SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
-_FEWEST_FOR_LIFT, _FEWEST_FRESH = 5, 30
+_FEWEST_FRESH = 30
 
 
-def evaluate_file(
-    model_path: Path, source: Source, label: str | None, positive: str, out: Path, id_column: str | None = None
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Checked:
+    """The flags of `umauc evaluate` that describe the checked rows."""
+
+    label: str | None
+    positive: str
+    id_column: str | None = None
+    weight: str | None = None
+    by: str | None = None
+    is_random: bool = False
+
+
+def evaluate_file(model_path: Path, source: Source, checked: Checked, out: Path) -> Record:
     """Writes ``evaluation.json``, ``.html`` and ``roc.png``. In a folder of images, each subfolder is a label."""
-    if label is None and not source.path.is_dir():
+    if checked.label is None and not source.path.is_dir():
         raise InputError("Say which column holds the true outcome, with --label.")
     model = load(model_path)
     with _recording_warnings() as warnings:
-        rows = pd.concat(
-            _describe(model, chunk).assign(score=scores)
-            for chunk, scores in read_and_score(model, source, label, [id_column] if id_column else [])
-        )
-        outcomes = rows["outcome"].str.partition("/")[0] if source.path.is_dir() else rows["outcome"].rename(label)
-        table = Table(pd.DataFrame(), str(source.path), source.conventions)
-        known, labels, doubts = read_outcomes(outcomes, positive, table)
-        if not known.all():
-            log.warning("%s rows have no outcome, and are left out.", f"{(~known).sum():,}")
-        for doubt in doubts:
-            log.warning("Warning: %s", doubt)
-        is_learnt, may_be_learnt = _find_learnt(model, rows[known], trust_ids=id_column is not None)
-    scores, labels = rows["score"].to_numpy()[known][~is_learnt], labels[~is_learnt]
-    if is_learnt.any() and (len(labels) < _FEWEST_FRESH or labels.all() or not labels.any()):
-        raise InputError(
-            f"The model learnt from the outcomes of {is_learnt.sum():,} of the {len(is_learnt):,} rows of "
-            f"{source.path}, so they cannot test it. That takes {_FEWEST_FRESH} other people or more, with both "
-            "outcomes. The model's report has the cross-validated AUC on those that it learnt from."
-        )
-    if model.gives_probabilities:
-        log.info(
-            "The model predicts %s positives, and there are %s.", percent(expit(scores).mean()), percent(labels.mean())
-        )
-    value, interval = auc_with_interval(torch.from_numpy(scores), torch.from_numpy(~labels).long())
+        columns = [checked.label, checked.id_column, checked.weight, *named_columns(checked.by, source.path)]
+        file = ScoredFile.read(model, source, columns)
+        audit, used, of_learning = _audit(file, checked)
+    are_log_odds, groups, picked = model.gives_probabilities, file.groups(), _picked(file, audit, checked)
+    area, within = audit.auc(), None if groups is None else audit.auc_within(fold_distinct(groups[used])[0])
+    subgroups = read_subgroups(file.table, checked.by, model)[used] if checked.by else None
     result = {
         "format_version": EVALUATION_FORMAT,
-        "rows": len(labels),
-        "positives": int(labels.sum()),
-        "auc": value,
-        "interval": interval,
-        "lift": [_lift(scores, labels, share) for share in _TOP_SHARES if share * len(labels) >= _FEWEST_FOR_LIFT],
+        **provenance(model.outcome or checked.label, [source.path, model_path]),
+        "rows": len(audit.labels),
+        "positives": int(audit.labels.sum()),
+        "effective_rows": audit.effective_rows,
+        "rate": audit.rate()._asdict(),
+        "predicted": audit.mean(stats.expit(audit.scores)) if are_log_odds else None,
+        "auc": area.value,
+        "interval": area[1:],
+        "auc_within_groups": within and within._asdict(),
+        "baselines": [] if picked else list(_baselines(file, audit, used)),
+        "lift": [] if picked else evaluation.lifts(audit),
+        "bands": evaluation.bands(audit, are_log_odds),
+        "by": None if subgroups is None else str(subgroups.name),
+        "subgroups": [] if subgroups is None else list(evaluation.by_subgroup(audit, subgroups, are_log_odds)),
+        "picked": picked,
         "warnings": warnings,
-        "may_be_learnt": may_be_learnt,
-        "learnt_rows_left_out": int(is_learnt.sum()),
+        **of_learning,
     }
-    require_writable(out)
-    write_json(out / "evaluation.json", result)
-    curve = roc_points(torch.from_numpy(scores), torch.from_numpy(labels), most=500)
-    save_figure(roc_figure({f"AUC {value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})": curve}), out / "roc.png")
-    page = render_evaluation_report(
-        result, scores, labels, curve, model.gives_probabilities, source.path.name, positive
-    )
-    write_text(out / "evaluation.html", page)
+    result["verdict"] = evaluation.verdict(result)
+    _write(result, stats.roc_points(audit.scores, audit.labels, audit.weights, most=500), checked, file, out)
     return result
 
 
@@ -104,50 +100,110 @@ def _recording_warnings() -> Iterator[list[str]]:
         package.removeHandler(recorder)
 
 
-def _describe(model: Model, chunk: Chunk) -> pd.DataFrame:
-    """The rows' outcomes, and what the model may know them by. The id column of training counts unasked."""
-    rows = pd.DataFrame({"outcome": chunk.keys.array})
-    if (learnt := model.learnt_rows) is None:
-        return rows
-    rows["key"] = learnt.keys(chunk.rows)
-    if chunk.kept:
-        rows["id"] = chunk.kept[0].array
-    elif learnt.id_column and chunk.table and chunk.table.has(learnt.id_column):
-        rows["id"] = chunk.table.text(learnt.id_column).array
-    return rows
-
-
-def _find_learnt(model: Model, rows: pd.DataFrame, trust_ids: bool) -> tuple[np.ndarray, bool]:
-    """Which rows the model learnt the outcomes of, and whether it cannot tell."""
-    is_learnt, doubt = np.zeros(len(rows), bool), None
-    if (learnt := model.learnt_rows) is not None:
-        is_learnt = learnt.find(rows["key"].tolist(), rows.get("id"), trust_ids)
-        if learnt.needs_ids and not (learnt.id_column and "id" in rows):
-            doubt = "Too many people are alike in every column: pass --id to both `umauc fit` and `umauc evaluate`."
-        elif not trust_ids and "id" in rows and learnt.knows_many(rows["id"][~is_learnt].unique()):
-            doubt = (
-                "It knows many of their ids, but not their values. If they are the same people, pass --id "
-                f"{learnt.id_column!r}. If the ids only happen to agree, rename that column."
-            )
-        elif trust_ids and not learnt.id_column:
-            log.warning("The model was fitted without ids, so it knows its rows by their values alone.")
-    elif model.label_count:
-        doubt = "An earlier release fitted it. Fit it again, and `umauc evaluate` will leave them out."
+def _audit(file: ScoredFile, checked: Checked) -> tuple[Audit, np.ndarray, Record]:
+    """The rows that can test the model, which of the file's they are, and what is known of those that cannot."""
+    table = file.table
+    outcomes = table.text(checked.label) if checked.label else table.text("file").str.partition("/")[0]
+    known, is_positive, doubts = read_outcomes(outcomes, checked.positive, table)
+    if not known.all():
+        log.warning("%s rows have no outcome, and are left out.", f"{(~known).sum():,}")
+    for doubt in doubts:
+        log.warning("Warning: %s", doubt)
+    labels = np.zeros(len(known), bool)
+    labels[known] = is_positive
+    weights, strata = _design(file, checked.weight, known)
+    is_learnt, doubt = file.learnt(known, checked.id_column, trust_ids=checked.id_column is not None)
+    used = known & ~is_learnt & (weights > 0)
+    has_both = 0 < labels[used].sum() < used.sum()
+    if is_learnt.any() and (used.sum() < _FEWEST_FRESH or not has_both):
+        raise InputError(
+            f"The model learnt from the outcomes of {is_learnt.sum():,} of the {known.sum():,} rows of "
+            f"{table.source}, so they cannot test it. That takes {_FEWEST_FRESH} other people or more, with both "
+            "outcomes: `umauc sample --for audit` chooses them."
+        )
+    if not has_both:
+        raise InputError(f"Of the rows of {table.source} with a weight above 0, some must have each outcome.")
     if is_learnt.any():
         log.warning("%s rows are left out, as the model learnt from their outcomes.", f"{is_learnt.sum():,}")
-    if doubt and not is_learnt.all():
+    if doubt:
         log.warning(
             "Warning: The model learnt from %s true outcomes, and cannot tell whose. The figures are too good unless "
             "these rows are other ones. %s",
-            f"{model.label_count:,}",
+            f"{file.model.label_count:,}",
             doubt,
         )
-    return is_learnt, doubt is not None
+    audit = Audit(file.scores[used].astype(float), labels[used], weights[used], strata[used])
+    return audit, used, {"may_be_learnt": doubt is not None, "learnt_rows_left_out": int(is_learnt.sum())}
 
 
-def _lift(scores: np.ndarray, labels: np.ndarray, share: float) -> dict[str, float]:
-    """Rows tied at the cut count with their mean outcome, so the order of the file plays no part."""
-    count = math.ceil(round(share * len(scores), 9))
-    cut = np.sort(scores)[-count]
-    rate = (labels[scores > cut].sum() + (count - (scores > cut).sum()) * labels[scores == cut].mean()) / count
-    return {"top_share": share, "rows": count, "positive_rate": float(rate), "lift": float(rate / labels.mean())}
+def _design(file: ScoredFile, weight: str | None, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and strata. In a file from `umauc sample`, those with an outcome stand in for their stratum's others."""
+    table, strata = file.table, np.zeros(len(known), int)
+    if is_ours := table.has(STRATUM):
+        weight = weight or str(table.column(next(filter(table.has, WEIGHTS), WEIGHTS[1])).name)
+        strata = fold_distinct(table.text(STRATUM))[0]
+    if (weights := file.weights(weight)) is None:
+        return np.ones(len(known)), strata
+    everyone, answered = (np.bincount(strata, part)[strata] for part in (weights, weights * known))
+    if is_ours and not answered.all():
+        log.warning("Warning: some strata of the audit have no outcome, so the figures leave their people out.")
+    return weights * everyone / np.where(answered > 0, answered, 1), strata
+
+
+def _picked(file: ScoredFile, audit: Audit, checked: Checked) -> Record | None:
+    """How the rows differ from a random sample, if they do."""
+    model, known = file.model, file.model.groups
+    is_for_learning = file.table.has(PURPOSE) and (file.table.text(PURPOSE) == "learning").any()
+    if is_for_learning and checked.is_random:
+        raise InputError(f"{file.table.source} was chosen for learning, so it is no --random sample.")
+    quantiles = known.quantiles if known and known.quantiles and file.source.group else model.quantiles
+    place = None if checked.is_random else evaluation.picked_by_score(audit, quantiles)
+    if place is None and not is_for_learning:
+        return None
+    has_rates = known is not None and known.rates is not None
+    return {
+        "for": "learning" if is_for_learning else "top" if place > 0.6 else "score",
+        "percentile": None if place is None else 100 * place,
+        "overall_rate": float(np.average(known.rates, weights=known.sizes)) if has_rates else None,
+    }
+
+
+def _baselines(file: ScoredFile, audit: Audit, used: np.ndarray) -> Iterator[Record]:
+    known, groups, encoder = file.model.groups, file.groups(), file.model.encoder
+    if known and known.ranks and groups is not None and ((index := known.find(groups[used])) >= 0).any():
+        values = np.array(known.rates or known.ranks)
+        scores = np.where(index >= 0, values[index], np.median(values))
+        yield evaluation.against(audit, f"the group's {'rate' if known.rates else 'place in the order'} alone", scores)
+    if isinstance(encoder, TableEncoder) and (
+        best := evaluation.best_column(audit, encoder, np.concatenate(file.chunks)[used])
+    ):
+        yield evaluation.against(audit, f"the best single column, {best[0]!r}", best[1])
+
+
+def _write(result: Record, curve: dict[str, list[float]], checked: Checked, file: ScoredFile, out: Path) -> None:
+    marks = [
+        Mark(band["observed"], band["interval"], band["name"], percent(band["observed"]), band["predicted"] or 0)
+        for band in result["bands"]
+    ]
+    by_band: Plot | Rows = agreement_plot(marks, "Predicted rate", "Observed rate")
+    if result["predicted"] is None:
+        by_band = Rows(marks, rate_axis(mark.extent[1] for mark in marks), reference=result["rate"]["value"])
+    titles = "Negatives picked by mistake", "Positives found"
+    points = [Mark(found, x=mistaken) for mistaken, found in zip(curve["fpr"], curve["tpr"], strict=True)]
+    page = render_page(
+        "evaluation.html",
+        r=result,
+        headline=evaluation.HEADLINES[result["verdict"]],
+        positive=checked.positive,
+        may_count_groups=file.model.knows_rates and file.source.group is None,
+        top_of_the_list=evaluation.TOP_OF_THE_LIST,
+        by_band=by_band,
+        roc=Plot(points, *(rate_axis([1], title) for title in titles), guide=(0, 0, 1, 1), joined=True),
+    )
+    figure, (axes,) = new_figure()
+    axes.plot(curve["fpr"], curve["tpr"], [0, 1], [0, 1], "k:")
+    axes.set(xlabel=titles[0], ylabel=titles[1], title=f"AUC {result['auc']:.3f}")
+    require_writable(out)
+    write_json(out / "evaluation.json", result)
+    write_text(out / "evaluation.html", page)
+    save_figure(figure, out / "roc.png")

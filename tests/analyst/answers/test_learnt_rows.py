@@ -45,12 +45,6 @@ def alike(tmp_path_factory):
     return fitted(tmp_path_factory.mktemp("alike"), "region", "job")
 
 
-@pytest.fixture(autouse=True)
-def no_plot(monkeypatch):
-    monkeypatch.setattr("umauc_lightning.analyst.commands.evaluation.roc_figure", lambda curves: None)
-    monkeypatch.setattr("umauc_lightning.analyst.commands.evaluation.save_figure", lambda figure, path: None)
-
-
 def evaluate(model, rows, *flags, **options):
     rows.to_csv("audit.csv", index=False, **options)
     return umauc("evaluate", model, "audit.csv", "--label=outcome", "--positive=1", *flags)

@@ -1,0 +1,191 @@
+"""Subgroups' rates, with 90% intervals and with the bounds that the known rates force.
+
+A cell is the people of one subgroup in one group. Its rate is the mean of their probabilities, and its error, to first
+order, the sum of independent parts:
+
+- the posterior's doubt about the coefficients;
+- an effect of the subgroup itself, which is largest where the model's columns cannot tell who is in it;
+- an effect of the cell, and the luck of its people;
+- the group's own effect.
+
+Where the rows are the very people whose rate is known, the errors of a group's cells must cancel. That removes the
+last part, shrinks the others, and gives the bounds of Duncan and Davis (1953).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, sparse
+from scipy.special import expit, logit
+
+from umauc_lightning.errors import InputError, listing
+from umauc_lightning.model.additive import Posterior
+from umauc_lightning.model.trained import Model
+
+FIGURES = ["rate", "low", "high", "least", "most"]
+_Z = 1.645
+_ROUNDING = 1e-9
+_MOST_ROWS_TO_REGRESS = 10_000
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Standard deviations, in log odds, of what the posterior leaves out.
+
+    Attributes:
+        subgroup: of any subgroup against the rest. It counts as prior knowledge, which labels outweigh.
+        unseen: of one that has nothing to do with the model's columns.
+        cell: of a subgroup in one group.
+    """
+
+    subgroup: float = 0.2
+    unseen: float = 0.6
+    cell: float = 0.4
+
+
+def require_estimates(model: Model) -> Posterior:
+    if model.posterior is None:
+        raise InputError(
+            "This model holds no posterior, so it cannot say how sure an estimate is. An earlier release or a "
+            "research run made it. Fit it again with `umauc fit` or UmAUCRanker."
+        )
+    if not model.log_odds:
+        raise InputError(
+            "This model knows only the order of the groups, which cannot give a rate. Fit it with the groups' rates "
+            "(--of, or rates=True in Python), or with some true outcomes."
+        )
+    return model.posterior
+
+
+def estimate_rates(
+    model: Model,
+    inputs: np.ndarray,
+    subgroups: pd.Series,
+    groups: pd.Series | None = None,
+    weights: np.ndarray | None = None,
+    doubts: Doubts = Doubts(),
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each subgroup, and one for each group and subgroup, from `Model.inputs` and categorical Series."""
+    posterior = require_estimates(model)
+    assert model.additive is not None
+    weights = np.ones(len(inputs)) if weights is None else weights
+    level = subgroups.cat.codes.to_numpy(int)
+    group = np.zeros(len(inputs), int) if groups is None else groups.cat.codes.to_numpy(int)
+    if len(empty := subgroups.cat.categories[np.bincount(level, weights) == 0]):
+        raise InputError(f"The subgroup {listing(empty)} is empty: all its weights are 0.")
+    inputs, level, group, weights = (values[weights > 0] for values in (inputs, level, group, weights))
+    scores = model.additive.score(inputs)
+    rates, offsets, offset_errors = _what_is_known(model, groups, group, scores, weights)
+    chances = _matched(scores + offsets[group], group, weights, rates)
+
+    keys, cell = np.unique(group * len(subgroups.cat.categories) + level, return_inverse=True)
+    of_group, of_level = np.divmod(keys, len(subgroups.cat.categories))
+
+    def in_group(values: np.ndarray) -> np.ndarray:
+        return _sums(of_group, values)[of_group]
+
+    # Errors are in cases. A slope is how many a cell gains for each unit of log odds.
+    slope_of_row = weights * np.maximum(chances * (1 - chances), _ROUNDING)
+    size, slope = np.bincount(cell, weights), np.bincount(cell, slope_of_row)
+    luck = slope if model.weights_are_counts else np.bincount(cell, slope_of_row * weights)
+    rate = rates[of_group]
+    absorbed = np.where(np.isnan(rate), 0, slope / in_group(slope))
+    loadings = _loadings(posterior, inputs, cell, slope_of_row)
+    own_effect = _subgroup_deviations(model, inputs, level, weights, slope_of_row, doubts)[of_level]
+    shared = np.c_[loadings - absorbed[:, None] * in_group(loadings), (1 - absorbed) * slope * own_effect]
+    alone = luck + (doubts.cell * slope) ** 2 * (groups is not None)
+    alone = (1 - absorbed) ** 2 * alone + absorbed**2 * (in_group(alone) - alone)
+    cells = pd.DataFrame(
+        {
+            "people": size if model.weights_are_counts else np.bincount(cell),
+            "size": size,
+            "cases": np.bincount(cell, weights * chances),
+            "least": np.fmax(0, size - (1 - rate) * in_group(size)),
+            "most": np.fmin(size, rate * in_group(size)),
+            "variance": alone + np.isnan(rate) * (offset_errors[of_group] * slope) ** 2,
+        }
+    )
+    overall = _figures(cells.groupby(of_level).sum(), _sums(of_level, shared))
+    overall.index = subgroups.cat.categories.rename(subgroups.name)
+    names = pd.Index([""]) if groups is None else groups.cat.categories.rename(groups.name)
+    within = _figures(cells, shared).set_axis(pd.MultiIndex.from_arrays([names[of_group], overall.index[of_level]]))
+    return overall, within
+
+
+def _what_is_known(
+    model: Model, groups: pd.Series | None, group: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each group: its rate, if these are the people whose rate it is, or else NaN; its offset; and that's error."""
+    assert model.posterior is not None
+    count, known = group.max() + 1, model.groups
+    unknown = np.full(count, np.nan), np.zeros(count), np.full(count, model.posterior.group_spread)
+    if known is None or known.rates is None:
+        return unknown
+    stored = np.array([known.sizes, known.mean_scores, known.rates, known.offsets, model.posterior.offset_errors])
+    if groups is None:  # Everyone is one group.
+        stored = np.c_[[stored[0].sum(), *np.average(stored[1:3], axis=1, weights=stored[0]), 0, unknown[2][0]]]
+    index = np.zeros(1, int) if groups is None else known.find(groups.cat.categories[:count].to_series())
+    sizes, mean_scores, rates, offsets, errors = stored[:, index]
+    is_whole = np.isclose(np.bincount(group, weights), sizes, rtol=1e-6)
+    is_whole &= np.isclose(np.bincount(group, weights * scores) / sizes, mean_scores, rtol=0, atol=1e-3)
+    found = np.where(is_whole, rates, np.nan), offsets, errors
+    return tuple(np.where(index >= 0, found, unknown))
+
+
+def _matched(log_odds: np.ndarray, group: np.ndarray, weights: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Probabilities, shifted in each group that has a rate until they average it."""
+    target, shift = np.bincount(group, weights) * rates, np.zeros(len(rates))
+    for _ in range(40):
+        chances = expit(log_odds + shift[group])
+        cases, slopes = np.bincount(group, weights * chances), np.bincount(group, weights * chances * (1 - chances))
+        if not (np.abs(cases - target) > _ROUNDING * np.bincount(group, weights)).any():
+            break
+        shift += np.nan_to_num((target - cases) / (slopes + 1e-300)).clip(-1, 1)
+    return chances
+
+
+def _sums(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`np.bincount` for rows of values too."""
+    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ values
+
+
+def _loadings(posterior: Posterior, inputs: np.ndarray, cell: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """(cells, r): the cases that each of the posterior's independent normals adds."""
+    totals, order = np.zeros((cell.max() + 1, posterior.factor.shape[1])), np.argsort(cell)
+    for rows in (order[chunk] for chunk in posterior.layout.chunks(len(inputs))):
+        first, last = cell[rows[[0, -1]]]
+        effects = posterior.effects(inputs[rows], posterior.factor)
+        totals[first : last + 1] += _sums(cell[rows] - first, slopes[rows, None] * effects)
+    return totals
+
+
+def _subgroup_deviations(
+    model: Model, inputs: np.ndarray, level: np.ndarray, weights: np.ndarray, slopes: np.ndarray, doubts: Doubts
+) -> np.ndarray:
+    """Of each subgroup's own effect. It is unseen as far as a regression on the model's functions cannot find it."""
+    assert model.posterior is not None
+    rows = np.random.default_rng(0).permutation(len(inputs))[:_MOST_ROWS_TO_REGRESS]
+    effects = model.posterior.effects(inputs[rows], model.posterior.factor)
+    basis = linalg.orth(effects - effects.mean(0), rcond=1e-5)
+    count = np.bincount(level[rows], minlength=level.max() + 1)
+    explained = np.zeros(len(count))
+    explained[: level[rows].max() + 1] = (_sums(level[rows], basis) ** 2).sum(1)
+    unseen = 1 - explained / np.maximum(count * (1 - count / len(rows)), _ROUNDING)
+    unseen = np.clip(unseen * len(rows) / max(len(rows) - basis.shape[1], 1), 0, 1)
+    inside = np.bincount(level, slopes) / weights.sum()
+    taught = model.label_count * inside * (1 - inside / inside.sum())
+    return np.sqrt(1 / (doubts.subgroup**-2 + taught) + (doubts.unseen * unseen) ** 2)
+
+
+def _figures(cells: pd.DataFrame, shared: np.ndarray) -> pd.DataFrame:
+    """The interval is normal on the logit of the place between the bounds, and so stays within them."""
+    rate, least, most = (cells[name] / cells["size"] for name in ("cases", "least", "most"))
+    error = np.sqrt(cells["variance"] + np.einsum("cr,cr->c", shared, shared)) / cells["size"]
+    least, most = (least - _ROUNDING).clip(0, 1), (most + _ROUNDING).clip(0, 1)
+    room = most - least
+    place = ((rate - least) / room).clip(1e-6, 1 - 1e-6)
+    reach = _Z * error / (room * place * (1 - place))
+    low, high = (least + room * expit(logit(place) + sign * reach) for sign in (-1, 1))
+    figures = dict(zip(FIGURES, (least + room * place, low, high, least, most), strict=True))
+    return pd.DataFrame({**figures, "people": cells["people"].round().astype(int)})

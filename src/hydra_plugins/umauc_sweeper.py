@@ -12,9 +12,9 @@ class ResumingSweeper(BasicSweeper):
     def sweep(self, arguments: list[str]) -> Any:
         """Exits with 2 on a sweep that cannot start."""
         from umauc_lightning.errors import InputError
-        from umauc_lightning.research.launching.grid import grid_cells
-        from umauc_lightning.research.launching.sweep import Sweep, run_grid
-        from umauc_lightning.research.launching.tuning import tune
+        from umauc_lightning.research.configs import grid
+        from umauc_lightning.research.sweep import Sweep, run_grid
+        from umauc_lightning.research.tune import tune
 
         assert self.config is not None
         assert self.hydra_context is not None
@@ -22,7 +22,7 @@ class ResumingSweeper(BasicSweeper):
         loader = self.hydra_context.config_loader
         sweep = Sweep(self.config, loader, self.launcher, self.max_batch_size)
         try:
-            cells = list(map(tuple, grid_cells(self.config, arguments, loader)))
+            cells = grid(self.config, arguments, loader)
             is_tuning = sweep.job_config(cells[0]).get("tune") is not None
             return tune(sweep, cells) if is_tuning else [run_grid(sweep, cells)]
         except (InputError, OSError) as error:

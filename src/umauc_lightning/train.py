@@ -12,9 +12,7 @@ from omegaconf import DictConfig
 from umauc_lightning.errors import AlreadyRunningError, InputError, TrainingError
 from umauc_lightning.files import exiting_on_sigterm
 from umauc_lightning.research.configs import CONF_DIR, to_plain
-from umauc_lightning.research.hints import hint_after
-from umauc_lightning.research.launching.gpus import card_count, claim_card
-from umauc_lightning.research.launching.preemption import wait_for_suspended_jobs
+from umauc_lightning.research.launchers import claim_gpu, gpu_count, wait_for_suspended_jobs
 
 _RESUMABLE = "Repeat the command to resume from the last whole epoch."
 
@@ -41,10 +39,10 @@ def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
     job, config = HydraConfig.get(), to_plain(cfg)
     if config["skip_runs_in"] is not None and sweep is None:
         raise InputError("skip_runs_in is for sweeps. Add --multirun.")
-    card = 0
+    gpu = 0
     if sweep and job.runtime.choices["hydra/launcher"] == "joblib":
-        card = claim_card(Path(job.sweep.dir), card_count(config["accelerator"]))
-    invocation = Invocation(overrides=list(job.overrides.task), sweep=sweep, card=card)
+        gpu = claim_gpu(Path(job.sweep.dir), gpu_count(config["accelerator"]))
+    invocation = Invocation(overrides=list(job.overrides.task), sweep=sweep, gpu=gpu)
     return run(config, invocation).get(f"{config['score_on']}_auc")
 
 
@@ -61,8 +59,6 @@ def main() -> None:
     except SystemExit as stop:
         if stop.code == 128 + signal.SIGTERM:
             print(f"\nTerminated. {_RESUMABLE}", file=sys.stderr)
-        elif hint := hint_after(stop.__context__):
-            print(hint, file=sys.stderr)
         raise
 
 

@@ -11,11 +11,8 @@ import torch
 from safetensors.torch import load, load_file
 
 from helpers import ROOT, epoch_seconds, train, weights
-from umauc_lightning.research.configs import plain_config
-from umauc_lightning.research.records.identity import run_name, settings_hash
 
 SAMPLES = ROOT / "tests/samples/v1"
-NAMES = json.loads((SAMPLES / "run_names.json").read_text())
 TINY = ["m=4", "epochs=3", "batch_size=128", "backbone.width=4", "backbone.depth=2"]
 # So that three epochs cross both stages and move the weights, and rounding does not steer VAT's probe.
 SETTINGS = {
@@ -38,12 +35,6 @@ def assert_pinned_weights(method, images):
         state["backbone.layers.1.weight"] = state["backbone.layers.1.weight"][:, is_inked]
         del state["backbone.layers.2.running_mean"]
     torch.testing.assert_close(found, pinned, rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.parametrize("overrides", NAMES)
-def test_a_run_keeps_its_folder_and_its_pool(overrides):
-    config = plain_config(overrides.split())
-    assert {"folder": run_name(config, "0123456789abcdef"), "settings": settings_hash(config)} == NAMES[overrides]
 
 
 @pytest.mark.parametrize("method", SETTINGS)

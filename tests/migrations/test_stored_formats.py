@@ -69,7 +69,7 @@ def test_a_stored_summary_still_warns():
 
 def test_stored_runs_are_skipped_resumed_and_reported():
     shutil.copytree(SAMPLES / "runs", "runs")
-    assert "dead: 1" in umauc("status", "runs").text
+    assert "stopped: 1" in umauc("status", "runs").text
     assert "skipped" in train(*SETTINGS, "seed=0").text
     assert "Resuming" in train(*SETTINGS, "seed=1").text
     assert [record["status"] for record in records()] == ["finished"] * 2

@@ -33,15 +33,6 @@ def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
     assert [path.name for path in Path().iterdir()] == ["runs"]
 
 
-@pytest.mark.parametrize(
-    ("override", "hint"), [("methd=umauc", "mean `method`"), ("method.learning_rate=1", "are lr, gamma")]
-)
-def test_a_key_that_hydra_refuses_gets_the_right_ones_named(override, hint):
-    result = train(override)
-    assert result.code == 1
-    assert hint in result.text
-
-
 def test_every_method_learns_from_the_same_bags():
     for method in options("method"):
         faster = ["method.lr=3e-3"] * ("ssc" in method or "vat" in method or "easy" in method)
@@ -72,10 +63,11 @@ def test_shuffled_test_labels_change_no_weight(method, images, npz):
 
 
 def test_a_finished_run_is_skipped_and_other_settings_or_data_make_another(npz, images):
+    Path("elsewhere").mkdir()
     command = ["epochs=1", *SMALL, f"dataset.file={npz()}"]
     train(*command)
     assert "skipped" in train(*command, "threads=1", "progress=false", "method.margin=4.0").text
-    assert "skipped" in train("epochs=1", *SMALL, f"dataset.file={npz('moved.npz')}").text
+    assert "skipped" in train("epochs=1", *SMALL, f"dataset.file={npz('elsewhere/digits.npz')}").text
     train(*command, "method.lr=0.2")
     npz(x_train=images.x_train[::-1])
     train(*command)
@@ -96,7 +88,7 @@ def test_a_finished_run_is_skipped_and_other_settings_or_data_make_another(npz, 
         ("seed=-1", "seed"),
         ("swaps=46", "45 pairs"),
         ("method.lr=-1", "method.lr"),
-        ("+method.speed=1", "speed"),
+        ("+method.speed=1", "'speed'. Its keys are lr, gamma"),
         ("method._target_=nowhere.Method", "nowhere"),
         ("backbone.width=0", "backbone.width"),
         ("dataset.positives=[77]", "positives and negatives"),

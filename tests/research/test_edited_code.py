@@ -157,11 +157,6 @@ def test_a_file_that_a_setting_names_counts_by_its_contents(key):
     assert hashes[0] == hashes[2] != hashes[1]
 
 
-def test_a_users_method_that_is_given_proportions_has_the_revised_bags():
-    edit("lab/method.py", "pass", "needs = 'proportions'")
-    assert plain_config(["method._target_=lab.method.Mine", "selection=held_out"])["revision"] == 2
-
-
 def test_lightnings_own_callbacks_rename_no_run():
     assert "code_hash" not in json.dumps(plain_config(["callbacks=early_stopping"]))
 

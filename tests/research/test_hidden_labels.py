@@ -1,7 +1,5 @@
 """What a weak method is shown tells no label: not through held-out rows, a sample's index, or its copies."""
 
-import pkgutil
-import re
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +10,11 @@ from lightning.pytorch import Trainer
 from spies import SEEN, ProportionSpy, labels_of, proportions_of
 from torch import nn
 
-from helpers import records, run_folders, train, umauc
+from helpers import records, train, umauc
 from umauc_lightning import BagDataModule, UmAUCModule
 from umauc_lightning.core import auc
-from umauc_lightning.research.configs import CONF_DIR, plain_config
-from umauc_lightning.research.implied import BUILT_IN_NEEDS
-from umauc_lightning.research.records.identity import run_name, settings_hash
+from umauc_lightning.research.configs import plain_config
+from umauc_lightning.research.records.identity import run_name
 
 QUICK = ["epochs=1", "backbone=linear"]
 TABLE = ["dataset=table", "dataset.file=people.csv", "dataset.label=ill", "dataset.positive=1", "dataset.group=ward"]
@@ -114,31 +111,6 @@ def test_neither_the_index_nor_the_number_of_copies_tells_a_label():
 
 
 @pytest.mark.parametrize(
-    ("settings", "is_revised"),
-    [
-        ("method=dllp bag_size=8 selection=held_out", True),
-        ("method=umauc_plus prior=none", True),
-        ("method=llp_vat dataset=natural", True),
-        ("method=dllp bag_size=8 prior=none", False),
-        ("method=llp_vat selection=held_out", False),
-        ("method=umauc dataset=natural", False),
-        ("method=supervised prior=none selection=held_out", False),
-    ],
-)
-def test_only_a_run_whose_bags_were_revised_has_another_name_and_pool_than_before(settings, is_revised):
-    config = plain_config(settings.split())
-    before = config | {"revision": None}
-    assert (run_name(config, "") != run_name(before, "")) == is_revised
-    assert (settings_hash(config) != settings_hash(before)) == is_revised
-
-
-def test_the_list_of_what_each_built_in_method_needs_is_true():
-    configs = "".join(path.read_text() for path in (CONF_DIR / "method").iterdir())
-    methods = map(pkgutil.resolve_name, re.findall(r"_target_: (\S+)", configs))
-    assert {method.__name__: method.needs for method in methods if method.needs != "order"} == BUILT_IN_NEEDS
-
-
-@pytest.mark.parametrize(
     ("settings", "name"),
     [
         ("dataset.file=data/mine.npz", "mine"),
@@ -150,16 +122,6 @@ def test_the_list_of_what_each_built_in_method_needs_is_true():
 )
 def test_a_run_on_a_file_is_named_after_it(settings, name):
     assert run_name(plain_config(settings.split()), "").startswith(f"{name}-")
-
-
-def test_a_run_that_was_filed_as_digits_is_not_repeated():
-    assert train("dataset.file=sorted.npz", "dataset.name=digits", *QUICK).code == 0
-    assert "Already finished" in train("dataset.file=sorted.npz", *QUICK).text
-    umauc("report", "runs", "--csv=kept.csv")
-    assert (
-        "0 to launch" in train("-m", "dataset.file=sorted.npz", *QUICK, "skip_runs_in=kept.csv", "output_dir=new").text
-    )
-    assert train("dataset.file=sorted.npz", *QUICK, "epochs=2", f"ckpt_path={run_folders()[0]}").code == 0
 
 
 def test_a_batch_on_a_gpu_can_fetch_its_own_samples(gpu):

@@ -61,7 +61,7 @@ def test_a_preempted_job_trains_on_until_it_is_requeued_and_then_resumes(requeue
 
 
 def test_a_worker_that_dies_of_the_preemption_fails_no_run(requeue, monkeypatch):
-    monkeypatch.setattr("umauc_lightning.research.launching.preemption.sleep", ask_for_requeue)
+    monkeypatch.setattr("umauc_lightning.research.launchers.sleep", ask_for_requeue)
     with pytest.raises(SystemExit):
         run(plain_config(QUICK), callbacks=[InEpochs(terminate, lose_a_worker)])
     assert (requeue.call_count, records()[0]["status"]) == (1, "running")

@@ -44,7 +44,7 @@ def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, c
         finally:
             Path("hold").unlink()
     assert job.returncode == code
-    assert "dead: 1" in umauc("status", "runs").text
+    assert "stopped: 1" in umauc("status", "runs").text
     assert 0 < len(epoch_seconds()) < 5
     timed = epoch_seconds()
     assert "Resuming" in train(*WATCHED).text
@@ -107,7 +107,7 @@ def test_a_finished_run_that_has_lost_its_model_or_its_figures_gets_them_back():
     assert "1 to launch" in train("-m", *settings).text
     assert weights() == before
     (folder / "result.json").write_text(json.dumps(record | {"test_auc": "high"}))
-    assert "not whole" in train(*settings).text
+    assert "Resuming" in train(*settings).text
     assert records()[0]["test_auc"] == record["test_auc"]
     shutil.rmtree(folder / "model")
     (folder / "last.ckpt").write_text("cut")

@@ -24,7 +24,7 @@ numpy.save("s.npy", umauc_lightning.load(sys.argv[1]).decision_function(numpy.lo
 
 
 @pytest.fixture(params=["pretend", pytest.param("real", marks=pytest.mark.cuda)])
-def gpu(request):
+def any_gpu(request):
     if request.param == "pretend":
         request.getfixturevalue("gpu")
 
@@ -42,14 +42,14 @@ def scored_on(monkeypatch):
     return devices
 
 
-def test_a_run_does_all_its_scoring_on_its_gpu(gpu, scored_on):
+def test_a_run_does_all_its_scoring_on_its_gpu(any_gpu, scored_on):
     result = train(*QUICK)
     assert result.code == 0, result.text
     assert set(scored_on) == {"cuda"}
 
 
 @pytest.mark.parametrize("frozen", [True, False])
-def test_a_timm_model_is_scored_on_the_gpu_by_predict_and_from_python(frozen, gpu, scored_on, images, npz):
+def test_a_timm_model_is_scored_on_the_gpu_by_predict_and_from_python(frozen, any_gpu, scored_on, images, npz):
     torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
     few = npz(**{key: getattr(images, key)[:60] for key in ("x_train", "y_train", "x_test", "y_test")})
     backbone = ["backbone=timm", "backbone.model=test_resnet", "backbone.weights=weights.pt", "backbone.image_size=16"]

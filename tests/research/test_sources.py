@@ -197,8 +197,8 @@ SOURCES = {
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_hidden_labels_reach_no_weak_method_from_any_source(source, people, photos, monkeypatch):
-    def with_other_truth(config, card):
-        plan = plan_run(config, card)
+    def with_other_truth(config, gpu):
+        plan = plan_run(config, gpu)
         truth = {name: getattr(plan.simulation, name).roll(1) for name in ("labels", "test_labels")}
         return replace(plan, simulation=replace(plan.simulation, **truth, true_priors=plan.simulation.true_priors / 2))
 

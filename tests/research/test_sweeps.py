@@ -7,8 +7,7 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
 
 from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
-from umauc_lightning.research.configs import CONF_DIR, compose_config
-from umauc_lightning.research.launching.grid import grid_cells
+from umauc_lightning.research.configs import CONF_DIR, compose_config, grid
 from umauc_lightning.research.records import folder as record_module
 
 
@@ -23,15 +22,15 @@ from umauc_lightning.research.records import folder as record_module
     ],
 )
 def test_presets_have_the_papers_cells_and_any_axis_narrows(preset, narrowing, count):
-    assert len(grid_cells(compose_config([f"experiment={preset}"]), narrowing.split())) == count
+    assert len(grid(compose_config([f"experiment={preset}"]), narrowing.split())) == count
 
 
 @pytest.mark.parametrize("preset", sorted(path.stem for path in (CONF_DIR / "experiment").iterdir()))
 def test_each_axis_of_a_preset_can_be_narrowed_to_one_value(preset):
     choice = f"experiment={preset}"
-    cell = grid_cells(compose_config([choice]), [])[0]
+    cell = grid(compose_config([choice]), [])[0]
     nested = [override for override in cell if "." in override.partition("=")[0]]  # Such a key is of one choice.
-    assert cell in grid_cells(compose_config([choice, *nested]), nested)
+    assert cell in grid(compose_config([choice, *nested]), nested)
 
 
 @pytest.mark.parametrize(("preset", "count"), [("table1", 1), ("table2", 2), ("smoke", 1)])

@@ -155,7 +155,7 @@ STOPPER = "+callbacks.x._target_=lightning.pytorch.callbacks.EarlyStopping"
         ("trainer.max_epochs=1 epochs=2", "one setting"),
         ("trainer.precision=16-mixed", "float32 or bf16"),
         ("trainer.num_nodes=2", "srun or torchrun"),
-        ("+callbacks.x._target_=does.not.Exist", "Cannot import callbacks.x._target_"),
+        ("+callbacks.x._target_=does.not.Exist", "Cannot load callbacks.x._target_"),
         ("+callbacks.x._target_=torch.nn.ReLU", "must give a lightning.pytorch.Callback"),
         ("+callbacks.x.patience=3", "needs a _target_"),
         (f"{STOPPER} +callbacks.x.monitor=test_auc", "hidden labels"),
@@ -181,15 +181,6 @@ def test_no_callback_is_shown_a_figure_that_rests_on_labels(monkeypatch):
     succeed(*QUICK)
     assert "alpha" in shown
     assert "test_auc" not in shown
-
-
-def test_a_run_whose_trainer_setting_was_once_ignored_neither_passes_for_it_nor_is_captioned_with_it():
-    (old,) = (ROOT / "tests/samples/v1/ignored_setting").iterdir()
-    shutil.copytree(old, Path("runs", old.name))
-    umauc("report", "runs")
-    assert "gradient_clip_val" not in Path("report/report.html").read_text()
-    assert "Starting" in succeed("backbone=linear", "epochs=1", "+trainer.gradient_clip_val=0.01")
-    assert len(run_folders()) == 2
 
 
 @pytest.mark.parametrize("watched", [[], [COUNTER], ["trainer.max_steps=99"]], ids=["plain", "callback", "max_steps"])

@@ -12,8 +12,9 @@ from omegaconf import OmegaConf
 from helpers import ROOT, assert_refused, compile_latex, records, run_folders, train, umauc
 from umauc_lightning.methods.catalogue import BUILT_IN, build_method
 from umauc_lightning.research.configs import plain_config
-from umauc_lightning.research.launching.search_space import draw_trials, flattened
 from umauc_lightning.research.plan import plan_run
+from umauc_lightning.research.records.identity import dotted
+from umauc_lightning.research.tune import draw_trials
 
 QUICK = ["backbone=linear", "epochs=2", "seed=0"]
 ONLY_LR = ["search.method.gamma=null", "search.method.margin=null"]
@@ -52,8 +53,8 @@ def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(files_of_the_doc
 
 
 def test_only_the_oracles_rule_hears_the_validation_labels(monkeypatch):
-    def with_reversed_validation_labels(config, card):
-        plan = plan_run(config, card)
+    def with_reversed_validation_labels(config, gpu):
+        plan = plan_run(config, gpu)
         return replace(plan, simulation=replace(plan.simulation, test_labels=~plan.simulation.test_labels))
 
     monkeypatch.setattr("umauc_lightning.research.run.plan_run", with_reversed_validation_labels)
@@ -98,7 +99,7 @@ def test_a_setting_on_the_command_line_is_not_searched_and_any_launcher_will_do(
 
 @pytest.mark.parametrize("method", BUILT_IN)
 def test_each_method_takes_what_its_space_gives(method):
-    drawn = draw_trials(flattened(plain_config([f"method={method}"])["search"]), 20)
+    drawn = draw_trials(dotted(plain_config([f"method={method}"])["search"]), 20)
     assert len(drawn) == 20
     for trial in drawn:
         assert isinstance(build_method({"name": method, **OmegaConf.from_dotlist(list(trial)).method}), torch.nn.Module)

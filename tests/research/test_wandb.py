@@ -11,7 +11,7 @@ import pytest
 import wandb
 
 from helpers import SMALL, assert_refused, process, records, run_folders, train, umauc
-from umauc_lightning.research.tracking import dashboard
+from umauc_lightning.research.tracking.weights_and_biases import IMAGES, build_workspace
 
 SETTINGS = ["logger=wandb", "epochs=2", *SMALL]
 
@@ -43,7 +43,7 @@ def test_each_job_is_one_run_with_its_config_curves_and_plots():
     assert failed["run_id"] != finished["run_id"]
     assert finished["config"]["method"]["lr"] == 0.1
     assert finished["summary"]["test_auc"] == pytest.approx(by_status["finished"][0]["test_auc"])
-    assert {"a", "b", "alpha", "pairwise_risk", *dashboard.IMAGES} <= set(finished["summary"])
+    assert {"a", "b", "alpha", "pairwise_risk", *IMAGES} <= set(finished["summary"])
     assert len(list(log.parent.glob("files/media/images/*.png"))) == 2
     (sweep,) = Path("runs/.sweeps").iterdir()
     assert all(f"sweep-{sweep.name}".encode() in file.read_bytes() for file in (failed_log, log))
@@ -95,6 +95,6 @@ def test_with_no_key_or_no_network_it_goes_offline_and_says_so(key, reason, tmp_
 def test_the_dashboard_plots_only_what_runs_log():
     train("epochs=1", *SMALL, "selection=held_out")
     logged = (run_folders()[0] / "metrics.csv").read_text().splitlines()[0].split(",")
-    panels = [panel for section in dashboard.build_workspace("team", "umauc").sections for panel in section.panels]
+    panels = [panel for section in build_workspace("team", "umauc").sections for panel in section.panels]
     assert {key for panel in panels for key in getattr(panel, "y", [])} == set(logged) - {"epoch"}
     assert_refused(umauc("dashboard"), "needs the W&B service")

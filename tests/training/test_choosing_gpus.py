@@ -13,7 +13,7 @@ from umauc_lightning import InputError
 from umauc_lightning.methods.llp_vat import LLPVAT
 from umauc_lightning.networks import devices
 from umauc_lightning.networks.scorer import HeadedNetwork
-from umauc_lightning.research.launching import gpus
+from umauc_lightning.research.launchers import jobs_at_once
 from umauc_lightning.training.options import Processes, find_processes
 
 QUICK = [*SMALL, "epochs=1"]
@@ -103,7 +103,7 @@ def test_every_run_of_a_sweep_is_compiled(monkeypatch):
     [(-1, None, 0, -1), (-1, None, 4, 4), (-1, 3, 2, 6), (5, None, 2, 5)],
 )
 def test_the_parallel_launcher_runs_a_stated_number_of_jobs_on_each_gpu(asked, jobs_per_card, count, expected):
-    assert gpus.jobs_at_once(asked, jobs_per_card, count) == expected
+    assert jobs_at_once(asked, jobs_per_card, count) == expected
 
 
 def test_jobs_per_card_is_refused_where_it_would_be_ignored():

@@ -16,14 +16,14 @@ _DOWNLOADS = ("cifar10", "cifar100", "digits", "fashion_mnist", "kmnist", "mnist
 def report(
     sources: Sources,
     out: Annotated[Path, Option(help="The folder to write.")] = Path("report"),
-    csv: Annotated[Path | None, Option(help="A lasting runs.csv: its rows are read, and the new runs added.")] = None,
+    csv: Annotated[Path | None, Option(help="A runs.csv to keep: its rows are read, and new runs added.")] = None,
 ) -> None:
-    """Build the paper's tables, learning curves and ROC plots from finished runs."""
-    from umauc_lightning.research.results.recorded_settings import with_its_departures
-    from umauc_lightning.research.results.report import build_report
+    """Compare finished runs as the paper does, beside its figures, with learning curves and ROC plots."""
+    from umauc_lightning.research.compare.report import report
 
-    found = build_report(sources, out, lasting_table=csv, captioned=with_its_departures)
-    print(*found.notes, f"Reported {len(found.rows)} runs. Open {out / 'report.html'}", sep="\n")
+    notes: list[str] = []
+    count = report(sources, out, csv, notes)
+    print(*notes, f"Reported {count} runs. Open {out / 'report.html'}", sep="\n")
 
 
 def compare(
@@ -39,16 +39,16 @@ def compare(
     wandb: Annotated[str | None, Option(help="A Weights & Biases project, or ENTITY/PROJECT, to log it to.")] = None,
 ) -> None:
     """Compare finished runs in one table, by any config keys, with paired tests and plots."""
-    from umauc_lightning.research.results import comparing
+    from umauc_lightning.research.compare.command import compare
 
-    lists = {"rows": rows, "columns": columns, "plot": plot, "where": where, "name": name}
-    request = comparing.Request(**{flag: given or () for flag, given in lists.items()}, metric=metric, against=against)
-    written, notes = comparing.compare(sources, request, out)
-    print(written.text, "", *notes, f"Open {out / 'comparison.html'}. The LaTeX is in comparison.tex.", sep="\n")
+    notes: list[str] = []
+    lists = {"rows": rows or [], "columns": columns or [], "plot": plot or [], "where": where or [], "name": name or []}
+    text, plots = compare(sources, out, notes, **lists, metric=metric, against=against)
+    print(text, "", *notes, f"Open {out / 'comparison.html'}. The LaTeX is in comparison.tex.", sep="\n")
     if wandb is not None:
-        from umauc_lightning.research.tracking.wandb_run import log_comparison
+        from umauc_lightning.research.tracking.weights_and_biases import log_comparison
 
-        log_comparison(written, out, wandb)
+        log_comparison(out, plots, wandb)
 
 
 def status(
@@ -57,19 +57,17 @@ def status(
     only: Annotated[list[str] | None, Option(help="Narrow the preset, as in --only dataset=kmnist.")] = None,
     show_all: Annotated[bool, Option("--all", help="List everything, however long.")] = False,
 ) -> None:
-    """Show finished, running, failed and dead runs, and what a preset still lacks."""
-    from umauc_lightning.research.records.collection import collect
-    from umauc_lightning.research.records.status import runs_by_state
+    """Show finished, running, failed and stopped runs, and what a preset still lacks."""
+    from umauc_lightning.research.records.results import collect
+    from umauc_lightning.research.status import lacking, runs_by_state
 
-    rows = collect(sources).rows
+    results = collect(sources, [])
     for state, lines in runs_by_state([source for source in sources if source.is_dir()]).items():
         _print_list(f"{state}: {len(lines)}", lines, show_all)
-    if recorded := sum(row.folder is None for row in rows):
+    if recorded := sum("folder" not in result for result in results):
         print(f"finished, and known from a runs.csv alone: {recorded}")
     if experiment is not None:
-        from umauc_lightning.research.results.presets import lacking
-
-        missing, total = lacking(experiment, only or [], rows)
+        missing, total = lacking(experiment, only or [], results)
         _print_list(f"{experiment} lacks {len(missing)} of {total} runs", missing, show_all)
 
 
@@ -103,6 +101,6 @@ def dashboard(
     entity: Annotated[str | None, Option(envvar="WANDB_ENTITY", help="By default, your own.")] = None,
 ) -> None:
     """Save a ready Weights & Biases workspace for the runs of `logger=wandb`."""
-    from umauc_lightning.research.tracking.dashboard import save_workspace
+    from umauc_lightning.research.tracking.weights_and_biases import save_workspace
 
     print(f"Saved {save_workspace(entity, project)}")

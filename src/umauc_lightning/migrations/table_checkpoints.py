@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
@@ -14,11 +14,10 @@ from umauc_lightning.migrations.models import guess_profile
 from umauc_lightning.model.features import MOST_LEVELS, Feature
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.model.text import WordEncoder
-from umauc_lightning.research.implied import TABLES
-from umauc_lightning.research.records.folder import RunFolder
 from umauc_lightning.tables.columns import Column, read_columns
 from umauc_lightning.tables.table import Table
 
+TABLE_ENCODING = 2  # Raise it when an encoder that is fitted again would give a checkpoint's weights other inputs.
 _KNOTS, _FEWEST_ROWS_OF_A_LEVEL = 33, 5
 
 
@@ -27,13 +26,12 @@ class EarlierStart(NamedTuple):
 
     path: Path
     weights: Mapping[str, Tensor]
+    encoding: int = 1
 
     @classmethod
-    def of(cls, config: Mapping[str, Any], folder: RunFolder) -> "EarlierStart | None":
-        """None unless this run of a table has yet to train on from such a checkpoint."""
-        is_own = folder.checkpoint.exists() or config["ckpt_path"] is None
-        path = folder.checkpoint if is_own else Path(str(config["ckpt_path"])).expanduser()
-        if config["dataset"].get("_target_") not in TABLES or not path.is_file() or folder.is_whole():
+    def of(cls, path: Path | None) -> "EarlierStart | None":
+        """None unless ``path`` is such a checkpoint."""
+        if path is None:
             return None
         from umauc_lightning.training.checkpoints import read_checkpoint  # Lightning takes seconds to import.
 

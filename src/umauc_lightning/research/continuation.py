@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.migrations.runs import upgrade_origin
 from umauc_lightning.research.records.folder import RECORD, RunFolder
-from umauc_lightning.research.records.identity import CODE_HASH, REVISION, flat_settings, is_dev_run
+from umauc_lightning.research.records.identity import CODE_HASH, flat_settings, is_dev_run
 
 # The weights, the held-out rows and the count of steps all rest on the other settings.
 _MAY_DIFFER = ("epochs", "ckpt_path", "trainer", "callbacks", "method", "augment", "precision", "devices")
@@ -16,14 +17,12 @@ _MUST_AGREE = (
     *("method.name", "method._target_", f"method.{CODE_HASH}", "method.max_heads", "method.neighbours"),
     *("trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
 )
-# A checkpoint lacks the table's encoder, which is fitted again. Raise this when that would give other inputs.
-_TABLE_ENCODING = 2
 
 
 def origin_of(record: Mapping[str, Any]) -> dict[str, str]:
     """What a checkpoint says of its run."""
-    settings = flat_settings(record["config"], record.get("unused_keys", ()))
-    encoding = str(record.get("table_encoding", _TABLE_ENCODING))
+    settings = flat_settings(record["config"])
+    encoding = str(record.get("table_encoding"))
     return {"settings": json.dumps(settings), "data_digest": record["data_digest"], "table_encoding": encoding}
 
 
@@ -44,6 +43,12 @@ def first_checkpoint(record: Mapping[str, Any]) -> dict[str, Any]:
     checkpoint["callbacks"] = {name: checkpoint["callbacks"][name] for name in ("History", "SelectEpoch")}
     checkpoint["callbacks"]["SelectEpoch"]["memory"].pop("strikes", None)
     return checkpoint | {"stopped": False, "origin": ours}
+
+
+def start_of(folder: RunFolder, config: Mapping[str, Any]) -> Path | None:
+    """The checkpoint that the run has yet to train on from, if there is one."""
+    path = folder.checkpoint if folder.checkpoint.exists() or config["ckpt_path"] is None else _start_path(config)
+    return path if path.is_file() and not folder.is_whole() else None
 
 
 def start_digest(folder: RunFolder, config: Mapping[str, Any]) -> str | None:
@@ -75,7 +80,6 @@ def _recorded_start(folder: RunFolder) -> str | None:
 
 
 def _origin_beside(path: Path) -> dict[str, str]:
-    """Format 1 did not say which run it was of."""
     if not (path.parent / RECORD).is_file():
         raise InputError(f"ckpt_path: {path} does not say how it was trained. Leave it beside its run's {RECORD}.")
     return origin_of(RunFolder(path.parent).read())
@@ -84,14 +88,11 @@ def _origin_beside(path: Path) -> dict[str, str]:
 def _changed_settings(theirs: Mapping[str, str], ours: Mapping[str, str], path: Path) -> list[str]:
     if theirs["data_digest"] != ours["data_digest"]:
         raise InputError(f"ckpt_path: {path} was trained on other data. Repeat its run's `dataset` settings.")
-    before, now = json.loads(theirs["settings"]), json.loads(ours["settings"])
+    now = json.loads(ours["settings"])
+    before = upgrade_origin(json.loads(theirs["settings"]), now, path)
     # The data is the same, whatever it is called.
     changed = [name for name in before | now if before.get(name) != now.get(name) and name != "dataset.name"]
-    # A checkpoint from before code was hashed is taken on the user's word.
-    changed = [name for name in changed if name in before or not name.endswith(CODE_HASH)]
     if fixed := [name for name in changed if name in _MUST_AGREE or name.partition(".")[0] not in _MAY_DIFFER]:
-        if fixed == [REVISION]:
-            raise InputError(f"ckpt_path: {path} is from a release that made these bags otherwise. Train afresh.")
         if all(name.endswith(CODE_HASH) for name in fixed):
             group = fixed[0].partition(".")[0]
             raise InputError(f"ckpt_path: `{group}` was edited, in its code or a file, since {path}. Train afresh.")

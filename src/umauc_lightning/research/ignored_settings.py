@@ -11,8 +11,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.research.implied import TABLE_FILE
-from umauc_lightning.research.records.identity import override_key
+from umauc_lightning.research.records.identity import is_table, override_key
 
 _READ_WITH_A_FILE = ("dataset.name", "dataset.file", "dataset.positives", "dataset.symmetric")
 
@@ -22,11 +21,13 @@ def refuse_ignored_settings(config: DictConfig, hydra: Any, built_in: Path) -> N
     raw: Any = OmegaConf.to_container(config)
     raw.pop("hydra", None)
     _refuse_hidden_files(hydra, built_in, is_tuning=raw.get("tune") is not None)
+    if any(override.startswith("logger=[") for override in hydra.overrides.task):  # Hydra would merge their keys.
+        raise InputError("Choose one logger. Every run writes metrics.csv besides.")
     typed = [override_key(override) for override in hydra.overrides.task if not override.startswith("~")]
     everything = json.dumps([raw, OmegaConf.to_container(hydra)], default=str)
     for key, why in [*_unknown_keys(raw, hydra, built_in), *_overruled_keys(raw, typed)]:
         if not re.search(rf"\$\{{([\w.]+:)?[\s.'\"\\]*{re.escape(key)}\b", everything):  # An interpolation reads it.
-            raise InputError(f"`{key}` would have no effect: {why} Leave it out.")
+            raise InputError(f"`{key}` would have no effect: {why}")
 
 
 def _unknown_keys(raw: Mapping[str, Any], hydra: Any, built_in: Path) -> Iterator[tuple[str, str]]:
@@ -49,12 +50,16 @@ def _unknown_keys(raw: Mapping[str, Any], hydra: Any, built_in: Path) -> Iterato
 
 
 def _overruled_keys(raw: Mapping[str, Any], typed: list[str]) -> Iterator[tuple[str, str]]:
-    has_file = raw["dataset"].get("file") is not None and raw["dataset"].get("_target_") != TABLE_FILE
+    has_file = raw["dataset"].get("file") is not None and not is_table(raw)
     for key in typed:
         if has_file and key.startswith("dataset.") and key not in _READ_WITH_A_FILE:
             yield key, "the samples are those of dataset.file."
         if key in ("prior.a", "prior.b") and raw["prior"].get("values") is not None:
             yield key, "prior.values gives the priors."
+        if key == "m" and raw["bag_size"] is not None:
+            yield key, "bag_size sets m, and n the rows over all the bags."
+        if key.partition(".")[0] == "search" and raw.get("tune") is None:
+            yield key, "it is for tuning. Add tune=label_free, or set method.* itself."
 
 
 def _refuse_hidden_files(hydra: Any, built_in: Path, is_tuning: bool) -> None:

@@ -14,7 +14,7 @@ from umauc_lightning.analyst.learners.group_regression import GroupRegressionLea
 from umauc_lightning.core.bags import Bags
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.research.analyst_method import AnalystLearner
-from umauc_lightning.research.implied import CLOSED_FORM
+from umauc_lightning.research.configs import CLOSED_FORM
 from umauc_lightning.research.plan import Plan
 from umauc_lightning.simulation.sampling import Simulation
 from umauc_lightning.training.fit import Fitted

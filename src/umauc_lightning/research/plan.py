@@ -1,6 +1,5 @@
 """From a resolved config to the objects of a run, checking all of it before anything is written."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,8 @@ import torch
 from umauc_lightning.core.stores import Store, TensorStore, with_workers
 from umauc_lightning.errors import InputError, listing, require_number
 from umauc_lightning.methods.base import Method
-from umauc_lightning.migrations.table_checkpoints import EarlierStart
+from umauc_lightning.migrations.runs import earlier_configs
+from umauc_lightning.migrations.table_checkpoints import TABLE_ENCODING, EarlierStart
 from umauc_lightning.model.images import ImageEncoder
 from umauc_lightning.model.trained import Encoder
 from umauc_lightning.networks.backbone import Architecture
@@ -19,12 +19,11 @@ from umauc_lightning.networks.pretrained import Timm
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.table import OneHot
 from umauc_lightning.research.analyst_method import AnalystLearner
-from umauc_lightning.research.continuation import require_same_start
-from umauc_lightning.research.implied import TABLE_FILE
+from umauc_lightning.research.configs import build, factory, is_target, require_arguments
+from umauc_lightning.research.continuation import require_same_start, start_of
 from umauc_lightning.research.pretrained import TOP, Pretraining
 from umauc_lightning.research.records.folder import RunFolder
-from umauc_lightning.research.records.identity import NAMED_AFTER_FILE, is_dev_run, run_name
-from umauc_lightning.research.targets import build, is_target, target_and_options
+from umauc_lightning.research.records.identity import is_dev_run, is_table, run_name
 from umauc_lightning.research.tracking.loggers import check_logger
 from umauc_lightning.research.trainer_settings import build_callbacks, trainer_arguments
 from umauc_lightning.simulation.datasets import SampleSet, Source, from_npz
@@ -60,7 +59,7 @@ class Plan:
     hardware: Hardware
     trainer_arguments: dict[str, Any]
     callbacks: list[Any]
-    has_first_encoding: bool
+    table_encoding: int
 
     @property
     def folder(self) -> RunFolder:
@@ -68,10 +67,9 @@ class Plan:
 
 
 def run_folder(config: Mapping[str, Any], data_digest: str | None) -> RunFolder:
-    path = Path(str(config["output_dir"])).expanduser() / run_name(config, data_digest)
-    if config.get(NAMED_AFTER_FILE):  # The same data may have been run under another name.
-        path = min(path.parent.glob(f"*-{path.name.rpartition('-')[2]}"), default=path)
-    return RunFolder(path)
+    root = Path(str(config["output_dir"])).expanduser()
+    paths = [root / run_name(one, data_digest) for one in [config, *(earlier_configs(config) if data_digest else ())]]
+    return RunFolder(next(filter(Path.exists, paths), paths[0]))
 
 
 def is_done(folder: RunFolder, config: Mapping[str, Any]) -> bool:
@@ -80,7 +78,7 @@ def is_done(folder: RunFolder, config: Mapping[str, Any]) -> bool:
     return folder.is_whole() and not is_dev_run(config)
 
 
-def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
+def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
     method = _build(config, "method")
     if not isinstance(method, Method):
         raise InputError(f"method._target_ must give a umauc_lightning.methods.base.Method, not {type(method)}.")
@@ -92,7 +90,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     hardware = Hardware(
         **{key: config[key] for key in ("accelerator", "devices", "precision", "compile", "threads")},
         nodes=config["trainer"].get("num_nodes"),
-        gpu=card,
+        gpu=gpu,
     )
     if hardware.device.type == "cuda":
         torch.cuda.set_device(hardware.device)  # For good: whatever asks for "the GPU" would open a context on GPU 0.
@@ -102,7 +100,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
     architecture, pretraining = _network(config, method)
     draws = _build(config, "prior"), _build(config, "imbalance")
     source = load_data(config)
-    if earlier := EarlierStart.of(config, run_folder(config, source.digest)):
+    if earlier := EarlierStart.of(start_of(run_folder(config, source.digest), config) if is_table(config) else None):
         source = replace(source, reencode=earlier.encoder)  # type: ignore[type-var]
     samples = source.draw(recipe.seed)
     if samples.class_names and config["dataset"]["positives"] == "odd":
@@ -141,7 +139,7 @@ def plan_run(config: dict[str, Any], card: int = 0) -> Plan:
         hardware=hardware,
         trainer_arguments=arguments,
         callbacks=callbacks,
-        has_first_encoding=earlier is not None,
+        table_encoding=earlier.encoding if earlier else TABLE_ENCODING,
     )
 
 
@@ -160,7 +158,9 @@ def _network(config: Mapping[str, Any], method: Method) -> tuple[Architecture, P
     """What is trained, and the pretrained network that it starts from or stands on."""
     if isinstance(method, AnalystLearner) and not is_target(config["backbone"]):
         return TOP, None
-    architecture = Architecture(*target_and_options(_choice(config, "backbone"), "backbone", input_shape=()))
+    backbone = factory(_choice(config, "backbone"), "backbone")
+    require_arguments(backbone.func, "backbone", backbone.keywords | {"input_shape": ()})
+    architecture = Architecture(backbone.func, backbone.keywords)
     if architecture.backbone is not Timm:
         return architecture, None
     pretraining = Pretraining.of(**architecture.options)
@@ -195,36 +195,19 @@ def _require_fit_for_a_learner(config: Mapping[str, Any], features: Store, is_fr
 
 
 def load_data(config: Mapping[str, Any], download: bool = True) -> Source:
-    file, is_table = config["dataset"]["file"], config["dataset"].get("_target_") == TABLE_FILE
-    if file is not None and not is_table:
+    file, reads_a_table = config["dataset"]["file"], is_table(config) and "label" in config["dataset"]
+    if file is not None and not reads_a_table:
         return from_npz(Path(str(file)).expanduser())
     require_number("download_timeout", config["download_timeout"], "(0, inf)")
     root = Path(str(config["data_dir"])).expanduser()
     store = DataStore(root, config["mirror"], config["download_timeout"], download, config["progress"])
-    source = build(
-        _choice(config, "dataset", *_DATASET_FACTS), "dataset", store=store, **({"file": file} if is_table else {})
-    )
+    given = {"store": store, "file": file} if reads_a_table else {"store": store}
+    source = build(_choice(config, "dataset", *_DATASET_FACTS), "dataset", **given)
     if not hasattr(source, "draw"):
         raise InputError(
             f"dataset._target_ must give a umauc_lightning.simulation.datasets.SampleSet, not {type(source)}."
         )
     return source
-
-
-class DigestCache:
-    """The digests of data sets already on disk, each read once however many cells use it."""
-
-    def __init__(self) -> None:
-        self._digests: dict[str, str | None] = {}
-
-    def __call__(self, config: Mapping[str, Any]) -> str | None:
-        key = json.dumps([config["dataset"], config["data_dir"]])
-        if key not in self._digests:
-            try:
-                self._digests[key] = load_data(config, download=False).digest
-            except InputError:  # The job will download it, or say what is wrong.
-                self._digests[key] = None
-        return self._digests[key]
 
 
 def _choice(config: Mapping[str, Any], group: str, *facts: str) -> Any:

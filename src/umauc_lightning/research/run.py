@@ -21,10 +21,9 @@ from umauc_lightning.model.embedding import Embedding
 from umauc_lightning.model.trained import Model, score_quantiles
 from umauc_lightning.networks.devices import device_name, on_device
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.research.allocator import keep_freed_memory
 from umauc_lightning.research.analyst_method import AnalystLearner
 from umauc_lightning.research.continuation import first_checkpoint, origin_of, start_digest
-from umauc_lightning.research.launching.preemption import outliving_preemption
+from umauc_lightning.research.launchers import outliving_preemption
 from umauc_lightning.research.plan import Plan, is_done, plan_run, run_folder
 from umauc_lightning.research.records.folder import RunFolder, versions
 from umauc_lightning.research.records.identity import is_dev_run, variant
@@ -45,12 +44,12 @@ class Invocation:
     Attributes:
         overrides: its command line.
         sweep: the name of its sweep, if it is in one.
-        card: the GPU that the sweep has given it.
+        gpu: the GPU that the sweep has given it.
     """
 
     overrides: Sequence[str] = ()
     sweep: str | None = None
-    card: int = 0
+    gpu: int = 0
 
 
 def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks: Sequence[Any] = ()) -> dict[str, Any]:
@@ -60,13 +59,12 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
         "status": "running",
         "config": config,
         "variant": variant(invocation.overrides),
-        "unused_keys": [],  # A record without it is of 0.1.0, which ignored some keys.
         "versions": versions(),
     }
     # A sweep's cell that fails before its data is known still needs a place for its traceback.
     unplanned = run_folder(config, None)
     try:
-        plan = plan_run(config, invocation.card)
+        plan = plan_run(config, invocation.gpu)
         record |= _describe(plan)
         folder = plan.folder
         if is_done(folder, config):
@@ -101,7 +99,7 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
 def _announce(plan: Plan) -> None:
     folder, hardware = plan.folder, plan.hardware
     if folder.state() == "finished" and not is_dev_run(plan.config):
-        log.info("This run has finished, but its model or its record is not whole.")
+        log.info("This run has finished, but has lost its model.")
     device = device_name(hardware.device)
     if hardware.device.type == "cuda":
         device = f"{hardware.device} ({device})"
@@ -147,7 +145,6 @@ def _fit(
     # Lightning takes seconds to import; bad input need not wait.
     from umauc_lightning.training.fit import Recording, fit
 
-    keep_freed_memory()
     folder = plan.folder
 
     def evaluate(scorer: Scorer) -> dict[str, float]:
@@ -239,7 +236,7 @@ def _describe(plan: Plan) -> dict[str, Any]:
         bags["given_order"] = np.argsort(by_prior).tolist()
     is_oracle = plan.method.needs == "labels"
     facts = {"config": plan.config, "oracle": is_oracle, "data_digest": plan.data_digest, "bags": bags}
-    return facts | {"test_auc": None} | ({"table_encoding": 1} if plan.has_first_encoding else {})
+    return facts | {"test_auc": None, "table_encoding": plan.table_encoding}
 
 
 def _failure(error: Exception) -> dict[str, Any]:
@@ -256,7 +253,7 @@ def _skip(folder: RunFolder) -> dict[str, Any]:
 def _headline(folder: RunFolder, record: dict[str, Any]) -> str:
     config = record["config"]
     oracle = " (an oracle: it saw true labels)" if record["oracle"] else ""
-    when = f" at epoch {record['selected_epoch']}" if record["selected_epoch"] else ""  # A closed form has none.
+    when = f" at epoch {record['selected_epoch']}" if record.get("selected_epoch") else ""  # A closed form has none.
     best = f"; the best possible score gets {record['best_test_auc']:.4f}" if "best_test_auc" in record else ""
     return (
         f"{config['score_on'].capitalize()} AUC {record[_metric(config)]:.4f}{when}"

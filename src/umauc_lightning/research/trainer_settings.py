@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.research.targets import build, is_target
+from umauc_lightning.research.configs import build, is_target
 from umauc_lightning.training.options import Hardware, Recipe
 
 _LABELLED_FIGURES = ("test_auc", "validation_auc")

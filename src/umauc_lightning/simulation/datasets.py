@@ -113,9 +113,6 @@ class SampleSet:
         return text_bytes(f"{contents} {x.row_shape}")
 
 
-ImageSet = SampleSet  # Its name in release 0.1.0.
-
-
 class _DatasetRows(DatasetStore):
     def __init__(self, dataset: Dataset, what: str) -> None:
         self.what = what

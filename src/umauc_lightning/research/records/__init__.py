@@ -1,1 +1,1 @@
-"""What a run is called, what it records, and the ledger of finished ones."""
+"""What a run is called, what its folder holds, and the results of finished ones."""

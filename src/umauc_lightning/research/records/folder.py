@@ -11,16 +11,72 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from umauc_lightning.errors import AlreadyRunningError, InputError, NewerFormatError
 from umauc_lightning.files import read_versioned_json, remove_partial_files, require_writable, write_json, write_text
+from umauc_lightning.migrations.runs import upgrade_record
 
 RECORD_FORMAT = 1
 RECORD = "result.json"
 _LOCK_WAIT_SECONDS = 3  # Outlasts `umauc status`, which holds the lock for an instant.
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+_StrictShare = Annotated[Share, Field(strict=True)]
+_Count = Annotated[int, Field(strict=True, ge=0)]
+
+
+class _Choice(BaseModel, coerce_numbers_to_str=True):  # YAML reads `dataset.name=2024` as a number.
+    name: str
+
+
+class _Imbalance(_Choice):
+    tau: _StrictShare | None = None
+
+
+class _Config(BaseModel):
+    score_on: Literal["test", "validation"]
+    dataset: _Choice
+    prior: _Choice
+    imbalance: _Imbalance
+    method: _Choice
+    backbone: _Choice
+    m: _Count
+    epochs: _Count
+    seed: _Count
+    code_hash: dict[str, str] = {}
+
+
+class _Record(BaseModel):
+    """People edit records, so each value that a report or a status rests on is declared."""
+
+    status: Literal["running", "finished", "failed"]
+    config: dict[str, Any]
+    variant: str = ""
+
+
+class _Failed(_Record):
+    error: str
+
+
+class _Finished(_Record):
+    config: _Config  # type: ignore[assignment]
+    variant: str
+    oracle: StrictBool
+    data_digest: str
+    versions: dict[str, str | None]
+    auc: _StrictShare
+    best_test_auc: _StrictShare | None = None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    found = "" if problem["type"] == "missing" else f"; got {problem['input']!r:.60}"
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}{found}."
 
 
 @dataclass(frozen=True)
@@ -58,12 +114,20 @@ class RunFolder:
 
     def read(self) -> dict[str, Any]:
         record = read_versioned_json(self.path / RECORD, RECORD_FORMAT)
-        if record.get("status") not in ("running", "finished", "failed") or not isinstance(record.get("config"), dict):
-            raise InputError(f"{self.path / RECORD} is damaged: it lacks its status or its config.")
-        return record
+        try:
+            metric = f"{_Record(**record).config.get('score_on')}_auc"
+            if record["status"] == "failed":
+                _Failed(**record)
+            elif record["status"] == "finished":
+                _Finished(**record | {"auc": record.get(metric)})
+        except ValidationError as error:
+            problem = first_problem(error)
+            problem = metric + problem.removeprefix("auc") if problem.startswith("auc:") else problem
+            raise InputError(f"{self.path / RECORD} is damaged: {problem}") from None
+        return upgrade_record(record)
 
     def state(self) -> str:
-        """``missing``, ``damaged``, ``finished``, ``failed``, ``running``, or ``dead``: stopped, and resumable."""
+        """``missing``, ``damaged``, ``finished``, ``failed``, ``running``, or ``stopped`` and resumable."""
         if not (self.path / RECORD).exists():
             return "missing"
         try:
@@ -72,17 +136,12 @@ class RunFolder:
             raise  # A damaged record may be rebuilt from the checkpoint; this one is not ours to replace.
         except InputError:
             return "damaged"
-        return "dead" if status == "running" and not self.is_claimed() else status
+        return "stopped" if status == "running" and not self.is_claimed() else status
 
     def is_whole(self) -> bool:
-        """Whether the run has finished, and still has its model and its figures."""
-        if self.state() != "finished":
-            return False
-        record = self.read()
-        split = record["config"].get("score_on")
-        has_auc = isinstance(record.get(f"{split}_auc"), int | float)
-        has_figures = has_auc and {"oracle", "selected_epoch"} <= set(record)
-        return has_figures and all((self.model / name).is_file() for name in ("model.json", "weights.safetensors"))
+        """Whether the run has finished, and still has its model."""
+        files = (self.model / name for name in ("model.json", "weights.safetensors"))
+        return self.state() == "finished" and all(file.is_file() for file in files)
 
     def write(self, record: Mapping[str, Any]) -> None:
         write_json(self.path / RECORD, {"format_version": RECORD_FORMAT, **record})

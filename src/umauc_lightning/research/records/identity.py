@@ -7,16 +7,15 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from umauc_lightning.migrations.paths import stable_id
+from umauc_lightning.migrations.runs import name_salt
 
-NAMED_AFTER_FILE = "named_after_file"  # Then dataset.name is only a label, and the hash has its default.
 # Where and how fast a run goes, not what it computes. The data's digest stands in for where it came from.
 _INCIDENTAL = {
     *("accelerator", "compile", "threads", "progress", "logger", "launcher", "slurm", "parallel", "experiment"),
-    *("skip_runs_in", "workers", "tune", "search", NAMED_AFTER_FILE),
+    *("skip_runs_in", "workers", "tune", "search"),
     *("data_dir", "mirror", "download_timeout", "output_dir", "dataset.file", "dataset.url", "dataset.md5"),
 }
 _CELL_AXES = {"m", "seed", "prior.name", "imbalance.name", "imbalance.tau"}
-_FOLLOW_THE_AXES = {"prior._target_", "prior.a", "prior.b", "imbalance._target_"}
 _SHOWN_AS_COLUMNS = {"dataset", "dataset.table", "prior", "imbalance", "method", "backbone", "epochs", *_CELL_AXES}
 SYNONYMS = {
     "trainer.max_epochs": "epochs",
@@ -25,15 +24,11 @@ SYNONYMS = {
     "trainer.precision": "precision",
     "trainer.enable_progress_bar": "progress",
 }
-# 0.1.0 took these with a +, hashed them, and trained as if they were not there.
-_ONCE_IGNORED = ("trainer", "callbacks", "ckpt_path")
 # They ask for a run of their own, to be watched, but change nothing that it computes.
 _ONLY_WATCHING = (
     *("trainer.profiler", "trainer.detect_anomaly", "trainer.fast_dev_run"),
     *("trainer.log_every_n_steps", "trainer.enable_model_summary"),
 )
-# Set where a mend has changed what a config computes, so that a run from before it is another run.
-REVISION = "revision"
 CODE_HASH = "code_hash"  # Group → a hash of the user's code in it. It counts as a setting of that group.
 NATURAL_GROUPS = "umauc_lightning.simulation.priors.NaturalGroups"
 PAPER_PRIORS = {"uniform": (1, 1), "biased": (5, 1), "concentrated": (5, 5), "biased_concentrated": (5, 2)}
@@ -44,42 +39,37 @@ def data_sets_m(config: Mapping[str, Any]) -> bool:
     return config.get("bag_size") is not None or config["prior"].get("_target_") == NATURAL_GROUPS
 
 
-def flat_settings(config: Mapping[str, Any], unused: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
-    """Dotted keys → values. Nulls are left out, so a new key that defaults to null renames no old run."""
+def is_table(config: Mapping[str, Any]) -> bool:
+    return str(config["dataset"].get("_target_")).startswith("umauc_lightning.research.tables.")
+
+
+def flat_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted keys → values, of all that makes a run what it is."""
+    settings = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in dotted(config).items()
+        if not is_under(name, [*_INCIDENTAL, CODE_HASH]) and not (name == "m" and data_sets_m(config))
+    }
+    settings |= {name: stable_id(value) for name, value in settings.items() if name.endswith("._target_")}
+    return settings | {f"{group}.{CODE_HASH}": code for group, code in config.get(CODE_HASH, {}).items()}
+
+
+def dotted(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nulls are left out, so a new key that defaults to null renames no run."""
     flat: dict[str, Any] = {}
-    if not prefix and data_sets_m(config):
-        unused = [*unused, "m"]
-    for key, value in config.items():
-        name = f"{prefix}{key}"
-        if name in _INCIDENTAL or name in unused or value is None:
-            continue
-        if name == CODE_HASH and isinstance(value, Mapping):
-            flat |= code_settings(config)
-        elif isinstance(value, Mapping):
-            flat |= flat_settings(value, unused, f"{name}.")
-        elif key == "_target_":
-            flat[name] = stable_id(value)
-        else:
-            flat[name] = int(value) if isinstance(value, float) and value.is_integer() else value
+    for key, value in node.items():
+        if value is not None:
+            flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
 
 
-def code_settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """As in ``method.code_hash``."""
-    hashes = config.get(CODE_HASH)
-    return {f"{group}.{CODE_HASH}": hashes[group] for group in hashes} if isinstance(hashes, Mapping) else {}
-
-
-def _hash(content: Any) -> str:
+def hash_of(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     """A folder name that shows the main settings, and hashes all of them together with the data."""
     settings = flat_settings(config)
-    hashed = [settings | {"dataset.name": "digits"} if config.get(NAMED_AFTER_FILE) else settings, data_digest]
-    if any(is_under(name, _ONCE_IGNORED) for name in settings):
-        hashed.append("applied")  # Or a run that ignored them would pass for this one.
     imbalance = f"tau{settings['imbalance.tau']}" if "imbalance.tau" in settings else settings["imbalance.name"]
     bags = f"m{config['m']}"
     if data_sets_m(config):
@@ -87,23 +77,21 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     parts = [settings["dataset.name"], settings["prior.name"], bags]
     if imbalance != "none":
         parts.append(imbalance)
-    parts += [settings["method.name"], f"seed{config['seed']}", _hash(hashed)]
+    parts += [settings["method.name"], f"seed{config['seed']}", hash_of([settings, data_digest, *name_salt(settings)])]
     return re.sub(r"[^\w.-]", "_", "-".join(map(str, parts)))
 
 
-def settings_hash(config: Mapping[str, Any], unused: Collection[str] = ()) -> str:
-    """Equal for runs that differ only in ``unused`` keys, and in the paper's axes: prior, m, imbalance and seed."""
-    return _hash(pooled_settings(config, unused))
+def settings_hash(config: Mapping[str, Any]) -> str:
+    """Equal for runs that differ only in the paper's axes: prior, m, imbalance and seed."""
+    return hash_of(pooled_settings(config))
 
 
-def pooled_settings(config: Mapping[str, Any], unused: Collection[str] = ()) -> dict[str, Any]:
+def pooled_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """What `settings_hash` hashes."""
-    settings = flat_settings(config, [*unused, *_ONLY_WATCHING])
-    shape = (settings.get("prior.a"), settings.get("prior.b"))
-    axes = _CELL_AXES | _FOLLOW_THE_AXES
-    if shape != PAPER_PRIORS.get(settings["prior.name"]):
-        axes -= {"prior.a", "prior.b"}
-    return {name: value for name, value in settings.items() if name not in axes}
+    settings, axes = flat_settings(config), {*_CELL_AXES, *_ONLY_WATCHING, "prior._target_", "imbalance._target_"}
+    if (settings.get("prior.a"), settings.get("prior.b")) == PAPER_PRIORS.get(settings["prior.name"]):
+        axes |= {"prior.a", "prior.b"}
+    return {name: value for name, value in settings.items() if not is_under(name, axes)}
 
 
 def variant(overrides: Sequence[str]) -> str:
@@ -116,21 +104,9 @@ def variant(overrides: Sequence[str]) -> str:
     return " ".join(sorted(filter(is_variant, overrides)))
 
 
-def pool_and_caption(record: Mapping[str, Any]) -> tuple[str, str]:
-    """A finished run's `settings_hash` and `variant`."""
-    unused = ignored_keys(record)
-    applied = [part for part in record["variant"].split(" ") if not is_under(override_key(part), unused)]
-    return settings_hash(record["config"], unused), " ".join(applied)
-
-
-def ignored_keys(record: Mapping[str, Any]) -> Collection[str]:
-    """Those of a run's config that had no effect on it."""
-    return _ONCE_IGNORED if record.get("unused_keys") is None else record["unused_keys"]
-
-
 def is_dev_run(config: Mapping[str, Any]) -> bool:
     """A ``fast_dev_run`` tries the code as it is now. It is never skipped as finished, and is no result."""
-    return bool(flat_settings(config).get("trainer.fast_dev_run"))
+    return bool(dotted(config).get("trainer.fast_dev_run"))
 
 
 def override_key(override: str) -> str:
@@ -138,4 +114,4 @@ def override_key(override: str) -> str:
 
 
 def is_under(key: str, parents: Collection[str]) -> bool:
-    return any(key == parent or key.startswith(f"{parent}.") for parent in parents)
+    return f"{key}.".startswith(tuple(f"{parent}." for parent in parents))

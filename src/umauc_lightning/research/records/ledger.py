@@ -1,94 +1,84 @@
-"""``runs.csv``: one row for each finished run. It may be the only trace of runs whose folders are gone."""
+"""``runs.csv``: a row for each finished run. It may be the only trace of runs whose folders are gone."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
+from pydantic import BaseModel, Json, NonNegativeInt, ValidationError
 
-from umauc_lightning.errors import InputError, NewerFormatError, listing, require_number
-from umauc_lightning.files import atomic_file, require_writable
-from umauc_lightning.research.records.rows import Key, Row
+from umauc_lightning.errors import InputError, NewerFormatError, listing
+from umauc_lightning.files import require_writable
+from umauc_lightning.research.records.folder import Share, first_problem
 from umauc_lightning.tables.spreadsheet import from_text, write_csv
 
+Result = dict[str, Any]  # A finished run: the columns below, and from a folder, more.
 LEDGER_FORMAT = 1
 DECIMALS = 6
-_REQUIRED = ("dataset", "prior", "m", "imbalance", "tau", "method", "backbone", "epochs", "seed", "test_auc", "commit")
-_COLUMNS = (*_REQUIRED, "variant", "oracle", "settings", "data", "format_version", "best_epoch_auc", "prior_error")
+_FIGURES = ("test_auc", "best_epoch_auc", "prior_error")
 
 
-def read_ledger(path: Path, notes: list[str]) -> list[Row]:
-    """Also as a spreadsheet saves it: with a BOM, semicolons or tabs, and decimal commas."""
-    from umauc_lightning.tables.delimited import delimited_cells  # Training and `status` need not wait for pandas.
-    from umauc_lightning.tables.table import Conventions
+class _Columns(BaseModel, allow_inf_nan=False):
+    dataset: str
+    prior: str
+    m: NonNegativeInt
+    imbalance: str
+    tau: float | None = None
+    method: str
+    backbone: str
+    epochs: NonNegativeInt
+    seed: NonNegativeInt
+    test_auc: Share
+    commit: str = ""
+    variant: str = ""  # The unusual settings on its command line.
+    oracle: bool = False
+    settings: str = ""  # This hash and the data's decide what may be pooled.
+    data: str = ""
+    format_version: int = LEDGER_FORMAT
+    best_epoch_auc: Share | None = None  # Only hindsight could have chosen it.
+    prior_error: Share | None = None  # The mean absolute error of the estimated priors.
+    config: Json[dict[str, Any]] | None = None  # What `settings` is the hash of.
 
-    blocks, _ = delimited_cells(path, str(path), Conventions())
-    lines = ((line, cells) for block in blocks for line, *cells in block.fillna("").itertuples() if any(cells))
-    headers = ([name.lower() for name in cells] for _, cells in lines)
-    header = next((names for names in headers if "test_auc" in names), [])
-    if missing := [name for name in _REQUIRED if name not in header]:
+
+def identity(result: Result) -> tuple:
+    """Equal for two traces of one run. A row that was typed in has no hash, so its variant stands in."""
+    bags = result["dataset"], result["prior"], result["m"], result["imbalance"], result["tau"] or 0
+    training = result["method"], result["backbone"], result["epochs"], result["seed"]
+    return *bags, *training, result["settings"] or result["variant"], result["data"]
+
+
+def is_same_auc(one: float, other: float) -> bool:
+    return abs(one - other) <= 10**-DECIMALS
+
+
+def read_ledger(path: Path, notes: list[str]) -> list[Result]:
+    """Also as a spreadsheet saves it, with semicolons and decimal commas. ``notes`` is told of all that is skipped."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        lines = csv.DictReader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
+        header, rows = lines.fieldnames or [], [(lines.line_num, cells) for cells in lines]
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"{path} is not a table of runs in UTF-8: {error}.") from error
+    if missing := [name for name, field in _Columns.model_fields.items() if field.is_required() and name not in header]:
         raise InputError(f"{path} is not a table of runs: it lacks the columns {listing(missing)}.")
-    if unknown := [name for name in header if name and name not in _COLUMNS]:
+    filled = {name or "(unnamed)" for _, cells in rows for name in cells if cells[name]}
+    if unknown := sorted(filled - set(_Columns.model_fields)):
         notes.append(f"Skipped the columns {listing(unknown)} of {path}.")
-    rows: dict[object, Row] = {}
-    for line, cells in lines:
+    results = []
+    for line, cells in rows:
+        cells = {name: from_text(cell.strip()) for name, cell in cells.items() if name and cell}
+        cells |= {name: cells[name].replace(",", ".") for name in ("tau", *_FIGURES) if name in cells}
+        if (version := cells.get("format_version", "")).isdecimal() and int(version) > LEDGER_FORMAT:
+            raise NewerFormatError(f"{path} is from a newer release. Upgrade umauc-lightning.")
         try:
-            row = _parse({name: from_text(cell) for name, cell in zip(header, cells, strict=False)})
-            if rows.setdefault(row.identity, row).auc != row.auc:
-                raise ValueError("an earlier line has the same run, with another AUC")
-        except NewerFormatError as error:
-            raise NewerFormatError(f"{path} {error}") from None
-        except (ValueError, KeyError) as error:
-            notes.append(f"Skipped line {line} of {path}: {error}")
-    return list(rows.values())
-
-
-def _parse(cells: dict[str, str]) -> Row:
-    if float(cells.get("format_version") or LEDGER_FORMAT) > LEDGER_FORMAT:
-        raise NewerFormatError("is from a newer release. Upgrade umauc-lightning.")
-    key = Key(
-        dataset=cells["dataset"],
-        prior=cells["prior"],
-        m=_whole_number(cells, "m"),
-        imbalance=cells["imbalance"],
-        tau=_optional_number(cells, "tau", "(-inf, inf)"),
-        method=cells["method"],
-        backbone=cells["backbone"],
-        epochs=_whole_number(cells, "epochs"),
-        seed=_whole_number(cells, "seed"),
-        settings=cells.get("settings", ""),
-    )
-    return Row(
-        key=key,
-        auc=_number(cells, "test_auc", "[0, 1]"),
-        commit=cells["commit"],
-        variant=cells.get("variant", ""),
-        oracle=cells.get("oracle", "").lower() == "true" or key.method == "supervised",
-        data=cells.get("data", ""),
-        best_epoch_auc=_optional_number(cells, "best_epoch_auc", "[0, 1]"),
-        prior_error=_optional_number(cells, "prior_error", "[0, 1]"),
-    )
-
-
-def _whole_number(cells: dict[str, str], name: str) -> int:
-    try:
-        return int(cells[name].removesuffix(".0"))
-    except ValueError:
-        raise InputError(f"{name} must be a whole number; got {cells[name]!r}.") from None
-
-
-def _number(cells: dict[str, str], name: str, interval: str) -> float:
-    try:
-        number = float(cells[name].replace(",", "."))
-    except ValueError:
-        raise InputError(f"{name} must be a number; got {cells[name]!r}.") from None
-    require_number(name, number, interval)
-    return number
-
-
-def _optional_number(cells: dict[str, str], name: str, interval: str) -> float | None:
-    return _number(cells, name, interval) if cells.get(name) else None
+            results += [dict(_Columns(**{"oracle": cells.get("method") == "supervised"} | cells))] if cells else []
+        except ValidationError as error:
+            notes.append(f"Skipped line {line} of {path}: {first_problem(error)}")
+    return results
 
 
 @contextmanager
@@ -100,43 +90,37 @@ def ledger_lock(path: Path) -> Iterator[None]:
         yield
 
 
-def write_ledger(path: Path, rows: Iterable[Row]) -> Path | None:
-    """Write ``path``. If any line that it had is gone or changed, return the file beside it that keeps that line."""
-    if path.is_symlink():
-        path = path.resolve()
-    in_order = sorted(rows, key=lambda row: (row.key._replace(tau=row.key.tau or 0.0), row.data))
-    with atomic_file(path) as partial:
-        write_csv(partial, _COLUMNS, map(_cells, in_order))
-        lost = _lost_text(path.read_bytes(), partial.read_bytes()) if path.exists() else b""
-        return _keep_beside(path, lost) if lost else None
+def write_ledger(path: Path, results: Sequence[Result], notes: list[str]) -> None:
+    """The rows that ``path`` loses are first added to the table beside it, such as ``runs.previous.csv``."""
+    path = path.resolve() if path.is_symlink() else path
+    aucs = {identity(result): result["test_auc"] for result in results}
+    if lost := [row for row in _read_whole(path) if not is_same_auc(row["test_auc"], aucs.get(identity(row), -1))]:
+        previous = path.with_stem(f"{path.stem}.previous")
+        kept = _read_whole(previous)
+        _write(previous, kept + [row for row in lost if row not in kept])
+        notes.append(f"{len(lost)} runs of an earlier report are not in this one; their rows are in {previous}.")
+    _write(path, sorted(results, key=identity))
 
 
-def _cells(row: Row) -> list[object]:
-    figures = {"test_auc": row.auc, "best_epoch_auc": row.best_epoch_auc, "prior_error": row.prior_error}
-    rounded = {name: None if figure is None else round(figure, DECIMALS) for name, figure in figures.items()}
-    values = row.key._asdict() | vars(row) | rounded | {"format_version": LEDGER_FORMAT}
-    return [values[name] for name in _COLUMNS]
+def _read_whole(path: Path) -> list[Result]:
+    skipped: list[str] = []
+    try:
+        rows = read_ledger(path, skipped) if path.exists() else []
+    except InputError as error:
+        raise type(error)(f"{error} It is in the way of the report: move it, or name another.") from error
+    if skipped:
+        raise InputError(f"Rewriting {path} would lose part of it; mend it or move it first. {skipped[0]}")
+    return rows
 
 
-def _lost_text(old: bytes, new: bytes) -> bytes:
-    """The lines of ``old`` that ``new`` lacks, under their header; or all of it, if it is laid out otherwise.
+def _write(path: Path, results: Sequence[Result]) -> None:
+    def cell(result: Result, name: str) -> object:
+        if (value := result.get(name, LEDGER_FORMAT)) is None:
+            return None
+        if name == "config":
+            return json.dumps(value, sort_keys=True, separators=(",", ":"))
+        return round(value, DECIMALS) if name in _FIGURES and "folder" in result else value
 
-    Bytes are compared, not rows, so that what `read_ledger` passes over is kept too.
-    """
-    old_lines, new_lines = old.splitlines(), new.splitlines()
-    if old_lines[:1] != new_lines[:1]:
-        return old
-    kept = set(new_lines)
-    lost = [line for line in old_lines if line and line not in kept]
-    return b"\n".join([old_lines[0], *lost, b""]) if lost else b""
-
-
-def _keep_beside(path: Path, content: bytes) -> Path:
-    """Save ``content`` as runs.previous.csv, or runs.previous-2.csv and so on: none of these is ever replaced."""
-    endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-    names = (path.with_stem(f"{path.stem}.previous{ending}") for ending in endings)
-    backup = next(name for name in names if not name.exists() or name.read_bytes() == content)
-    if not backup.exists():
-        with atomic_file(backup) as partial:
-            partial.write_bytes(content)
-    return backup
+    write_csv(
+        path, list(_Columns.model_fields), ([cell(one, name) for name in _Columns.model_fields] for one in results)
+    )

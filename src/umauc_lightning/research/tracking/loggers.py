@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.research.configs import factory, is_target, require_arguments
 from umauc_lightning.research.records.folder import RunFolder
-from umauc_lightning.research.targets import find_target, is_target, target_and_options
 
 log = logging.getLogger(__name__)
 _CALLED_BY_LIGHTNING = ("log_metrics", "log_hyperparams", "log_graph", "after_save_checkpoint", "save", "finalize")
@@ -24,7 +24,7 @@ def check_logger(config: Mapping[str, Any]) -> None:
         if not isinstance(node, Mapping) or node.get("name") not in ("csv", "wandb"):
             raise InputError("The config for `logger` needs a _target_, unless it is csv or wandb.")
         return
-    _target_and_options(node, "")
+    _logger_factory(node, "")
     if node["_target_"].endswith("TensorBoardLogger") and not (find_spec("tensorboard") or find_spec("tensorboardX")):
         raise InputError("logger=tensorboard needs a package: pip install tensorboard")
 
@@ -37,8 +37,7 @@ def open_loggers(config: Mapping[str, Any], folder: RunFolder, sweep: str | None
     node, loggers = config["logger"], []
     with ExitStack() as closing:
         if is_target(node):
-            target, options = _target_and_options(node, str(folder.path))
-            logger = target(**options)
+            logger = _logger_factory(node, str(folder.path))()
             if not isinstance(logger, Logger):
                 raise InputError(f"logger._target_ must give a lightning.pytorch.loggers.Logger, not {type(logger)}.")
             with _tolerating(type(logger).__name__):
@@ -46,7 +45,7 @@ def open_loggers(config: Mapping[str, Any], folder: RunFolder, sweep: str | None
                 logger.log_hyperparams(dict(config))
                 loggers.append(_made_harmless(logger))
         elif node["name"] == "wandb":
-            from umauc_lightning.research.tracking.wandb_run import wandb_run
+            from umauc_lightning.research.tracking.weights_and_biases import wandb_run
 
             with _tolerating("WandbLogger"):
                 run = closing.enter_context(wandb_run(config, folder, sweep))
@@ -62,7 +61,7 @@ def log_outcome(
 
     for logger in loggers:
         if isinstance(logger, WandbLogger):
-            from umauc_lightning.research.tracking.wandb_run import log_plots_and_summary
+            from umauc_lightning.research.tracking.weights_and_biases import log_plots_and_summary
 
             with _tolerating("WandbLogger"):
                 log_plots_and_summary(logger.experiment, folder, outcome, scores, bag)
@@ -86,8 +85,10 @@ def _made_harmless(logger: Any) -> Any:
     return logger
 
 
-def _target_and_options(node: Mapping[str, Any], folder: str) -> tuple[Any, dict[str, Any]]:
+def _logger_factory(node: Mapping[str, Any], folder: str) -> Callable[[], Any]:
     """A logger that takes a ``save_dir`` writes to the run's folder, unless it is given another."""
-    if "save_dir" in inspect.signature(find_target(node, "logger")).parameters and node.get("save_dir") is None:
-        node = {**node, "save_dir": folder}
-    return target_and_options(node, "logger")
+    make = factory(node, "logger")
+    if "save_dir" in inspect.signature(make.func).parameters and node.get("save_dir") is None:
+        make.keywords["save_dir"] = folder
+    require_arguments(make.func, "logger", make.keywords)
+    return make

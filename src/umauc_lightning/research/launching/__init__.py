@@ -1,1 +1,0 @@
-"""Sweeps and tuning, on this machine or on SLURM."""

@@ -1,1 +1,0 @@
-"""Runs, arranged by any keys of their configs."""

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from lightning.pytorch import Callback
 
 from benchmarks import harness
 from benchmarks.contenders import bare_step, libauc_step, public_run
 from umauc_lightning.research.configs import plain_config
 from umauc_lightning.research.plan import plan_run
-from umauc_lightning.training.callbacks import StepCounting
 
 RESNET = "ResNet-32"
 RATIOS = [
@@ -32,24 +32,22 @@ RATIOS = [
 ]
 
 
-class Turns(StepCounting):
-    """Times a few of the run's batches or bursts, then each rival's steps, in turn. Each starts with a warm-up."""
+class Turns(Callback):
+    """Times a few of the run's steps, then each rival's steps, in turn. Each starts with a warm-up."""
 
     def __init__(
-        self, name: str, bursts: int, rivals: Mapping[str, tuple[Callable, int]], samples: harness.Samples
+        self, name: str, steps: int, rivals: Mapping[str, tuple[Callable, int]], samples: harness.Samples
     ) -> None:
-        self.name, self.bursts, self.rivals, self.samples = name, bursts, rivals, samples
+        self.name, self.steps, self.rivals, self.samples = name, steps, rivals, samples
 
-    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, burst: Any, index: int) -> None:
-        position = index % (self.bursts + 1)
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int) -> None:
+        position = index % (self.steps + 1)
         if position == 0:
             harness.synchronize()
-            self.started, self.first_step = time.perf_counter(), trainer.global_step
-        elif position == self.bursts:
+            self.started = time.perf_counter()
+        elif position == self.steps:
             harness.synchronize()
-            self.samples[self.name].append(
-                (time.perf_counter() - self.started) / (trainer.global_step - self.first_step)
-            )
+            self.samples[self.name].append((time.perf_counter() - self.started) / self.steps)
             for name, (step, count) in self.rivals.items():
                 self.samples[name].append(harness.seconds_each(step, count))
 
@@ -58,10 +56,10 @@ def main() -> None:
     options = harness.arguments(__doc__, rounds=4)
     samples: harness.Samples = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        resnet_bursts = 1 if options.device == "cpu" else 16
-        file = _cifar_sized_noise(Path(folder), 4 * (resnet_bursts + 1) * harness.BATCH_SIZE)
-        settings = {f"m={m}": (["dataset=kmnist", f"m={m}"], 2) for m in (10, 1000, 50)}
-        settings[RESNET] = ["dataset=cifar10", f"dataset.file={file}"], resnet_bursts
+        resnet_steps = 2 if options.device == "cpu" else 32
+        file = _cifar_sized_noise(Path(folder), 4 * (resnet_steps + 1) * harness.BATCH_SIZE)
+        settings = {f"m={m}": (["dataset=kmnist", f"m={m}"], 20) for m in (10, 1000, 50)}
+        settings[RESNET] = ["dataset=cifar10", f"dataset.file={file}"], resnet_steps
         turns = {name: _turns(name, *setting, options.device, samples) for name, setting in settings.items()}
         plan = plan_run(plain_config(settings["m=50"][0]))
         rivals = {
@@ -79,15 +77,13 @@ def main() -> None:
     harness.save(name, options, {"overrides": options.overrides, "milliseconds": milliseconds, "ratios": ratios})
 
 
-def _turns(name: str, overrides: list[str], bursts: int, device: str, samples: harness.Samples) -> Turns:
+def _turns(name: str, overrides: list[str], steps: int, device: str, samples: harness.Samples) -> Turns:
     plan = plan_run(plain_config(overrides))
-    rivals = (
-        {} if name == "m=1000" else {f"bare, {name}": (bare_step(plan, device), 2 * bursts if name == RESNET else 20)}
-    )
+    rivals = {} if name == "m=1000" else {f"bare, {name}": (bare_step(plan, device), steps)}
     if name == "m=50":
         rivals["LibAUC resident, m=50"] = libauc_step(plan, device, loader=False), 5
         rivals["LibAUC with DataLoader, m=50"] = libauc_step(plan, device, loader=True), 3
-    return Turns(f"ours, {name}", bursts, rivals, samples)
+    return Turns(f"ours, {name}", steps, rivals, samples)
 
 
 def _cifar_sized_noise(folder: Path, rows: int) -> Path:

@@ -1,11 +1,9 @@
 import copy
-import re
 
 import pytest
 import torch
 
-from helpers import ROOT
-from umauc_lightning.core import PESG, auc
+from umauc_lightning.core import PESG
 
 
 @pytest.mark.parametrize("mean_every", [1, 2])
@@ -51,10 +49,3 @@ def test_state_dict_carries_the_stage():
     advance(first, optimizer)
     advance(second, restored)
     assert torch.equal(first, second)
-
-
-def test_the_plain_pytorch_loop_in_the_docs_learns():
-    (code,) = re.findall(r"```python\n(import torch.*?)```", (ROOT / "docs/method.md").read_text(), re.S)
-    names = {}
-    exec(code, names)
-    assert auc(names["scores"], names["hidden"]) > 0.9

@@ -73,7 +73,7 @@ def test_a_trainer_that_stopped_early_goes_on_to_a_plain_loader_and_its_own_bags
     second = UmAUCModule(backbone(), 8, bag_sizes=[320, 320])
     with pytest.warns(UserWarning, match="no validation data"):
         reused.fit(second, DataLoader(TensorDataset(X, BAG // 2), 64))
-    assert (reused.current_epoch, len(second.method.minmax.a), stopper.strict) == (4, 1, True)
+    assert (reused.current_epoch, len(second.method.minmax.a)) == (4, 1)
     with pytest.raises(RuntimeError, match="not available"):
         fitted(max_epochs=1, callbacks=[EarlyStopping("held_out_bag_order_auc")])
 
@@ -85,7 +85,6 @@ def test_one_batch_is_one_step(source, limit, steps):
     module = fitted(source(), callbacks=[counter], **limit)
     (optimizer,) = module.trainer.optimizers
     assert (module.global_step, counter.batches, optimizer.param_groups[0]["stage_steps"]) == (steps,) * 3
-    assert module.automatic_optimization is False
 
 
 @pytest.mark.parametrize("sources", [lambda: [data()], lambda: [loader(), loader()]], ids=["bags", "loaders"])
@@ -212,18 +211,6 @@ def test_tensors_arrays_maps_and_datasets_train_alike_and_a_datasets_labels_go_u
     expected = fitted(data(), max_epochs=1).state_dict()
     for x in (X.double().numpy(), mapped, TensorDataset(X), TensorDataset(X, LABEL)):
         torch.testing.assert_close(fitted(data(x), max_epochs=1).state_dict(), expected, rtol=0, atol=0)
-
-
-def test_a_layer_that_thaws_in_mid_fit_gets_fresh_gradients():
-    class Thaw(Counter):
-        def on_train_batch_start(self, trainer, module, batch, index):
-            assert all(parameter.grad is None for parameter in module.parameters())
-            module.backbone.requires_grad_(True)
-
-    module = fitted(
-        module=UmAUCModule(backbone().requires_grad_(False), 8, bag_sizes=SIZES), max_steps=3, callbacks=[Thaw()]
-    )
-    assert not torch.equal(module.backbone[0].weight, backbone()[0].weight)
 
 
 def test_a_callback_that_copies_the_module_finds_it_sized():

@@ -18,11 +18,10 @@ BAGS = Bags.of_samples(torch.arange(200.0)[:, None], torch.arange(200) // 50)
 def epoch_rows(epoch=0, **options):
     batches = batching.Batches(batching.EpochSampler(BAGS, 8, 0, **options), torch.device("cpu"))
     batches.sampler.set_epoch(epoch)
-    bursts = list(batching.Bursts(batches))
-    assert len(bursts) == len(batching.Bursts(batches)) < len(batches)
-    steps = [step for burst in bursts for step in burst]
-    for step, alone in zip(steps, batches, strict=True):
-        assert step.features[:, 0].tolist() == step.source.tolist() == alone.source.tolist()
+    steps = list(batches)
+    assert len(steps) == len(batches)
+    for step in steps:
+        assert step.features[:, 0].tolist() == step.source.tolist()
         assert torch.equal(step.bag, step.source // 50)
     return torch.stack([step.source for step in steps])
 
@@ -104,7 +103,7 @@ def test_on_few_rows_a_slight_decline_counts_only_with_overfitting():
 def test_the_small_cnn_whitens_the_patches_of_its_training_images():
     torch.manual_seed(0)
     images = (torch.rand(200, 1, 1, 3) * 128 + torch.rand(200, 12, 12, 3) * 128).byte()  # Pixels share a tint.
-    scorer = Scorer(Architecture(SmallCNN, {"channels": 27, "whiten": True}), (12, 12, 3), 1)
+    scorer = Scorer(Architecture(SmallCNN, {"channels": 27, "pools": 2, "whiten": True}), (12, 12, 3), 1)
     scorer.fit_standardization(images)
     first = scorer.backbone.layers[0]
     first.weight.data.copy_(torch.eye(27).view(27, 3, 3, 3))

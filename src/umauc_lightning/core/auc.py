@@ -20,6 +20,10 @@ def auc(scores: Tensor, labels: Tensor) -> float:
     """P(a positive outscores a negative), with half credit for ties: (N,), (N,) in {0, 1}.
 
     The Mann-Whitney statistic on ranks, so the scores may have any scale.
+
+    Example:
+        >>> auc(torch.tensor([9.0, 2.0, 3.0, 1.0]), torch.tensor([1, 1, 0, 0]))
+        0.75
     """
     scores, labels = as_paired_vectors(scores, "labels", labels)
     positive = labels.bool()
@@ -38,6 +42,11 @@ def bag_order_auc(scores: Tensor, bag: Tensor) -> tuple[float, float]:
     Args:
         scores: (N,).
         bag: (N,), 0 for the highest prior.
+
+    Example:
+        >>> value, error = bag_order_auc(torch.tensor([9.0, 2.0, 3.0, 1.0]), torch.tensor([0, 1, 2, 2]))
+        >>> value
+        0.8
     """
     scores, bag = as_paired_vectors(scores, "bag", bag)
     rank = midranks(scores).unique(return_inverse=True)[1]

@@ -168,9 +168,9 @@ class Batch(NamedTuple):
     Attributes:
         features: (N, C, H, W) or (N, D), standardised, and augmented if that is on.
         clean: the same rows without augmentation.
-        bag: (N,) each row's bag.
+        bag: (N,) each row's bag, where 0 has the most positives.
         surrogate: (N, K) the ordered surrogate labels.
-        source: (N,) each row's index in ``task.bags.features``; None for the rows of a plain DataLoader.
+        source: (N,) each row's index in ``task.bags.features``, for state kept by sample. None with a plain loader.
     """
 
     features: Tensor

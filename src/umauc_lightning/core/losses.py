@@ -21,6 +21,11 @@ def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
 
     Returns:
         (K,) increasing integers in [1, m − 1].
+
+    Example:
+        >>> sizes = torch.tensor([10, 10, 10, 30])
+        >>> head_cuts(sizes), head_cuts(sizes, max_heads=1)
+        (tensor([1, 2, 3]), tensor([3]))
     """
     sizes = as_vector("sizes", sizes)
     bag_count = len(sizes)
@@ -35,13 +40,23 @@ def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
 
 
 def positive_shares(sizes: Tensor, cuts: Tensor) -> Tensor:
-    """p_k, the share of all rows that head k calls positive: (m,), (K,) → (K,)."""
+    """p_k, the share of all rows that head k calls positive: (m,), (K,) → (K,).
+
+    Example:
+        >>> positive_shares(torch.tensor([10, 10, 20]), torch.tensor([1, 2]))
+        tensor([0.2500, 0.5000])
+    """
     sizes, cuts = as_vector("sizes", sizes), as_vector("cuts", cuts)
     return (sizes.cumsum(0)[cuts - 1].double() / sizes.sum()).float()
 
 
 def surrogate_labels(bag: Tensor, cuts: Tensor) -> Tensor:
-    """y_ik = 1 where row i's bag is before cut k, else 0: (N,), (K,) → (N, K) float32."""
+    """y_ik = 1 where row i's bag is before cut k, else 0: (N,), (K,) → (N, K) float32.
+
+    Example:
+        >>> surrogate_labels(torch.tensor([0, 1, 2]), torch.tensor([1, 2])).tolist()
+        [[1.0, 1.0], [0.0, 1.0], [0.0, 0.0]]
+    """
     return (as_vector("bag", bag).unsqueeze(1) < as_vector("cuts", cuts)).float()
 
 
@@ -64,6 +79,12 @@ class MinMaxAUCLoss(nn.Module):
             against the spread within each. Gradients grow with it.
         balanced: undo the factor p(1−p), so that heads near the ends of the order count as much as
             those in the middle, as in eq. 17. The weights are scaled to leave the total as it was.
+
+    Example:
+        >>> loss = MinMaxAUCLoss(torch.tensor([0.5]))
+        >>> loss(torch.tensor([0.9, 0.1]), torch.tensor([1, 0])).backward()
+        >>> loss.a.grad, loss.b.grad  # Descent takes a and b towards the two sides' mean scores.
+        (tensor([-0.2000]), tensor([0.2000]))
     """
 
     shares: Tensor
@@ -138,6 +159,10 @@ def pairwise_loss(scores: Tensor, bag: Tensor, margin: float = 1.0) -> Tensor:
     Args:
         scores: (N,).
         bag: (N,), 0 for the highest prior.
+
+    Example:
+        >>> pairwise_loss(torch.tensor([1.0, 0.5, 0.0]), torch.tensor([0, 1, 1]))
+        tensor(0.1250)
     """
     scores, bag = as_paired_vectors(scores, "bag", bag)
     ordered = (bag.unsqueeze(1) < bag).to(scores.dtype)

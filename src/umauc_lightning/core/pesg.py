@@ -26,6 +26,14 @@ class PESG(Optimizer):
             parameters 1/K of their gradient; ``scale=K`` on their group undoes that.
         mean_every: take the stage's mean over every n-th iterate. Neighbours hardly differ, and
             each one taken costs a pass over the weights.
+
+    Example:
+        >>> w, alpha = torch.ones((), requires_grad=True), torch.ones((), requires_grad=True)
+        >>> optimizer = PESG([{"params": [w]}, {"params": [alpha], "maximize": True}], lr=0.5, gamma=0, weight_decay=0)
+        >>> (w * alpha).backward()
+        >>> optimizer.step()
+        >>> w.item(), alpha.item()
+        (0.5, 1.5)
     """
 
     def __init__(

@@ -23,8 +23,9 @@ class Task:
         sizes: (m,) rows in each bag, in the given order.
         cuts: (K,) surrogate label k is 1 for the first ``cuts[k]`` bags.
         priors: (m,) the true priors or the realised proportions, only where the method ``needs`` them.
-        bags: the training rows themselves, on the CPU, without those that are held out. None with a
-            plain DataLoader.
+        bags: the training rows themselves, on the CPU, without those that are held out: each one's ``bag``, and its
+            ``source``, an index for ``features.take(indices)``. ``features.kind`` is ``"images"``, ``"vectors"``,
+            ``"table"`` or ``"other"``. None with a plain DataLoader.
         batch_size: rows in a step, over all devices. None with a plain DataLoader.
         augment: the run's augmentation, if it has one. Each call on ``batch.clean`` gives another view.
     """
@@ -59,13 +60,15 @@ class Step:
 
     @property
     def progress(self) -> float:
+        """From 0 to 1."""
         return min(1.0, self.index / self.total)
 
 
 class Method(nn.Module):
     """A loss and its optimiser. The constructor takes hyperparameters; `prepare` meets the data.
 
-    Parameters and buffers of a method are checkpointed, and kept in step across devices.
+    Parameters and buffers of a method are checkpointed, and kept in step across devices. Raise
+    `umauc_lightning.InputError` to refuse a setting.
 
     Attributes:
         needs: ``"order"``; ``"priors"`` or ``"proportions"``, to get the nominal or the realised shares of
@@ -73,10 +76,21 @@ class Method(nn.Module):
             come regrouped, positives as bag 0 and negatives as bag 1.
         max_heads: the most surrogate labels that a batch carries.
         bags_per_step: draw each batch in equal parts from this many bags, not from all rows. `prepare` may
-            change the number. Where a part holds the largest bag, every bag comes whole.
+            change the number. Where a part holds the largest bag, every bag comes whole, and smaller ones repeat rows.
         needs_float32: refuse mixed precision, and turn TF32 off.
         needs_copies: make ``source`` a sample's own index, which its copies share, and not a shuffled number for
             each row. The index and the number of copies can both tell labels, so the method must learn from neither.
+
+    Example:
+        >>> class RankRegression(Method):
+        ...     def loss(self, scorer, batch, teacher):
+        ...         return (scorer.logits(batch.features)[:, 0] - batch.surrogate.mean(1)).square().mean()
+        ...
+        ...     def optimizer(self, scorer):
+        ...         return torch.optim.Adam(scorer.parameters(), 1e-3)
+        >>> from umauc_lightning import UmAUCModule
+        >>> UmAUCModule(nn.Linear(5, 8), 8, RankRegression(), bag_sizes=[50, 50])(torch.randn(3, 5)).shape
+        torch.Size([3])
     """
 
     needs: ClassVar[Needs] = "order"
@@ -86,13 +100,14 @@ class Method(nn.Module):
     bags_per_step: int | None = None
 
     def prepare(self, task: Task) -> int:
-        """Build whatever depends on the bags, and return the number of heads for the scorer."""
+        """Build the parameters and buffers that depend on the bags, and return the number of heads for the scorer."""
         return 1
 
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         """The scalar to differentiate. It should not read values back from the device.
 
-        ``teacher`` is the averaged network, in evaluation mode, where averaging is on.
+        ``scorer.logits(x)`` gives the (N, K) outputs of the heads, whose mean is the score, and ``scorer.backbone(x)``
+        the features under them. ``teacher`` is the averaged network, in evaluation mode; None with ``average=0``.
         """
         raise NotImplementedError
 
@@ -104,9 +119,9 @@ class Method(nn.Module):
         """Set learning rates and ramps before each step, from ``step`` alone so that a resumed run matches."""
 
     def diagnostics(self) -> dict[str, float]:
-        """Figures to log after each epoch."""
+        """Figures for ``metrics.csv`` and the loggers, after each epoch: numbers, or tensors of one."""
         return {}
 
     def estimated_priors(self) -> Tensor | None:
-        """(m,) estimates, from a method whose sigmoid(score) is a probability under them."""
+        """(m,) estimates, under which sigmoid(score) is a probability. They give the model ``predict_proba``."""
         return None

@@ -4,21 +4,21 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import Positive, checked
 from umauc_lightning.methods.adam import adam, cosine_decay
 from umauc_lightning.methods.base import Step
 from umauc_lightning.methods.proportions import ProportionMethod
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
+@checked("method.")
 class DLLP(ProportionMethod):
     """Ardehaly and Culotta (2017): cross-entropy between a bag's realised proportion and its mean probability."""
 
     needs = "proportions"
 
-    def __init__(self, lr: float = 1e-3) -> None:
+    def __init__(self, lr: Positive = 1e-3) -> None:
         super().__init__()
-        require_number("method.lr", lr, "(0, inf)")
         self.lr = lr
 
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:

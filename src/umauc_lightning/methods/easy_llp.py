@@ -5,12 +5,13 @@ from torch.nn import functional
 from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import Positive, checked
 from umauc_lightning.methods.adam import adam, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
+@checked("method.")
 class EasyLLP(Method):
     """Busa-Fekete et al. (2023). With k a bag's size, α its realised proportion and p that of all the rows::
 
@@ -23,9 +24,8 @@ class EasyLLP(Method):
     max_heads = 8  # The surrogate labels serve only the logged risk.
     targets: Tensor
 
-    def __init__(self, lr: float = 3e-5) -> None:
+    def __init__(self, lr: Positive = 3e-5) -> None:
         super().__init__()
-        require_number("method.lr", lr, "(0, inf)")
         self.lr = lr
 
     def prepare(self, task: Task) -> int:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.methods.adam import adam
 from umauc_lightning.methods.base import Needs, Step, Task
 from umauc_lightning.methods.proportions import ProportionMethod
@@ -25,6 +25,7 @@ def bernoulli_kl(target_logits: Tensor, logits: Tensor) -> Tensor:
     return cross_entropy(logits, target) - cross_entropy(target_logits, target)
 
 
+@checked("method.")
 class LLPVAT(ProportionMethod):
     """Tsai and Lin (2020): the proportion loss, plus w(t)·KL(f(x) ‖ f(x + r)).
 
@@ -42,12 +43,14 @@ class LLPVAT(ProportionMethod):
     ramped_weight: Tensor
 
     def __init__(
-        self, lr: float = 3e-4, xi: float = 1e-6, epsilon: float = 6.0, weight: float = 0.5, ramp: float = 0.4
+        self,
+        lr: Positive = 3e-4,
+        xi: Positive = 1e-6,
+        epsilon: Positive = 6.0,
+        weight: NonNegative = 0.5,
+        ramp: Positive = 0.4,
     ) -> None:
         super().__init__()
-        for name, value in {"lr": lr, "xi": xi, "epsilon": epsilon, "ramp": ramp}.items():
-            require_number(f"method.{name}", value, "(0, inf)")
-        require_number("method.weight", weight, "[0, inf)")
         self.lr, self.xi, self.epsilon, self.weight, self.ramp = lr, xi, epsilon, weight, ramp
 
     def prepare(self, task: Task) -> int:

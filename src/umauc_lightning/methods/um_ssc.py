@@ -8,7 +8,7 @@ from torch.nn import functional
 from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.methods.adam import adam, scale_learning_rate
 from umauc_lightning.methods.base import Method, Needs, Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork
@@ -21,6 +21,7 @@ def bag_log_likelihood(logits: Tensor, log_given_positive: Tensor, log_given_neg
     )
 
 
+@checked("method.")
 class UmSSC(Method):
     """Lu et al. (2021): cross-entropy on the bag index, through the known priors.
 
@@ -39,11 +40,8 @@ class UmSSC(Method):
     log_weights: Tensor
     log_totals: Tensor
 
-    def __init__(self, lr: float = 1e-5, lr_decay: float = 1e-4, weight_decay: float = 2e-4) -> None:
+    def __init__(self, lr: Positive = 1e-5, lr_decay: NonNegative = 1e-4, weight_decay: NonNegative = 2e-4) -> None:
         super().__init__()
-        require_number("method.lr", lr, "(0, inf)")
-        require_number("method.lr_decay", lr_decay, "[0, inf)")
-        require_number("method.weight_decay", weight_decay, "[0, inf)")
         self.lr, self.lr_decay, self.weight_decay = lr, lr_decay, weight_decay
 
     def prepare(self, task: Task) -> int:

@@ -1,19 +1,22 @@
 """Um-AUC, the paper's method."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 from torch import Tensor
 from torch.optim import Optimizer
 
 from umauc_lightning.core import PESG, MinMaxAUCLoss, positive_shares
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.errors import require_integer, require_number
+from umauc_lightning.core.settings import Count, NonNegative, Positive, checked
+from umauc_lightning.errors import require_number
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 MEAN_EVERY = 8
 
 
+@checked("method.")
 class UmAUC(Method):
     """Xie, Liu and Li (2024), Algorithm 1: a head for each cut of the order, under the min-max loss and PESG.
 
@@ -23,25 +26,27 @@ class UmAUC(Method):
         stages: the shares of training at which a new stage starts.
         stage_decay: what each new stage divides the learning rate by.
         max_heads: with more than this many cuts, heads are spread evenly over the rows.
+
+    Example:
+        >>> import torch
+        >>> method = UmAUC(margin=2)
+        >>> method.prepare(Task.of_sizes(torch.tensor([100, 100, 100]), method.max_heads))  # m − 1 heads
+        2
+        >>> method.diagnostics()
+        {'a': 0.5, 'b': 0.5, 'alpha': 2.0}
     """
 
     def __init__(
         self,
-        lr: float = 0.1,
-        gamma: float = 0.04,
-        weight_decay: float = 1e-5,
-        margin: float = 4.0,
+        lr: Positive = 0.1,
+        gamma: NonNegative = 0.04,
+        weight_decay: NonNegative = 1e-5,
+        margin: Positive = 4.0,
         stages: Sequence[float] = (0.8, 0.95),
-        stage_decay: float = 10.0,
-        max_heads: int = 64,
+        stage_decay: Annotated[float, "[1, inf)"] = 10.0,
+        max_heads: Count = 64,
     ) -> None:
         super().__init__()
-        require_number("method.lr", lr, "(0, inf)")
-        require_number("method.gamma", gamma, "[0, inf)")
-        require_number("method.weight_decay", weight_decay, "[0, inf)")
-        require_number("method.margin", margin, "(0, inf)")
-        require_number("method.stage_decay", stage_decay, "[1, inf)")
-        require_integer("method.max_heads", max_heads, 1)
         for stage in stages:
             require_number("Each of method.stages", stage, "(0, 1)")
         self.lr, self.gamma, self.weight_decay, self.margin = lr, gamma, weight_decay, margin

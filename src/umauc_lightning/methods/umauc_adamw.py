@@ -6,7 +6,7 @@ from torch.optim import Optimizer
 
 from umauc_lightning.core import MinMaxAUCLoss, positive_shares
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork
@@ -14,6 +14,7 @@ from umauc_lightning.networks.scorer import HeadedNetwork
 _DUAL_LEARNING_RATE = 0.02
 
 
+@checked("method.")
 class UmAUCAdamW(Method):
     """The min-max loss with equally weighted heads (eq. 17), under AdamW and cosine decay.
 
@@ -23,10 +24,8 @@ class UmAUCAdamW(Method):
 
     max_heads = 32
 
-    def __init__(self, lr: float = 3e-3, weight_decay: float = 0.05) -> None:
+    def __init__(self, lr: Positive = 3e-3, weight_decay: NonNegative = 0.05) -> None:
         super().__init__()
-        require_number("method.lr", lr, "(0, inf)")
-        require_number("method.weight_decay", weight_decay, "[0, inf)")
         self.lr, self.weight_decay = lr, weight_decay
 
     def prepare(self, task: Task) -> int:

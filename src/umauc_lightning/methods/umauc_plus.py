@@ -1,7 +1,7 @@
 """Beyond the paper: learn the priors along with the score, and from each sample's nearest neighbours."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from torch.optim import LBFGS, Optimizer
 
 from umauc_lightning.core.bags import Bags, Batch
 from umauc_lightning.core.propagation import propagate_ranks
-from umauc_lightning.errors import require_integer, require_number
+from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.methods.adam import adamw, cosine_decay
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.methods.um_ssc import bag_log_likelihood
@@ -21,6 +21,7 @@ _GAP_VARIANCE = 4.0  # Of a normal prior that holds the gaps even where the neig
 _CLEAR_AGREEMENT = 4.0  # Standard errors of v's correlation with the order. Priors fitted to noise mislead.
 
 
+@checked("method.")
 class UmAUCPlus(Method):
     """Maximum likelihood of each row's bag, under priors that are learnt and monotone by construction.
 
@@ -44,13 +45,13 @@ class UmAUCPlus(Method):
     blend: nn.Parameter | None
 
     def __init__(
-        self, lr: float = 3e-3, weight_decay: float = 0.05, prior_lr: float = 0.01, neighbours: int = 10
+        self,
+        lr: Positive = 3e-3,
+        weight_decay: NonNegative = 0.05,
+        prior_lr: Positive = 0.01,
+        neighbours: Annotated[int, 0] = 10,
     ) -> None:
         super().__init__()
-        require_number("method.lr", lr, "(0, inf)")
-        require_number("method.weight_decay", weight_decay, "[0, inf)")
-        require_number("method.prior_lr", prior_lr, "(0, inf)")
-        require_integer("method.neighbours", neighbours, 0)
         self.lr, self.weight_decay, self.prior_lr, self.neighbours = lr, weight_decay, prior_lr, neighbours
 
     def prepare(self, task: Task) -> int:

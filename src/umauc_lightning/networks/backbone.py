@@ -9,13 +9,27 @@ from typing import Any
 from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
+from umauc_lightning.migrations.backbones import all_options
 
 
 class Backbone(nn.Module):
     """Maps standardised rows, (N, C, H, W) or (N, D), to (N, width) features.
 
     A subclass is built as ``Subclass(input_shape, **options)``, where ``input_shape`` is (C, H, W)
-    or (D,) and the options are JSON values. It sets ``width``.
+    or (D,) and the options are JSON values. It sets ``width``. A table's categories reach it as one-hot columns.
+    Loading a model imports nothing that its file names, so import your module before you call ``load``.
+
+    Example:
+        >>> import torch
+        >>> class OneLayer(Backbone):
+        ...     def __init__(self, input_shape, width=32):
+        ...         super().__init__()
+        ...         self.width, self.layer = width, nn.Linear(input_shape[0], width)
+        ...
+        ...     def forward(self, x):
+        ...         return self.layer(x).relu()
+        >>> OneLayer((5,))(torch.randn(8, 5)).shape
+        torch.Size([8, 32])
     """
 
     width: int
@@ -54,7 +68,7 @@ class Architecture:
                 f"This model uses the backbone {content['class']}. Loading runs no code that a file names: "
                 f"if you trust it, `import {module_name}` before you load the model."
             )
-        return cls(vars(sys.modules[module_name])[class_name], content["options"])
+        return cls(vars(sys.modules[module_name])[class_name], all_options(content))
 
 
 def image_channels(input_shape: tuple[int, ...], backbone_name: str) -> int:

@@ -105,6 +105,22 @@ class Scorer(HeadedNetwork):
         return raw.to(torch.float32, copy=True).sub_(self.mean).mul_(1 / self.std).permute(0, 3, 1, 2)
 
 
+class WeightAverage:
+    """Keeps ``averaged`` at an exponential average of ``live`` over about ``window`` steps."""
+
+    def __init__(self, averaged: nn.Module, live: nn.Module, window: float) -> None:
+        self.averaged, self.live, self.window = _float_state(averaged), _float_state(live), window
+
+    def update(self, step: int) -> None:
+        window = min(self.window, step / 4)  # A window that grows with the run forgets the untrained start.
+        torch._foreach_lerp_(self.averaged, self.live, 1 / (1 + window))
+
+
+def _float_state(network: nn.Module) -> list[Tensor]:
+    values = network.state_dict().values()
+    return [value for value in values if isinstance(value, Tensor) and value.is_floating_point()]
+
+
 def _channel_statistics(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
     """The (C,) means and deviations of (n, H, W, C) images. A channel that hardly varies is not blown up."""
     count, sums, least_variance = 0, torch.zeros(2, 1, dtype=torch.float64), 1.0

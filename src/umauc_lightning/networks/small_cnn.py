@@ -1,10 +1,13 @@
 """A convolutional network that a CPU can train."""
 
+from typing import Annotated
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from umauc_lightning.errors import InputError, require_integer
+from umauc_lightning.core.settings import Count, checked
+from umauc_lightning.errors import InputError
 from umauc_lightning.networks.backbone import Backbone, image_channels
 
 _NOISE_FLOOR = 0.01  # Added to each variance, so that no direction is stretched more than tenfold.
@@ -34,20 +37,19 @@ class WhitenedConv(nn.Conv2d):
         return functional.conv2d(x, filters.to(memory_format=torch.channels_last), padding=1)
 
 
+@checked("backbone.")
 class SmallCNN(Backbone):
     """Four 3×3 convolutions with BatchNorm, then a global average. Any image size.
-
-    The defaults are what a saved model means where it names neither ``pools`` nor ``whiten``.
 
     Args:
         pools: how many of the convolutions are followed by pooling, after which the width doubles.
         whiten: whiten the patches that the first convolution sees.
     """
 
-    def __init__(self, input_shape: tuple[int, ...], channels: int = 24, pools: int = 2, whiten: bool = False) -> None:
+    def __init__(
+        self, input_shape: tuple[int, ...], channels: Count = 24, *, pools: Annotated[int, 0], whiten: bool
+    ) -> None:
         super().__init__()
-        require_integer("backbone.channels", channels, 1)
-        require_integer("backbone.pools", pools, 0)
         if pools > 3:
             raise InputError(f"backbone.pools must be at most 3, got {pools}.")
         widths = [image_channels(input_shape, "The small CNN"), *(channels << min(index, pools) for index in range(4))]

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import checked
 
 
+@checked("augment.")
 @dataclass(frozen=True)
 class RandomAffine:
     """Each image gets its own map, with every amount drawn uniformly up to these limits.
@@ -22,16 +24,11 @@ class RandomAffine:
         flip: mirror half of the images. For photographs, not for writing.
     """
 
-    rotate: float = 12.0
-    scale: float = 0.15
-    shear: float = 0.15
-    shift: float = 0.08
+    rotate: Annotated[float, "[0, 180]"] = 12.0
+    scale: Annotated[float, "[0, 1)"] = 0.15
+    shear: Annotated[float, "[0, 1)"] = 0.15
+    shift: Annotated[float, "[0, 1)"] = 0.08
     flip: bool = False
-
-    def __post_init__(self) -> None:
-        require_number("augment.rotate", self.rotate, "[0, 180]")
-        for name in ("scale", "shear", "shift"):
-            require_number(f"augment.{name}", getattr(self, name), "[0, 1)")
 
     def __call__(self, images: Tensor) -> Tensor:
         """(N, C, H, W) floats → the same shape."""

@@ -1,8 +1,6 @@
 """An epoch's batches, gathered with no Python for each row where the samples are a tensor."""
 
-import math
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,6 @@ from umauc_lightning.core.bags import Bags, Rows
 from umauc_lightning.core.stores import Store, TensorStore
 
 _USABLE_SHARE_OF_FREE_MEMORY = 0.5
-_VALUES_PER_BURST, _MOST_STEPS_PER_BURST = 2**21, 16
 
 
 def derived_seed(*keys: int) -> int:
@@ -128,30 +125,6 @@ class Batches:
             # Torch's pinned allocator reuses a block only once the copy from it has finished.
             return features.pin_memory().to(self.device, non_blocking=True)
         return features.to(self.device)
-
-
-class Burst(list[RowBatch]):
-    """The batches of a few steps in a row."""
-
-    def to(self, *args: object, **kwargs: object) -> "Burst":
-        return self  # They were gathered on the device, so Lightning need not look through them.
-
-
-class Bursts:
-    """The same batches, several to a turn of Lightning's loop, whose fixed cost shows beside a small network's step."""
-
-    def __init__(self, batches: Batches) -> None:
-        self.batches, self.sampler = batches, batches.sampler
-        batch_values = self.sampler.batch_size * math.prod(self.sampler.bags.features.row_shape)
-        self.steps_per_burst = min(_MOST_STEPS_PER_BURST, max(1, _VALUES_PER_BURST // batch_values))
-
-    def __len__(self) -> int:
-        return math.ceil(len(self.batches) / self.steps_per_burst)
-
-    def __iter__(self) -> Iterator[Burst]:
-        batches = iter(self.batches)
-        while burst := Burst(islice(batches, self.steps_per_burst)):
-            yield burst
 
 
 class ScoringBatches:

@@ -3,7 +3,7 @@
 import io
 import pickle
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,16 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, check_format, require_writable
-from umauc_lightning.training.callbacks import StepCounting
+from umauc_lightning.migrations.checkpoints import upgrade_run
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 
 
-class LastCheckpoint(ModelCheckpoint, StepCounting):
+class LastCheckpoint(ModelCheckpoint):
     """Lightning's schedule, for one file. It also remembers that a callback has ended the run."""
 
     def __init__(self, path: Path) -> None:
@@ -73,24 +74,37 @@ def read_checkpoint(path: Path, remedy: str) -> dict[str, Any]:
     epochs = checkpoint["loops"]["fit_loop"]["epoch_progress"]["total"]
     if epochs["processed"] < epochs["started"]:
         raise InputError(f"The checkpoint {path} was saved in mid-epoch, and a run goes on from whole ones. {remedy}")
-    if checkpoint["format_version"] == 1:
-        _upgrade_format_1(checkpoint)
+    upgrade_run(checkpoint)
     _close_the_epoch(checkpoint["loops"]["fit_loop"])
     return checkpoint
 
 
-def _upgrade_format_1(checkpoint: dict[str, Any]) -> None:
-    state = checkpoint["callbacks"].pop("EpochEnd")
-    checkpoint["callbacks"]["History"] = {"rows": state["history"]}
-    checkpoint["callbacks"]["SelectEpoch"] = {"memory": state["memory"], "kept": state["kept"]}
-    checkpoint["stopped"] = state["stopped"]
-
-
 def _close_the_epoch(loop: dict[str, Any]) -> None:
-    """With ``max_steps``, Lightning would re-enter the saved epoch, by a count of batches that may be of bursts."""
+    """With ``max_steps``, Lightning would re-enter the saved epoch, and end it a second time."""
     for counts in loop["epoch_progress"].values():
         counts.update(dict.fromkeys(counts, counts["processed"]))
     for name in ("epoch_loop.batch_progress", "epoch_loop.val_loop.batch_progress"):
         loop[name]["current"] = dict.fromkeys(loop[name]["current"], 0)
         loop[name]["total"] = dict.fromkeys(loop[name]["total"], loop[name]["total"]["processed"])
         loop[name]["is_last_batch"] = False
+
+
+def make_room_for(state: Mapping[str, Tensor], method: nn.Module, parameters: Collection[str]) -> None:
+    """Give ``method`` each tensor of ``state`` that it lacks, or has in another shape. Bare modules hold them."""
+    present = method.state_dict()
+    for name, tensor in state.items():
+        if name in present and present[name].shape == tensor.shape:
+            continue
+        *path, leaf = name.split(".")
+        owner = method
+        for part in path:
+            if not isinstance(getattr(owner, part, None), nn.Module):
+                setattr(owner, part, nn.Module())
+            owner = getattr(owner, part)
+        if hasattr(owner, leaf):
+            delattr(owner, leaf)
+        blank = torch.empty_like(tensor, device="cpu")
+        if name in parameters:
+            owner.register_parameter(leaf, nn.Parameter(blank))
+        else:
+            owner.register_buffer(leaf, blank)

@@ -1,13 +1,17 @@
 """What `UmAUCModule` is handed: each function returns it in a plain form, or says what is wrong with it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+import torch
+from lightning.pytorch import Trainer
+from torch import Tensor
 
 from umauc_lightning.errors import InputError, listing, require_integer, require_number
-from umauc_lightning.methods.base import Method, Task
+from umauc_lightning.methods.base import Method
 from umauc_lightning.training.batching import RowBatch
+from umauc_lightning.training.meter import HELD_OUT_AUC
 
 _ROUNDING = 1e-6
 
@@ -35,16 +39,10 @@ def priors(given: Any, method: Method) -> list[float] | None:
     return [float(value) for value in values]
 
 
-def averageable(backbone: nn.Module) -> None:
-    if any(map(nn.parameter.is_lazy, backbone.parameters())):
-        raise InputError(
-            "average copies the backbone, whose lazy layers have no weights yet. Call it on a batch first."
-        )
-
-
-def prior_count(priors: list[float] | None, count: int) -> None:
+def one_for_each_bag(priors: list[float] | None, count: int) -> Tensor | None:
     if priors is not None and len(priors) != count:
         raise InputError(f"There are {count} bags, but {len(priors)} priors.")
+    return None if priors is None else torch.tensor(priors)
 
 
 def priors_in_order(priors: list[float] | None) -> None:
@@ -57,21 +55,22 @@ def priors_in_order(priors: list[float] | None) -> None:
         )
 
 
-def task(given: Task, method: Method) -> None:
-    if method.needs == "labels" and len(given.sizes) != 2:
-        raise InputError(f"{type(method).__name__} needs true labels: the positives as bag 0, the negatives as bag 1.")
-
-
-def same_bag_count(given: list[int] | None, count: int) -> None:
-    if given is not None and len(given) != count:
-        raise InputError(f"bag_sizes has {len(given)} bags, and the BagDataModule {count}. Leave bag_sizes out.")
-
-
-def precision(method: Method, setting: str) -> None:
+def trainer(trainer: Trainer, method: Method) -> None:
+    setting = trainer.precision
     if setting in ("16-true", "bf16-true"):
         raise InputError(f"precision={setting} would round away the steps of a, b and α. Use bf16-mixed or 16-mixed.")
     if method.needs_float32 and setting not in ("32-true", "64-true"):
         raise InputError(f"{type(method).__name__} needs precision=32: {setting} rounds its perturbation to zero.")
+    if 0 < (trainer.max_epochs or 0) <= trainer.current_epoch:
+        warnings.warn("This Trainer has used up its max_epochs, so nothing is trained. Make a new one.", stacklevel=1)
+
+
+def validation_data(trainer: Trainer) -> None:
+    """A Trainer keeps its callbacks from one fit to the next, which may have nothing to validate on."""
+    for stopper in trainer.early_stopping_callbacks:
+        if stopper.monitor == HELD_OUT_AUC and trainer.current_epoch and not trainer.val_dataloaders:
+            warnings.warn("This fit has no validation data, so EarlyStopping cannot stop it.", stacklevel=1)
+            stopper.strict = False
 
 
 def plain_loader(method: Method, sizes: list[int] | None) -> None:
@@ -91,6 +90,8 @@ def pair(batch: Any, form: str) -> tuple[Any, Tensor]:
 
 
 def training_batch(batch: Any, bag_count: int, is_first: bool) -> RowBatch:
+    if isinstance(batch, RowBatch):
+        return batch
     x, bag = pair(batch, "(x, bag)")
     if is_first or bag.device.type == "cpu":  # On a GPU, looking stalls the step.
         strays = bag[(bag < 0) | (bag >= bag_count) | (bag != bag.long())]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningDataModule
+from lightning.pytorch import LightningDataModule, Trainer
 from torch import Tensor
 
 from umauc_lightning.core.bags import Bags, ReservedBags, Rows, Split
 from umauc_lightning.core.stores import as_store, with_workers
 from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
 from umauc_lightning.methods.base import Method, Task
-from umauc_lightning.training.batching import Batches, Bursts, EpochSampler, ScoringBatches
+from umauc_lightning.training.batching import Batches, EpochSampler, ScoringBatches
 from umauc_lightning.training.meter import PROBE_ROWS
 
 
@@ -23,7 +23,6 @@ class BagDataModule(LightningDataModule):
         bags: the rows to train on.
         held_out: the rows to validate on, if any.
         probe: a fixed sample of the training rows, for each epoch's figures.
-        in_bursts: hand over several steps at a time. Only `fit` sets it, and only where nothing counts batches.
     """
 
     def __init__(self, bags: Bags | Split, batch_size: int = 256, val_share: float = 0.0, seed: int = 0) -> None:
@@ -31,7 +30,7 @@ class BagDataModule(LightningDataModule):
         require_integer("batch_size", batch_size, 2)
         require_number("val_share", val_share, "[0, 1)")
         require_seed(seed)
-        self.batch_size, self.seed, self.in_bursts = int(batch_size), int(seed), False
+        self.batch_size, self.seed = int(batch_size), int(seed)
         self._given, self._val_share, self._is_users_own = bags, val_share, False
         self._batches: Batches | None = None
         self.held_out: Rows | None
@@ -62,12 +61,18 @@ class BagDataModule(LightningDataModule):
 
         Args:
             x: N samples: a tensor, an array, a memory map, or a Dataset of samples or of tuples that start with one.
+                A tensor that fits in half of a GPU's free memory stays on the GPU.
             bag: (N,) each sample's bag, from 0, which has the most positives, to m − 1.
-            batch_size: rows in a step, over all devices together.
+            batch_size: rows in a step, over all devices together. Those that a shuffle leaves over sit that epoch out.
             val_share: the share of each bag to hold out for validation, up to 50,000 rows in all. For a method
                 that is given priors, small or many bags are held out whole.
             seed: of the split, and of every epoch's shuffle.
             workers: processes that read a Dataset ahead of the steps.
+
+        Example:
+            >>> data = BagDataModule.from_data(torch.randn(300, 5), torch.arange(300) % 3, batch_size=32)
+            >>> data.bags.sizes, len(data.held_out.bag), len(data.train_dataloader())
+            (tensor([90, 90, 90]), 30, 8)
         """
         store, numbers = with_workers(as_store(x), workers), _bag_numbers(bag)
         if len(store) != len(numbers):
@@ -101,10 +106,15 @@ class BagDataModule(LightningDataModule):
         return np.interp(np.arange(self.bag_count), np.flatnonzero(self._is_trained_on), estimates.tolist()).tolist()
 
     def setup(self, stage: str) -> None:
-        if stage == "validate" and self._is_users_own and self.trainer is not None:  # On the rows that a fit left out.
-            self._split(whole_bags=self.trainer.lightning_module.hparams.get("priors") is not None)
+        if self.trainer is None:
+            return
+        module: Any = self.trainer.lightning_module
+        if stage == "fit":
+            module.prepare_for(self)
+        elif stage == "validate" and self._is_users_own:  # On the rows that a fit left out.
+            self._split(whole_bags=module.hparams.get("priors") is not None)
 
-    def train_dataloader(self) -> Batches | Bursts:
+    def train_dataloader(self) -> Batches:
         device, bags_per_step, sources = torch.device("cpu"), None, None
         if self.trainer is not None:
             module: Any = self.trainer.lightning_module
@@ -112,7 +122,7 @@ class BagDataModule(LightningDataModule):
             sources = self._shown_to(module.method)[1]
         sampler = EpochSampler(self.bags, self.batch_size, self.seed, bags_per_step, *self._rank_and_world_size())
         self._batches = Batches(sampler, device, sources)
-        return Bursts(self._batches) if self.in_bursts else self._batches
+        return self._batches
 
     def val_dataloader(self) -> ScoringBatches | list:
         return [] if self.held_out is None else self.batches_of(self.held_out)
@@ -123,6 +133,13 @@ class BagDataModule(LightningDataModule):
     def teardown(self, stage: str) -> None:
         if self._batches is not None:
             self._batches.release()
+        self.trainer = None
+
+    @classmethod
+    def in_use_by(cls, trainer: Trainer) -> "BagDataModule | None":
+        """A Trainer that is given a plain DataLoader still has the data module of its last fit, which has let go."""
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        return data if isinstance(data, cls) and data.trainer is trainer else None
 
     def on_exception(self, exception: BaseException) -> None:
         self.teardown("fit")

@@ -20,20 +20,18 @@ from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.devices import device_name, on_device, seed_generators
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.training.callbacks import (
-    EvaluateWithLabels,
-    FailOnDivergence,
+    EpochLogger,
     History,
+    RecordEpoch,
     Row,
-    SeedEachEpoch,
+    Safeguards,
     SelectEpoch,
-    StepCounting,
+    progress_callback,
 )
 from umauc_lightning.training.checkpoints import LastCheckpoint
 from umauc_lightning.training.datamodule import BagDataModule
-from umauc_lightning.training.metrics_logger import EpochLogger
 from umauc_lightning.training.module import UmAUCModule
 from umauc_lightning.training.options import Hardware, Recipe
-from umauc_lightning.training.progress import progress_callback
 from umauc_lightning.training.trainer import build_trainer, training_process
 
 _SMALLEST_SPREAD = 1e-6
@@ -96,22 +94,20 @@ def fit(
 
     Raises:
         TrainingError: training diverged, or the score is constant.
-        SystemExit: with code 143 on SIGTERM, unless the caller handles that signal.
-        KeyboardInterrupt: on Ctrl-C.
+        KeyboardInterrupt: on Ctrl-C. SIGTERM is left to the caller's handler.
     """
     hardware = hardware or Hardware()
     hardware.check(method, recipe)
     bags, priors = _ask(source, method)
     data = BagDataModule(bags, recipe.batch_size, recipe.selection.share, recipe.seed)
-    data.in_bursts = not trainer_arguments and all(isinstance(callback, StepCounting) for callback in callbacks)
     recipe.check(data.bags.features)
     history, selection = History(), SelectEpoch(recipe.selection)
-    all_callbacks = [SeedEachEpoch(recipe.seed), FailOnDivergence(), selection, *callbacks]
+    record = RecordEpoch(history, None if recording is None else recording.evaluate)
+    all_callbacks = [history, Safeguards(recipe.seed), selection, *callbacks, record]
     loggers: list[Logger] = []
     if recording is not None:
-        all_callbacks += [EvaluateWithLabels(recording.evaluate, history), LastCheckpoint(recording.checkpoint)]
+        all_callbacks.append(LastCheckpoint(recording.checkpoint))
         loggers = [*recording.loggers, EpochLogger(recording.checkpoint.parent, history, recording.write_metrics)]
-    all_callbacks.append(history)
     if progress:
         all_callbacks.append(progress_callback(history, callbacks))
     with training_process(hardware.device, hardware.threads):
@@ -178,20 +174,13 @@ def _new_module(
 
 
 def _run(trainer: Trainer, module: UmAUCModule, data: BagDataModule, checkpoint: Path | None) -> None:
-    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        # Lightning has no switch for this. Its handler would end a job that submitit is about to requeue, and it
-        # broadcasts in the middle of a step, which hangs the other ranks.
-        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
     try:
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint)
     except MisconfigurationException as error:
         raise InputError(f"Lightning refused a setting: {error}") from error
-    except RuntimeError as error:
-        if str(error).startswith("Early stopping conditioned on metric"):  # Lightning has no class for this refusal.
-            raise InputError(str(error)) from error
-        raise
-    except SIGTERMException:
-        raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit code is 0.
+    except SIGTERMException:  # It came before `Safeguards` had put the caller's handler back.
+        signal.raise_signal(signal.SIGTERM)
+        raise TrainingError("SIGTERM came as training was starting.") from None
     except SystemExit as stop:
         if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns Ctrl-C into exit(1).
             raise KeyboardInterrupt from None

@@ -26,19 +26,28 @@ class EpochMeter:
         held_out, trained: the scores of the held-out rows and of a sample of the training rows, once measured.
         validated_auc: of ``held_out``, if validation gave those and has logged it.
         figures: the epoch's row of ``metrics.csv``, once it has ended.
+
+    Args:
+        keeps_rows: keep the first batches, to stand for the training rows of a plain DataLoader.
     """
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, keeps_rows: bool) -> None:
         self.held_out: Scored | None = None
         self.trained: Scored | None = None
         self.validated_auc: float | None = None
         self.figures: dict[str, float] = {}
         self._loss_sum, self._batches = torch.zeros((), device=device), 0
         self._seconds, self._started = 0.0, time.perf_counter()
+        self._first_batches: list[tuple[Any, Tensor]] = []
+        self._rows_wanted, self._bytes_left = PROBE_ROWS if keeps_rows else 0, _MOST_PROBE_BYTES
 
-    def add_loss(self, loss: Tensor) -> None:
+    def add(self, loss: Tensor, x: Any, bag: Tensor) -> None:
         self._loss_sum.add_(loss.detach())  # Read once an epoch: reading it here would stall a GPU.
         self._batches += 1
+        if self._rows_wanted > 0 and self._bytes_left > 0:
+            self._first_batches.append((x, bag))
+            self._rows_wanted -= len(bag)
+            self._bytes_left -= getattr(x, "nbytes", 0)
 
     def start_clock(self) -> None:
         self._started = time.perf_counter()
@@ -47,10 +56,13 @@ class EpochMeter:
         self._loss_sum.item()  # Waits for the steps that a GPU still has queued.
         self._seconds += time.perf_counter() - self._started
 
-    def close(self, trainer: Trainer) -> None:
+    def close(self, trainer: Trainer) -> list[tuple[Any, Tensor]]:
+        """Ends the epoch, and hands over the batches that were kept."""
         self.stop_clock()
         loss = float(trainer.strategy.reduce(self._loss_sum)) / max(1, self._batches)
         self.figures = {"train_seconds": self._seconds, "loss": loss}
+        kept, self._first_batches = self._first_batches, []
+        return kept
 
     def measure_probe(self, logits: Tensor, bag: Tensor, surrogate: Tensor) -> None:
         """From some training rows' logits, one for each head, their (N,) bags and (N, K) surrogate labels."""
@@ -62,19 +74,6 @@ class EpochMeter:
             self.figures["pairwise_risk"] = float(pairwise_risk(logits.sigmoid(), surrogate))
         else:
             warnings.warn("The first training rows are all of one bag. Is the DataLoader shuffled?", stacklevel=1)
-
-
-class FirstBatches(list[tuple[Any, Tensor]]):
-    """A plain DataLoader's probe: the first (x, bag) that it gave, up to a number of rows and of bytes."""
-
-    rows = 0
-    nbytes = 0
-
-    def offer(self, x: Any, bag: Tensor) -> None:
-        if self.rows < PROBE_ROWS and self.nbytes < _MOST_PROBE_BYTES:
-            self.append((x, bag))
-            self.rows += len(bag)
-            self.nbytes += getattr(x, "nbytes", 0)
 
 
 def order_auc(rows: Scored) -> float:

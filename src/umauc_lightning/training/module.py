@@ -1,6 +1,8 @@
 """The LightningModule: a backbone, the heads, the method's own variables, and the step."""
 
 import copy
+import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -10,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
-from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -19,40 +20,60 @@ from umauc_lightning.core import auc, surrogate_labels
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.stores import first_part, in_default_precision
 from umauc_lightning.errors import InputError, require_integer, require_number
-from umauc_lightning.methods.base import Method, Task
+from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.methods.catalogue import build_method, describe_method, plain
+from umauc_lightning.migrations.checkpoints import upgrade_module
 from umauc_lightning.networks.devices import without_tf32
-from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, evaluating
+from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, WeightAverage, evaluating
 from umauc_lightning.training import checks
-from umauc_lightning.training.batching import Burst, RowBatch
+from umauc_lightning.training.checkpoints import make_room_for
 from umauc_lightning.training.datamodule import BagDataModule
-from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, FirstBatches, gather, order_auc
-from umauc_lightning.training.restoring import make_room_for
-from umauc_lightning.training.reuse import excuse_early_stopping, warn_if_used_up
+from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, gather, order_auc
 from umauc_lightning.training.selection import Scored
-from umauc_lightning.training.stepping import Stepper, clip_gradients
 
 _IS_LOADING = ContextVar("is_loading", default=False)
 
 
 class UmAUCModule(LightningModule):
-    """Learns to rank samples from the order of their bags. Bag 0 has the most positives.
+    """Learns to rank samples from the order of their bags, by Algorithm 1 of Xie, Liu and Li (2024).
 
-    It steps by manual optimisation. One optimiser and one ``manual_backward`` serve the primal and
-    the dual variables alike, so under DDP all their gradients are averaged and the ranks cannot drift apart.
+    Head k learns to tell the first k bags from the rest, under the min-max AUC loss (eq. 18)::
+
+        min over w, a, b   max over α ≥ 0   mean over k of H(w, a_k, b_k, α_k; x, y_k),   y_k = [bag < k]
+
+    A sample's score is the mean of the heads. Clipping, accumulation, mixed precision and DDP are the Trainer's.
+    The method sets the learning rate, on a schedule that spans ``max_epochs``, or ``max_steps`` if that ends sooner.
+    A Trainer keeps its count of epochs from one ``fit`` to the next, so give each module a new one.
+
+    Each epoch logs ``loss``, ``train_seconds``, ``pairwise_risk``, ``train_bag_order_auc`` and the method's own
+    figures. The min-max ``loss`` does not show progress, so monitor what validation logs, ``held_out_bag_order_auc``.
+    Testing logs ``test_auc``. A second loader's figure has ``/loader_1`` after its name.
 
     Args:
         backbone: any module that maps a batch of samples to (N, num_features).
         method: a built-in method's name; that with settings, as in ``{"name": "umauc", "lr": 0.05}``; or a `Method`.
-        bag_sizes: (m,) the rows in each bag, for a plain DataLoader of (x, bag). A `BagDataModule` knows its own.
-        priors: (m,) each bag's share of positives, for a method that needs them.
-        augment: maps each training batch of samples to another.
+            The name alone brings neither augmentation nor averaging. LLP-VAT, DLLP and the label propagation
+            of ``umauc_plus`` need a `BagDataModule`.
+        bag_sizes: (m,) the rows in each bag, for a plain, shuffled DataLoader of (x, bag). Bag 0 has the most
+            positives. A `BagDataModule` brings its own.
+        priors: (m,) each bag's share of positives, for ``um_ssc``, ``llp_vat``, ``dllp`` and ``easy_llp``.
+        augment: maps each training batch of samples to another, on the device.
         average: score with an exponential average of the weights over about this many epochs. 0 is off.
         compile_step: run the forward and backward passes under ``torch.compile``.
 
     Attributes:
         scorer: the backbone under its heads, m − 1 for Um-AUC.
         method: the loss and its own variables: a, b and α for Um-AUC.
+
+    Example:
+        >>> from lightning.pytorch import Trainer
+        >>> bag = torch.arange(2000) % 4
+        >>> label = torch.rand(2000) < torch.tensor([0.8, 0.6, 0.4, 0.2])[bag]  # Training never sees it.
+        >>> x = torch.randn(2000, 5) + label[:, None]
+        >>> module = UmAUCModule(nn.Sequential(nn.Linear(5, 64), nn.ReLU()), num_features=64)
+        >>> Trainer(max_epochs=5, barebones=True).fit(module, BagDataModule.from_data(x, bag))
+        >>> auc(module(x), label) > 0.9
+        True
     """
 
     def __init__(
@@ -70,9 +91,8 @@ class UmAUCModule(LightningModule):
         super().__init__()
         require_integer("num_features", num_features, 1)
         require_number("average", average, "[0, inf)")
-        if average:
-            checks.averageable(backbone)
-        self.automatic_optimization = False
+        if average and any(map(nn.parameter.is_lazy, backbone.parameters())):
+            raise InputError("average copies the backbone, whose lazy layers have no weights yet. Call it on a batch.")
         self.method, self.augment = build_method(method), augment
         # Saved as plain values, so that a checkpoint loads without running code.
         num_features, method, average = int(num_features), describe_method(self.method), float(average)
@@ -81,10 +101,7 @@ class UmAUCModule(LightningModule):
         self.scorer = backbone if isinstance(backbone, Scorer) else HeadedNetwork(backbone, num_features)
         self.averaged = copy.deepcopy(self.scorer).requires_grad_(False).eval() if average else None
         self.register_buffer("surrogates", None, persistent=False)
-        self._has_learnt = self._has_met_bags = self._awaits_rows = False
-        self._stepper: Stepper | None = None
-        self._first_batches: FirstBatches | None = None
-        self._excused: list[EarlyStopping] = []
+        self._given_sizes, self._has_learnt, self._awaits_rows = bag_sizes, False, False
         self._training_priors: list[float] | None = None
         if _IS_LOADING.get():
             return  # `on_load_checkpoint` prepares it.
@@ -92,15 +109,6 @@ class UmAUCModule(LightningModule):
             checks.priors_in_order(priors)
         if bag_sizes is not None:
             self._prepare(self._task_of_sizes(bag_sizes, priors))
-
-    @classmethod
-    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:
-        """Lightning's. Pass it the backbone, and any ``augment`` or `Method` of your own."""
-        token = _IS_LOADING.set(True)
-        try:
-            return super().load_from_checkpoint(*args, **kwargs)
-        finally:
-            _IS_LOADING.reset(token)
 
     @property
     def backbone(self) -> nn.Module:
@@ -112,8 +120,77 @@ class UmAUCModule(LightningModule):
         return self.scorer if self.averaged is None else self.averaged
 
     def forward(self, x: Any) -> Tensor:
-        """(N,) scores, higher for likelier positives. Always in evaluation mode."""
+        """(N,) scores, higher for likelier positives. Always in evaluation mode, and outside autocast."""
         return self._logits(torch.tensor(x, device=self.device) if isinstance(x, np.ndarray) else x).mean(1)
+
+    # The step
+
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        """The saddle function on (x, bag). One backward pass gives the gradients of w, a, b and α together."""
+        raw, bag, source = checks.training_batch(batch, len(self.surrogates), is_first=batch_idx == 0)
+        self.method.schedule(self.trainer.optimizers[0], Step(self.global_step, self._total_steps))  # PESG's stages
+        clean = self.scorer.standardize(self._as_input(raw))
+        x = clean if self.augment is None else self.augment(clean)
+        y = self.surrogates.index_select(0, bag)  # eq. 11: y_k = [bag < k]
+        with without_tf32(self.method.needs_float32):
+            loss = self._loss(self.scorer, Batch(x, clean, bag, y, source), self.averaged)  # eq. 18
+        self.meter.add(loss, raw, bag)
+        return self._weighed_for_accumulation(loss, batch_idx)
+
+    def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None) -> None:
+        if self.hparams["compile_step"]:
+            torch.compiler.cudagraph_mark_step_begin()
+        optimizer.step(closure=optimizer_closure)  # w, a and b descend; α ascends, and stays at 0 or above.
+        if self._average is not None:
+            self._average.update(self.global_step)
+
+    def configure_optimizers(self) -> Optimizer:
+        """One optimiser for the primal and the dual variables, so that DDP averages all of their gradients."""
+        return self.method.optimizer(self.scorer)
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        with without_tf32(self.method.needs_float32):
+            loss.backward(*args, **kwargs)
+
+    def configure_gradient_clipping(
+        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        """Lightning's own clipping refuses fused optimisers under mixed precision."""
+        if not gradient_clip_val:
+            return
+        if optimizer.defaults.get("fused") and (scaler := getattr(self.trainer.precision_plugin, "scaler", None)):
+            scaler.unscale_(optimizer)  # Lightning has done so for all other optimisers.
+        clip = nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else nn.utils.clip_grad_norm_
+        clip([parameter for group in optimizer.param_groups for parameter in group["params"]], gradient_clip_val)
+
+    def _weighed_for_accumulation(self, loss: Tensor, batch_idx: int) -> Tensor:
+        """Lightning divides by the batches of a full step, but an epoch's last step may have fewer."""
+        full = self.trainer.accumulate_grad_batches
+        left = self.trainer.num_training_batches - batch_idx // full * full
+        return loss if left >= full else loss * (full / left)
+
+    def on_train_start(self) -> None:
+        trainer, self._has_learnt = self.trainer, True
+        self._total_steps = int(min(trainer.estimated_stepping_batches, sys.maxsize))
+        if not 0 < self._total_steps < sys.maxsize:
+            warnings.warn("The number of steps is unknown, so lr will not decay. Set max_steps.", stacklevel=1)
+            self._total_steps = sys.maxsize
+        steps_per_epoch = float(np.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches))  # Or inf.
+        window = self.hparams["average"] * steps_per_epoch
+        self._average = None if self.averaged is None else WeightAverage(self.averaged, self.scorer, window)
+        self._loss: Callable[..., Tensor] = self.method.loss
+        if self.hparams["compile_step"]:
+            # A CUDA graph's next replay overwrites the gradients, so they cannot accumulate.
+            uses_graphs = self.device.type == "cuda" and trainer.accumulate_grad_batches == 1
+            self._loss = torch.compile(self._loss, mode="reduce-overhead" if uses_graphs else None, dynamic=False)
+        checks.validation_data(trainer)
+        self.on_train_epoch_start()  # Lightning skips it for an epoch that is resumed half-way.
+
+    def on_train_end(self) -> None:
+        self._loss, self._average = self.method.loss, None  # They would hold the GPU's memory.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_loss": None, "_average": None}
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -121,35 +198,60 @@ class UmAUCModule(LightningModule):
             self.averaged.eval()
         return self
 
-    # Meeting the data
+    # Sizing the heads and the method for the bags
 
-    def configure_callbacks(self) -> list:
-        """Lightning's first hook. A subclass that overrides it calls it too."""
-        if self.trainer.state.fn == "fit":
-            self._meet_data()  # Before any callback can copy the module.
-        # Lightning is about to refuse clipping and accumulation to a module that optimises manually,
-        # taking it that they would be ignored. This one applies them; `setup` switches back.
-        self.automatic_optimization = True
-        return []
+    def prepare_for(self, data: BagDataModule) -> None:
+        """The data module calls this as a fit is set up, before any callback can copy the module."""
+        given, count = self._given_sizes, data.bag_count
+        if given is not None and len(given) != count and not self._has_learnt:
+            raise InputError(f"bag_sizes has {len(given)} bags, and the BagDataModule {count}. Leave bag_sizes out.")
+        self._prepare(data.task(self.method, checks.one_for_each_bag(self.hparams["priors"], count)))
 
     def setup(self, stage: str) -> None:
-        self.automatic_optimization = False
-        if stage == "fit" and self.surrogates is None:
-            self._meet_data()
-
-    def _meet_data(self) -> None:
-        checks.precision(self.method, self.trainer.precision)
-        warn_if_used_up(self.trainer)
-        if (data := self._bag_data()) is None:
+        if stage != "fit":
+            return
+        checks.trainer(self.trainer, self.method)
+        if BagDataModule.in_use_by(self.trainer) is None:
             checks.plain_loader(self.method, self.hparams["bag_sizes"])
             if self._awaits_rows:
                 self._prepare(self._task_of_sizes(self.hparams["bag_sizes"], self.hparams["priors"]))
-            return
-        if not (self._has_learnt or self._has_met_bags):
-            checks.same_bag_count(self.hparams["bag_sizes"], data.bag_count)
-        checks.prior_count(priors := self.hparams["priors"], data.bag_count)
-        self._prepare(data.task(self.method, None if priors is None else torch.tensor(priors)))
-        self._has_met_bags = True
+
+    def _task_of_sizes(self, sizes: list[int], priors: list[float] | None) -> Task:
+        return Task.of_sizes(torch.tensor(sizes), self.method.max_heads, checks.one_for_each_bag(priors, len(sizes)))
+
+    def _prepare(self, task: Task) -> None:
+        """What was learnt is kept, where it still fits."""
+        if self.method.needs == "labels" and len(task.sizes) != 2:
+            name = type(self.method).__name__
+            raise InputError(f"{name} needs true labels: the positives as bag 0, the negatives as bag 1.")
+        learnt = dict(self.method.named_parameters()) if self._has_learnt else {}
+        head_count = self.method.prepare(replace(task, augment=self.augment))
+        require_integer(f"The number of heads that {type(self.method).__name__}.prepare returns", head_count, 1)
+        for name, parameter in self.method.named_parameters():
+            if name in learnt and learnt[name].shape == parameter.shape:
+                parameter.data.copy_(learnt[name].data)
+        self._awaits_rows = False
+        self._size_heads(task, head_count)
+
+    def _size_heads(self, task: Task, head_count: int) -> None:
+        self.scorer.set_head_count(head_count)
+        if self.averaged is not None:
+            self.averaged.set_head_count(head_count)
+            self.averaged.requires_grad_(False)
+        self.surrogates = surrogate_labels(torch.arange(len(task.sizes)), task.cuts)
+        self.hparams["bag_sizes"] = task.sizes.tolist()
+        self._training_priors = None if task.priors is None else task.priors.tolist()
+
+    # Checkpoints
+
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:
+        """Lightning's. A checkpoint holds no code, so pass the ``backbone``, and your ``augment`` or `Method`."""
+        token = _IS_LOADING.set(True)
+        try:
+            return super().load_from_checkpoint(*args, **kwargs)
+        finally:
+            _IS_LOADING.reset(token)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for state in checkpoint.get("optimizer_states", []):
@@ -161,23 +263,23 @@ class UmAUCModule(LightningModule):
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        upgrade_module(checkpoint, self.automatic_optimization)
         if "scorer.mean" in checkpoint["state_dict"] and not isinstance(self.scorer, Scorer):
             raise InputError("This checkpoint is the train command's. Open its run's model with umauc_lightning.load.")
         if self.surrogates is None and (sizes := checkpoint.get("hyper_parameters", {}).get("bag_sizes")):
-            self._prepare_as_saved(sizes, checkpoint["state_dict"], checkpoint.get("prepared", {}))
+            self._prepare_as_saved(sizes, checkpoint["state_dict"], checkpoint["prepared"])
         self._has_learnt = True
 
     def _prepare_as_saved(self, sizes: list[int], state: Mapping[str, Tensor], saved: Mapping[str, Any]) -> None:
         """A checkpoint lacks the training rows, so what the method built from them takes its shape from ``state``."""
-        task = self._task_of_sizes(sizes, saved.get("priors", self.hparams["priors"]))
-        checks.task(task, self.method)
+        task = self._task_of_sizes(sizes, saved["priors"])
         try:
             self._prepare(task)
         except Exception:  # Any error may follow from `task.bags` being None. The next `fit` prepares it again.
-            self._awaits_rows, self._training_priors = True, saved.get("priors")
-        if self._awaits_rows or saved.get("method") == type(self.method).__qualname__:
+            self._awaits_rows = True
+        if self._awaits_rows or saved["method"] == type(self.method).__qualname__:
             own = {name.removeprefix("method."): state[name] for name in state if name.startswith("method.")}
-            make_room_for(own, self.method, saved.get("parameters", ()))
+            make_room_for(own, self.method, saved["parameters"])
             self._size_heads(task, len(state["scorer.heads.weight"]))
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
@@ -188,82 +290,18 @@ class UmAUCModule(LightningModule):
                 error.add_note("The heads depend on the bags. Pass UmAUCModule the bag_sizes that it was trained on.")
             raise
 
-    def _bag_data(self) -> BagDataModule | None:
-        # `trainer.datamodule` would be an earlier fit's, where this one has a plain DataLoader.
-        source = self.trainer.fit_loop._data_source.instance
-        return source if isinstance(source, BagDataModule) else None
-
-    def _task_of_sizes(self, sizes: list[int], priors: list[float] | None) -> Task:
-        checks.prior_count(priors, len(sizes))
-        return Task.of_sizes(
-            torch.tensor(sizes), self.method.max_heads, None if priors is None else torch.tensor(priors)
-        )
-
-    def _prepare(self, task: Task) -> None:
-        """Size the method and the heads for these bags. What was learnt is kept, where it still fits."""
-        checks.task(task, self.method)
-        learnt = dict(self.method.named_parameters()) if self._has_learnt else {}
-        head_count = self.method.prepare(replace(task, augment=self.augment))
-        for name, parameter in self.method.named_parameters():
-            if name in learnt and learnt[name].shape == parameter.shape:
-                parameter.data.copy_(learnt[name].data)
-        require_integer(f"The number of heads that {type(self.method).__name__}.prepare returns", head_count, 1)
-        self._awaits_rows, self._training_priors = False, None if task.priors is None else task.priors.tolist()
-        self._size_heads(task, head_count)
-
-    def _size_heads(self, task: Task, head_count: int) -> None:
-        self.scorer.set_head_count(head_count)
-        if self.averaged is not None:
-            self.averaged.set_head_count(head_count)
-            self.averaged.requires_grad_(False)
-        self.surrogates = surrogate_labels(torch.arange(len(task.sizes)), task.cuts)
-        self.hparams["bag_sizes"] = task.sizes.tolist()
-
-    # Training
-
-    def configure_optimizers(self) -> Optimizer:
-        return self.method.optimizer(self.scorer)
-
-    def on_train_start(self) -> None:
-        self._has_learnt = True
-        self._stepper = Stepper(self, self._batch_loss, self.hparams["average"], self.hparams["compile_step"])
-        self._first_batches = FirstBatches() if self._bag_data() is None else None
-        self._excused = excuse_early_stopping(self.trainer)
-        self.meter = EpochMeter(self.device)  # A run that resumes in mid-epoch skips the next hook.
+    # Measuring and scoring
 
     def on_train_epoch_start(self) -> None:
-        self.meter = EpochMeter(self.device)
-
-    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        """Takes one optimiser step on (x, bag), or its part of one under accumulation, and returns the loss."""
-        assert self._stepper is not None
-        if not isinstance(batch, RowBatch | Burst):
-            batch = checks.training_batch(batch, len(self.surrogates), is_first=batch_idx == 0)
-        with without_tf32(self.method.needs_float32 and self.device.type == "cuda"):
-            for rows in batch if isinstance(batch, Burst) else [batch]:
-                loss = self._stepper.train_on(rows, batch_idx)
-                self.meter.add_loss(loss)
-                if self._first_batches is not None:
-                    self._first_batches.offer(rows.features, rows.bag)
-        return loss
-
-    def _batch_loss(self, raw: Tensor, bag: Tensor, source: Tensor | None) -> Tensor:
-        clean = self.scorer.standardize(self._as_input(raw))
-        features = clean if self.augment is None else self.augment(clean)
-        batch = Batch(features, clean, bag, self.surrogates.index_select(0, bag), source)
-        return self.method.loss(self.scorer, batch, self.averaged)
-
-    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        clip_gradients(self.trainer, optimizer)
+        self.meter = EpochMeter(self.device, keeps_rows=BagDataModule.in_use_by(self.trainer) is None)
 
     def epoch_figures(self) -> dict[str, float]:
         """The figures of the epoch that has just ended. They are measured once, by all processes together."""
-        meter, data = self.meter, self._bag_data()
+        meter, data = self.meter, BagDataModule.in_use_by(self.trainer)
         if meter.figures:
             return meter.figures
-        meter.close(self.trainer)
-        probe: Iterable = (self._first_batches or []) if data is None else data.batches_of(data.probe)
-        logits, bag = self._gathered_logits(probe)
+        first_batches = meter.close(self.trainer)
+        logits, bag = self._gathered_logits(first_batches if data is None else data.batches_of(data.probe))
         meter.measure_probe(logits, bag, self.surrogates.cpu()[bag])
         meter.figures |= checks.diagnostics(self.method)
         was_cut_short = not self.trainer.is_last_batch  # As by max_steps, after which Lightning does not validate.
@@ -274,35 +312,10 @@ class UmAUCModule(LightningModule):
             meter.figures[HELD_OUT_AUC] = meter.validated_auc or order_auc(meter.held_out)
         return meter.figures
 
-    @torch.no_grad()
-    def _gathered_logits(self, batches: Iterable[tuple[Any, Tensor]]) -> tuple[Tensor, Tensor]:
-        convert = self.trainer.precision_plugin.convert_input
-        parts = [(self._logits(move_data_to_device(convert(x), self.device)), bag) for x, bag in batches]
-        return gather(self.trainer, parts)
-
     def on_train_epoch_end(self) -> None:
         for name, value in self.epoch_figures().items():
             if name != HELD_OUT_AUC or self.meter.validated_auc is None:
                 self.log(name, value, prog_bar=name == "pairwise_risk", sync_dist=True)
-
-    def on_train_end(self) -> None:
-        for stopper in self._excused:
-            stopper.strict = True
-        self._stepper, self._first_batches, self._excused = None, None, []  # They would hold the GPU's memory.
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_stepper": None, "_first_batches": None}
-
-    # Scoring
-
-    def _logits(self, x: Any) -> Tensor:
-        """(N, K), outside any autocast: scores of 8 bits would tie."""
-        scorer = self.current_scorer
-        with evaluating(scorer), torch.autocast(self.device.type, enabled=False):
-            return scorer.logits(scorer.standardize(self._as_input(x)))
-
-    def _as_input(self, x: Any) -> Any:
-        return x if self.dtype == torch.float64 else in_default_precision(x)
 
     def on_validation_epoch_start(self) -> None:
         self._scored: defaultdict[int, list[tuple[Tensor, Tensor]]] = defaultdict(list)
@@ -352,6 +365,21 @@ class UmAUCModule(LightningModule):
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
         """Takes x, or a tuple that starts with it, and returns (N,) scores."""
         return self(first_part(batch))
+
+    @torch.no_grad()
+    def _gathered_logits(self, batches: Iterable[tuple[Any, Tensor]]) -> tuple[Tensor, Tensor]:
+        convert = self.trainer.precision_plugin.convert_input
+        parts = [(self._logits(move_data_to_device(convert(x), self.device)), bag) for x, bag in batches]
+        return gather(self.trainer, parts)
+
+    def _logits(self, x: Any) -> Tensor:
+        """(N, K), outside any autocast: scores of 8 bits would tie."""
+        scorer = self.current_scorer
+        with evaluating(scorer), torch.autocast(self.device.type, enabled=False):
+            return scorer.logits(scorer.standardize(self._as_input(x)))
+
+    def _as_input(self, x: Any) -> Any:
+        return x if self.dtype == torch.float64 else in_default_precision(x)
 
 
 def _for_loader(name: str, loader: int) -> str:

@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor
 
+from umauc_lightning.core.settings import Count, NonNegative, checked
 from umauc_lightning.core.stores import Store
-from umauc_lightning.errors import InputError, require_integer, require_number, require_seed
+from umauc_lightning.errors import InputError, require_integer, require_seed
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.devices import training_device, why_unusable
 from umauc_lightning.training.selection import FinalEpoch, Rule
@@ -26,7 +27,7 @@ class Processes:
     local_rank: int = 0
 
 
-def find_processes(devices: int, nodes: int | None) -> Processes:
+def find_processes(devices: Count, nodes: int | None) -> Processes:
     """``devices`` is for each node. Where ``nodes`` is None, it is taken from whoever started the processes."""
     if devices == 1 and (nodes or 1) == 1:
         return Processes()  # Several tasks may each have a run of their own.
@@ -58,6 +59,7 @@ def _number(variable: str) -> int:
     return int(os.environ.get(variable, 0))
 
 
+@checked()
 @dataclass(frozen=True)
 class Recipe:
     """The settings that every method takes.
@@ -69,24 +71,22 @@ class Recipe:
             score with it. 0 is off.
     """
 
-    epochs: int
-    batch_size: int = 256
+    epochs: Count
+    batch_size: Annotated[int, 2] = 256
     seed: int = 0
     augment: Callable[[Tensor], Tensor] | None = None
-    average: float = 0.0
+    average: NonNegative = 0.0
     selection: Rule = field(default_factory=FinalEpoch)
 
     def __post_init__(self) -> None:
-        require_integer("epochs", self.epochs, 1)
-        require_integer("batch_size", self.batch_size, 2)
         require_seed(self.seed)
-        require_number("average", self.average, "[0, inf)")
 
     def check(self, samples: Store) -> None:
         if self.augment is not None and samples.kind != "images":
             raise InputError("Augmentation is for images, and these rows are not images. Pass augment=none.")
 
 
+@checked()
 @dataclass(frozen=True)
 class Hardware:
     """Where training runs.
@@ -109,7 +109,6 @@ class Hardware:
     gpu: int = 0
 
     def __post_init__(self) -> None:
-        require_integer("devices", self.devices, 1)
         if self.threads is not None:
             require_integer("threads", self.threads, 1)
         if self.nodes is not None:

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 from torch import Tensor
 
 from umauc_lightning.core.heldout import explained_order, standard_error
-from umauc_lightning.errors import require_integer, require_number
+from umauc_lightning.core.settings import Count, NonNegative, checked
 
 _CLEAR_GAP = 2.0  # standard errors
 
@@ -40,12 +40,13 @@ class Rule(Protocol):
 class FinalEpoch:
     """The paper's rule: train on all rows, and keep the last model."""
 
-    share: float = 0.0
+    share: Annotated[float, "(0, 0.5]"] = 0.0
 
     def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
         return Decision(keep=True)
 
 
+@checked("selection.")
 @dataclass(frozen=True)
 class HeldOut:
     """Keep the latest model that is not clearly worse, on held-out rows, than the best so far.
@@ -61,13 +62,8 @@ class HeldOut:
     """
 
     share: float = 0.1
-    tolerance: float = 1.5
-    patience: int = 5
-
-    def __post_init__(self) -> None:
-        require_number("selection.share", self.share, "(0, 0.5]")
-        require_number("selection.tolerance", self.tolerance, "[0, inf)")
-        require_integer("selection.patience", self.patience, 1)
+    tolerance: NonNegative = 1.5
+    patience: Count = 5
 
     def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
         explained, fitted = explained_order(*held_out), explained_order(*trained)

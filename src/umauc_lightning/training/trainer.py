@@ -146,7 +146,7 @@ def training_process(device: torch.device, threads: int | None) -> Iterator[None
         restore.callback(_restore_determinism, torch.are_deterministic_algorithms_enabled(), os.environ.copy())
         restore.callback(setattr, rank_zero_only, "rank", rank_zero_only.rank)  # type: ignore[attr-defined]
         for number in (signal.SIGINT, signal.SIGTERM):
-            restore.callback(_restore_handler, number, signal.getsignal(number))
+            restore.callback(restore_handler, number, signal.getsignal(number))
         if device.type == "cuda":
             restore.callback(torch.cuda.set_device, torch.cuda.current_device())
             _reconcile_tf32_flags()
@@ -183,6 +183,6 @@ def _restore_determinism(deterministic: bool, environment: dict[str, str]) -> No
         os.environ.pop("CUBLAS_WORKSPACE_CONFIG", None)
 
 
-def _restore_handler(number: int, handler: object) -> None:
+def restore_handler(number: int, handler: object) -> None:
     if signal.getsignal(number) is not handler:  # Only the main thread may set one.
         signal.signal(number, handler)  # type: ignore[arg-type]

@@ -35,6 +35,9 @@ def predict(
     group: KnownGroup = None,
     keep: Annotated[list[str] | None, Option(help="A column to carry over. Repeatable.")] = None,
     top: Annotated[str | None, Option(help="Write only the highest, best first: 10% or 500.")] = None,
+    reasons: Annotated[
+        int, Option(min=0, help="Add each row's strongest reasons, up to so many. An unclear effect is never one.")
+    ] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that holds no earlier scores.")] = False,
     shifted: Shifted = None,
     encoding: Encoding = None,
@@ -49,7 +52,7 @@ def predict(
     from umauc_lightning.analyst.commands.scoring import Source
 
     conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    wanted = Wanted(id_column=id_column, probability=probability, keep=keep or (), top=top)
+    wanted = Wanted(id_column=id_column, probability=probability, keep=keep or (), top=top, reasons=reasons)
     scored, written = predict_file(model, Source(data, conventions, group, shifted or ()), out, wanted, overwrite)
     print(f"Scored {scored:,} rows", f"and wrote the highest {written:,} to {out}" if top else f"into {out}")
 

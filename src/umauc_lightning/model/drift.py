@@ -25,7 +25,7 @@ _YEAR = 365
 _NEAR_CODES = {int(lead * width + last) for lead in "6789" for width in range(10) for last in "123456789"}
 _CODES = np.array(sorted({0, *filter(is_code, [*_NEAR_CODES, *(-code for code in _NEAR_CODES)])}), dtype=float)
 
-Marks = dict[str, np.ndarray]
+Marks = dict[str, tuple[np.ndarray, np.ndarray]]
 _MOST_CODES = 6
 
 
@@ -59,7 +59,12 @@ class Profile:
         """``values`` and ``inputs`` are as for `marks`, and ``group`` numbers each row's group."""
         profile = cls.of_numbers(feature, values) if feature.kind in ("number", "date") else cls()
         marks = profile.marks(feature, values, inputs)
-        return replace(profile, rates={mark: _highest_rate(cells, group) for mark, cells in marks.items()})
+        sizes = np.bincount(group)
+        rates = {}
+        for mark, cells in marks.items():
+            marked, exempt = (np.bincount(group[which], minlength=len(sizes)) for which in cells)
+            rates[mark] = _highest_rate(marked, sizes - exempt)
+        return replace(profile, rates=rates)
 
     @classmethod
     def of_numbers(cls, feature: Feature, values: np.ndarray) -> "Profile":
@@ -71,8 +76,8 @@ class Profile:
             reach = max(2 * span, 30 * _YEAR)
             ends = outwards(low - reach, high + reach)
             return cls(usual=(outwards(low - max(span, _YEAR), 0, 3)[0], ends[1]), possible=ends, plausible=ends)
-        magnitudes = np.abs(known[known != 0]) if known.any() else np.ones(1)
-        least, greatest = np.quantile(magnitudes, [_TAIL, 1 - _TAIL])
+        magnitudes = np.sort(np.abs(known[known != 0])) if known.any() else np.ones(1)
+        least, greatest = np.interp([_TAIL, 1 - _TAIL], np.linspace(0, 1, len(magnitudes)), magnitudes)
         (near_low, far_low), (near_high, far_high) = -_reaches(-known[::-1]), _reaches(known)
         # A column that ends abruptly has no tail to go by, and may still gain a year, a child or a zero.
         room_above = high + abs(high) / 2
@@ -89,20 +94,20 @@ class Profile:
         )
 
     def marks(self, feature: Feature, values: np.ndarray, inputs: np.ndarray) -> Marks:
-        """For each mark, (N,) 1 where a cell bears it, 0 where not, and NaN where it could not.
+        """For each mark, (N,) whether a cell bears it, and (N,) whether it could not.
 
         ``values`` are NaN in empty cells, and for text and categories only that counts. ``inputs`` are (N, width).
         """
         is_empty = np.isnan(values)
-        marks = {EMPTY: is_empty.astype(float)}
+        marks = {EMPTY: (is_empty, np.zeros_like(is_empty))}
         if feature.kind in ("category", "text"):
-            marks[UNSEEN] = np.where(is_empty, np.nan, ~inputs.any(1))
+            marks[UNSEEN] = ~inputs.any(1) & ~is_empty, is_empty
         elif self.usual is not None:
             has_none = is_empty | np.isin(values, feature.far_values) | (self.has_zeros & (values == 0))
             is_signed = feature.kind == "number" and feature.knots[0] < 0  # Elsewhere, below zero is too small.
             magnitudes = np.abs(values) if is_signed else values
-            marks[SMALL] = np.where(has_none, np.nan, magnitudes < self.usual[0])
-            marks[LARGE] = np.where(has_none, np.nan, magnitudes > self.usual[1])
+            marks[SMALL] = (magnitudes < self.usual[0]) & ~has_none, has_none
+            marks[LARGE] = (magnitudes > self.usual[1]) & ~has_none, has_none
         return marks
 
 
@@ -128,16 +133,17 @@ class Tally:
     names_new_unit: bool = False
 
     def add(self, values: np.ndarray, inputs: np.ndarray) -> None:
-        for mark, cells in self.profile.marks(self.feature, values, inputs).items():
-            self.marked[mark] += int(np.nansum(cells))
-            self.rows[mark] += int(np.isfinite(cells).sum())
+        for mark, (marked, exempt) in self.profile.marks(self.feature, values, inputs).items():
+            self.marked[mark] += int(np.count_nonzero(marked))
+            self.rows[mark] += len(exempt) - int(np.count_nonzero(exempt))
         if self.profile.usual is None:
             return
         values = values[~np.isin(values, self.feature.far_values)]
         is_impossible = _outside(values, self.profile.possible)
         if self.feature.kind == "number":
             is_new = (values <= self.profile.new_codes[0]) | (values >= self.profile.new_codes[1])
-            is_a_code = is_new & np.isin(values, _CODES)
+            is_a_code = is_new.copy()
+            is_a_code[is_new] = np.isin(values[is_new], _CODES)
             is_impossible |= is_a_code & _outside(values, self.profile.plausible)
             self.strays += int(_outside(values, self._ends()).sum())
             self.codes.update(values[is_a_code].tolist())
@@ -178,11 +184,10 @@ class Tally:
         return self.impossible | self.codes if piles_up else self.impossible
 
 
-def _highest_rate(cells: np.ndarray, group: np.ndarray) -> float:
+def _highest_rate(marked: np.ndarray, rows: np.ndarray) -> float:
     """Each group counts with a lower bound on its rate, or the luckiest of many small ones would decide."""
     from scipy.special import betaincinv
 
-    marked, rows = np.bincount(group, cells == 1), np.bincount(group, np.isfinite(cells))
     least = max(_LEAST_RATE, float((marked.sum() + 1) / (rows.sum() + 2)))
     above, groups = marked > least * rows, max(int(np.count_nonzero(rows)), 1)
     bounds = betaincinv(marked[above], (rows - marked + 1)[above], 0.5 / groups)

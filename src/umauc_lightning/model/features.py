@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.people import FEWEST_PEOPLE, People
@@ -71,11 +72,9 @@ class Feature:
             return cls(column.name, column.kind, encoder=text_model or WordEncoder.fit(column, people))
         if column.kind == "category":
             return cls(column.name, column.kind, levels=_common_levels(column, people))
-        is_known = np.isfinite(column.values)
-        known, people = (column.values[is_known], people.among(is_known)) if is_known.any() else (np.zeros(1), People())
-        order = np.argsort(known)  # Quantiles of sorted values are quick.
-        known, people = known[order], people.among(order)
-        distinct, codes = np.unique(known, return_inverse=True)
+        known, people = _sorted(column.values, people)
+        is_first = np.r_[True, known[1:] != known[:-1]]
+        distinct, codes = known[is_first], is_first.cumsum() - 1
         if len(distinct) > _MOST_ON_A_SCALE:
             people = _with_precise_values(people, distinct, codes, column.kind)
         holders = people.count(codes)
@@ -85,7 +84,7 @@ class Feature:
         knots = _knots(usual, people.among(is_usual), shared=distinct[holders >= FEWEST_PEOPLE])
         below = (np.searchsorted(usual, knots) + np.searchsorted(usual, knots, "right")) / (2 * len(usual))
         tamed = usual.clip(knots[0], knots[-1])
-        low, high = np.quantile(tamed, [0.001, 0.999], method="nearest")
+        low, high = _quantiles(tamed, [0.001, 0.999])
         tamed = tamed.clip(low, high) if low < high else tamed  # Typos must not set the scale.
         return cls(
             column.name,
@@ -105,11 +104,14 @@ class Feature:
             return text_inputs(self.encoder, levels)[values]
         if self.kind == "category":
             return np.array(self._codes(levels), dtype=int)[values, None]
-        inputs = [np.clip((values - self.centre) / self.scale, -CLIP, CLIP), np.interp(values, self.knots, self.ranks)]
+        inputs = np.empty((self.width, len(values)), np.float32)
+        inputs[0] = np.clip((values - self.centre) / self.scale, -CLIP, CLIP)
+        inputs[1] = np.interp(values, self.knots, self.ranks)
         missing, far = np.isnan(values), [values == value for value in self.far_values]
-        off_the_curve = np.any([missing, *far], axis=0)
-        flags = [missing] * self.has_missing + far
-        return np.stack([*(np.where(off_the_curve, 0, part) for part in inputs), *flags], axis=1)
+        inputs[:2, np.flatnonzero(np.any([missing, *far], axis=0))] = 0
+        for place, flag in enumerate([missing] * self.has_missing + far, 2):
+            inputs[place] = flag
+        return inputs.T
 
     def _codes(self, levels: Sequence[str]) -> list[int]:
         exact = {level: index for index, level in enumerate(self.levels, 1)}
@@ -122,6 +124,20 @@ class Feature:
 
         loose = {} if exact.keys() >= set(levels) else {loosely(level): code for level, code in exact.items()}
         return [exact.get(level) or loose.get(loosely(level), 0) for level in levels]
+
+
+def _sorted(values: np.ndarray, people: People) -> tuple[np.ndarray, People]:
+    """The known values, or else a zero, with whose they are."""
+    if not (count := np.count_nonzero(~np.isnan(values))):
+        return np.zeros(1), People()
+    if not people.keys and people.sizes is None:  # Sorting is many times faster than finding the order.
+        return np.sort(values)[:count], People()
+    order = np.argsort(np.nan_to_num(values, nan=np.inf))[:count]
+    return values[order], people.among(order)
+
+
+def _quantiles(rising: np.ndarray, levels: ArrayLike) -> np.ndarray:
+    return rising[np.around((len(rising) - 1) * np.asarray(levels)).astype(int)]
 
 
 def _with_precise_values(people: People, distinct: np.ndarray, codes: np.ndarray, kind: Kind) -> People:
@@ -145,7 +161,7 @@ def _is_turn_of_year(days: float) -> bool:
 def _knots(values: np.ndarray, people: People, shared: np.ndarray) -> np.ndarray:
     """Quantiles of the usual range. One that is not among the ``shared`` values is rounded as far as there is room."""
     levels = np.linspace(0, 1, np.clip(len(values) // FEWEST_PEOPLE, _FEWEST_KNOTS, _MOST_KNOTS))
-    knots = np.unique(np.quantile(values, levels, method="nearest").clip(*people.usual_range(values)))
+    knots = np.unique(_quantiles(values, levels).clip(*people.usual_range(values)))
     gaps = np.diff(knots) if len(knots) > 1 else np.abs(knots) + (knots == 0)
     room = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
     rounded = [round(float(knot), -math.floor(math.log10(gap / 2))) for knot, gap in zip(knots, room, strict=False)]

@@ -33,35 +33,36 @@ class People:
 
     def count(self, codes: np.ndarray) -> np.ndarray:
         """(N,) codes from 0 → how many people have each."""
-        keys = [*self.keys, *self.lookalikes]
-        return np.min([np.bincount(codes, self.sizes), *(_crossed(key, codes).getnnz(0) for key in keys)], axis=0)
+        counts = np.bincount(codes, self.sizes)
+        for key in (*self.keys, *self.lookalikes):
+            pairs = np.sort(codes.astype(np.int64) << 32 | key)
+            counts = np.minimum(counts, np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] >> 32))
+        return counts
 
     def count_terms(self, terms: "csr_matrix", texts: np.ndarray, of_row: np.ndarray) -> np.ndarray:
         """How many people wrote each of the (K, V) ``terms`` of the K ``texts``, given each row's text.
 
         With no key, equal texts may well be one person's.
         """
+        from scipy.sparse import csr_matrix
+
         keys = [*(self.keys or [of_row]), *self.lookalikes]
-        return np.min([(_crossed(key, of_row)[:, texts] @ terms.astype(bool)).getnnz(0) for key in keys], axis=0)
+        wrote = (csr_matrix((np.ones(len(key), bool), (key, of_row)))[:, texts] for key in keys)
+        return np.min([(own @ terms.astype(bool)).getnnz(0) for own in wrote], axis=0)
 
     def usual_range(self, values: np.ndarray) -> tuple[float, float]:
-        """Of (N,) finite values: enough people lie at or beyond each end, unless that would pass the quartiles."""
-
-        def high(values: np.ndarray) -> float:
-            of_each = [_maxima(values, key) for key in self.keys] or [values]
-            shared = min(np.sort(maxima)[-FEWEST_PEOPLE:][0] for maxima in of_each)
-            return float(max(shared, np.quantile(values, 0.75, method="higher")))
-
-        return -high(-values), high(values)
+        """Of (N,) sorted values: enough people lie at or beyond each end, unless that would pass the quartiles."""
+        quartile = (len(values) - 1) // 4
+        keys = self.keys or [np.arange(len(values))]
+        low, high = (min(quartile, max(_enough_people(key[::way]) for key in keys)) for way in (1, -1))
+        return float(values[low]), float(values[-1 - high])
 
 
-def _maxima(values: np.ndarray, key: np.ndarray) -> np.ndarray:
-    maxima = np.full(key.max() + 1, -np.inf)
-    np.maximum.at(maxima, key, values)
-    return maxima[np.isfinite(maxima)]
-
-
-def _crossed(rows: np.ndarray, columns: np.ndarray) -> "csr_matrix":
-    from scipy.sparse import csr_matrix
-
-    return csr_matrix((np.ones(len(rows), bool), (rows, columns)))
+def _enough_people(key: np.ndarray) -> int:
+    """The first row by which ``key`` has shown `FEWEST_PEOPLE` people, or all that it has."""
+    first_rows: dict[int, int] = {}
+    for row, person in enumerate(key):
+        first_rows.setdefault(person, row)
+        if len(first_rows) == FEWEST_PEOPLE:
+            break
+    return max(first_rows.values())

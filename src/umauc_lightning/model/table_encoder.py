@@ -72,9 +72,9 @@ class TableEncoder:
         rows, profiles = encoder.empty_rows(len(columns[0].values)), []
         group = np.zeros(len(rows), int) if group is None else group
         for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):
-            rows[:, span] = feature.transform(column.values, column.levels)
+            rows[:, span] = inputs = feature.transform(column.values, column.levels)
             values = filled(column.values, column.levels) if column.levels else column.values
-            profiles.append(Profile.fit(feature, values, rows[:, span], group))
+            profiles.append(Profile.fit(feature, values, inputs, group))
         return replace(encoder, profiles=profiles), rows
 
     def spans(self) -> list[slice]:

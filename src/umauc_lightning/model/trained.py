@@ -198,17 +198,19 @@ class Model(Facts):
         """Internal. Encoded rows as the additive model takes them: the network's score, then any columns of its own."""
         if self.network is None:
             return rows
-        from umauc_lightning.model.network import network_scores
-
-        scores = network_scores(self.network, rows).astype(np.float32)
-        if self.additive is None:
-            return scores
-        return np.column_stack([scores, rows] if len(self.additive.coefficients) > 1 else [scores])
+        scores, part = self._network_scores(rows), self.additive or self.posterior
+        return np.column_stack([scores, rows] if part and len(part.layout.column) > 1 else [scores])
 
     def score_rows(self, rows: Any) -> np.ndarray:
         """Internal. Of encoded rows."""
-        inputs = self.inputs(rows)
-        return inputs if self.additive is None else self.additive.score(inputs).astype(np.float32)
+        scores = self._network_scores(rows) if self.additive is None else self.additive.score(self.inputs(rows))
+        return scores.astype(np.float32)
+
+    def _network_scores(self, rows: Any) -> np.ndarray:
+        from umauc_lightning.model.network import network_scores
+
+        assert self.network is not None
+        return network_scores(self.network, rows)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all."""
@@ -225,8 +227,8 @@ class Model(Facts):
             from umauc_lightning.model.network import describe_network
 
             description["network"], weights = describe_network(self.network)
-        if self.additive is not None:
-            description["layout"] = asdict(self.additive.layout)
+        if part := self.additive or self.posterior:
+            description["layout"] = asdict(part.layout)
             weights |= _arrays_of("additive", self.additive) | _arrays_of("posterior", self.posterior)
         arrays = {name: np.asarray(value, order="C") for name, value in weights.items()}
         (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
@@ -277,7 +279,8 @@ def _build(description: dict[str, Any], weights: dict[str, np.ndarray], folder: 
     model = Model(**vars(validated(Facts, description["facts"])), encoder=_encoder(description["input"], folder))
     if "layout" in description:
         layout = validated(Layout, description["layout"])
-        model.additive = Additive(layout, **_take_arrays("additive", weights))
+        if additive := _take_arrays("additive", weights):
+            model.additive = Additive(layout, **additive)
         if posterior := _take_arrays("posterior", weights):
             model.posterior = Posterior(layout, **posterior)
     if "network" in description or model.additive is None:

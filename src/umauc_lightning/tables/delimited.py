@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -52,10 +51,7 @@ def _encoding(path: Path, source: str, stated: str | None) -> str:
     with path.open("rb") as file:
         start = file.read(_BYTES_TO_GUESS_FROM)
         start = start.rstrip(_NOT_ASCII) if file.read(1) else start  # Half a letter would rule out UTF-8.
-    choice = [*_ENCODINGS, *(["utf_16_le", "utf_16_be"] if b"\0" in start else [])]
-    # A table looks like noise to it, which the threshold must allow.
-    match = charset_normalizer.from_bytes(start, cp_isolation=choice, steps=1, threshold=100.0).best()
-    found = match.encoding if match else ""
+    found = "ascii" if start.isascii() and b"\0" not in start else _detected(start)
     if stated and found not in ("utf_8", "utf_16", "utf_32", "ascii" if "16" in stated else None):
         return stated  # Unless the file is plainly Unicode.
     if not found:
@@ -65,13 +61,24 @@ def _encoding(path: Path, source: str, stated: str | None) -> str:
     return "utf_8" if found == "ascii" else found
 
 
-def _delimiter(sample: str) -> str:
-    import clevercsv  # Slow to import.
+def _detected(start: bytes) -> str:
+    from charset_normalizer import from_bytes
 
+    choice = [*_ENCODINGS, *(["utf_16_le", "utf_16_be"] if b"\0" in start else [])]
+    # A table looks like noise to it, which the threshold must allow.
+    match = from_bytes(start, cp_isolation=choice, steps=1, threshold=100.0).best()
+    return match.encoding if match else ""
+
+
+def _delimiter(sample: str) -> str:
     # A mark that is neither in the first line nor in three in a row is the punctuation of a column of text.
     lines = [line for line in sample.split("\n") if line.strip()]
     runs = [lines[:1], *zip(lines, lines[1:], lines[2:], strict=False)]
     marks = [mark for mark in "\t;|" if any(all(mark in line for line in run) for run in runs)]
+    if not marks:
+        return ","
+    import clevercsv  # Slow to import, and to run.
+
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[*marks, ","])
     return dialect.delimiter if dialect and dialect.delimiter else ","  # A single column has none.
 

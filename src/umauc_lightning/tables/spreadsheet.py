@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, require_writable, write_text
-from umauc_lightning.tables.text import TABLE_SUFFIXES
+from umauc_lightning.tables.text import TABLE_SUFFIXES, TEXT
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -55,9 +55,17 @@ def _write_text(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with pa.output_stream(path, "gzip" if name.endswith(".gz") else None) as file:
         for index, frame in enumerate(frames):
-            texts = {name: cells.map(as_text) for name, cells in frame.select_dtypes(exclude="number").items()}
+            texts = {name: _as_texts(cells) for name, cells in frame.select_dtypes(exclude="number").items()}
             safe = frame.assign(**texts).rename(columns=as_text)
             file.write(safe.to_csv(sep=delimiter, header=not index, index=False, lineterminator="\n").encode())
+
+
+def _as_texts(cells: pd.Series) -> pd.Series:
+    """Few cells start with anything but a letter or a digit, and only those need a closer look."""
+    text = cells.astype(TEXT).copy()
+    suspects = text.str.match(r"\W", na=False).to_numpy(bool)
+    text[suspects] = list(map(as_text, text[suspects]))
+    return text
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.analyst.commands.scoring import Chunk, Source, read_and_score
+from umauc_lightning.analyst.reasons import require_reasons, strongest_reasons
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.trained import Model, load
 from umauc_lightning.stats import expit
@@ -32,9 +33,10 @@ class Wanted:
     probability: bool = False
     keep: Sequence[str] = ()
     top: str | None = None
+    reasons: int = 0
 
     def __post_init__(self) -> None:
-        if self.id_column in _OWN_COLUMNS:
+        if _is_own(self.id_column or ""):
             raise InputError(
                 f"The id column cannot be called {self.id_column!r}: the output has a column of that name."
             )
@@ -64,13 +66,15 @@ def predict_file(
         raise InputError("This model only ranks. For probabilities, fit with --of, --label or --method umauc_plus.")
     if source.group and not model.knows_rates:
         raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
+    if wanted.reasons:
+        require_reasons(model)
     _repeat_the_verdict(model)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
         for chunk, scores in read_and_score(model, source, wanted.id_column, wanted.keep):
-            frame = _frame(chunk, scores, model, wanted.probability)
+            frame = _frame(chunk, scores, model, wanted)
             if not count and not overwrite and out.is_file() and out.stat().st_size and not _holds_scores(out, frame):
                 raise InputError(f"{out} does not hold earlier scores. Name another file, or pass --overwrite.")
             count += len(frame)
@@ -84,11 +88,15 @@ def predict_file(
     return count, wanted.rows_to_write(count)
 
 
-def _frame(chunk: Chunk, scores: np.ndarray, model: Model, probability: bool) -> pd.DataFrame:
+def _frame(chunk: Chunk, scores: np.ndarray, model: Model, wanted: Wanted) -> pd.DataFrame:
     percentiles = model.percentile(scores, with_groups=chunk.groups is not None).round(2)
     columns = {chunk.keys.name: chunk.keys.array, "score": scores, "percentile": percentiles}
-    if probability:
+    if wanted.probability:
         columns["probability"] = expit(scores).astype(scores.dtype)
+    if wanted.reasons:
+        assert chunk.table is not None
+        for place, reasons in enumerate(strongest_reasons(model, chunk.rows, chunk.table, wanted.reasons), 1):
+            columns[f"reason_{place}"] = reasons.array
     for column in chunk.kept:
         if column.name in columns:
             raise InputError(f"--keep {column.name}: the output already has a column of that name.")
@@ -96,12 +104,16 @@ def _frame(chunk: Chunk, scores: np.ndarray, model: Model, probability: bool) ->
     return pd.DataFrame(columns)
 
 
+def _is_own(column: str) -> bool:
+    return column in _OWN_COLUMNS or bool(re.fullmatch(r"reason_\d+", column))
+
+
 def _holds_scores(path: Path, new: pd.DataFrame) -> bool:
     """Whether it has the columns that this command writes, and none but those of ``new`` besides."""
     try:
         with closing(table_chunks(path, hints=Hints(columns=_OWN_COLUMNS))) as chunks:
             names = list(next(chunks).frame.columns[1:])
-            return names[:2] == _OWN_COLUMNS[:2] and set(names) <= {*_OWN_COLUMNS, *new.columns}
+            return names[:2] == _OWN_COLUMNS[:2] and all(_is_own(name) or name in new for name in names)
     except InputError:
         return False
 

@@ -71,7 +71,7 @@ def _chunks(model: Model, source: Source, column: str | None, keep: Sequence[str
         new = NewRows(model.encoder, source.shifted)
         if is_npz:
             x = replace(as_table(read_rows(path, None)[0]), source=str(path), conventions=source.conventions)
-            yield _of_arrays(new.encode(x), source, column, keep)
+            yield _of_arrays(new.encode(x), source, column, keep)._replace(table=x)
         else:
             yield from _of_table(new, source, column, keep)
         for warning in new.check(counts_every_unseen=True):

@@ -20,7 +20,7 @@ from benchmarks import harness
 from benchmarks.real_tables import TASKS, Task, load_task
 from umauc_lightning import UmAUCRanker
 from umauc_lightning.analyst.commands.fitting import fit_files
-from umauc_lightning.analyst.inputs.intake import Request
+from umauc_lightning.analyst.inputs.files import Files
 from umauc_lightning.analyst.inputs.ranking import Order
 from umauc_lightning.model.trained import Model, load
 
@@ -46,8 +46,8 @@ def _fit(rows: pd.DataFrame, rates: pd.Series, seed: int, method: str = "auto") 
         folder = Path(name)
         rows.to_csv(folder / "rows.csv", index=False)
         rates.rename("rate").rename_axis("group").to_csv(folder / "order.csv")
-        request = Request([folder / "rows.csv"], Order(folder / "order.csv"), "group")
-        summary = fit_files(request, UmAUCRanker(method, random_state=seed), folder / "model")
+        files = Files([folder / "rows.csv"], Order(folder / "order.csv"), "group")
+        summary = fit_files(files, UmAUCRanker(method, random_state=seed), folder / "model")
         return load(folder / "model"), summary
 
 

@@ -12,6 +12,7 @@ _ARGUMENTS = {
     r"--(text|image)-(model|size)\b": r"\1_\2=",
     r"--(exclude|include|categorical|numeric|text|missing|dates|decimal|backbone)\b": r"\1=",
     r"--groups-span ('[^']*'|\"[^\"]*\")": r"groups_span=[\1]",
+    r"--rises '([^']*)=LEVEL'": r"directions={'\1': {LEVEL: 1}}",
     r"--show-examples\b": "show_examples=True",
     r"--weights\b": "backbone_weights=",
     r"--weight\b": "weights=",

@@ -1,16 +1,17 @@
+"""`umauc fit`: what it says, what it writes and what it refuses."""
+
 import json
-import shutil
+import sys
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.metrics import roc_auc_score
 
-from helpers import ROOT, assert_refused, umauc
-from umauc_lightning import InputError, load
-from umauc_lightning.analyst.diagnostics.verdict import auc_with_interval, judge
+from helpers import assert_refused, process, umauc
+from umauc_lightning import __version__, load
 from umauc_lightning.analyst.example import example_tables
 
 FIT = ["fit", "people.csv", "--group=county", "--order=counties.csv", "--most-positive=highest", "--id=person"]
@@ -31,9 +32,10 @@ def test_the_example_gives_a_model_that_ranks_people(example):
     by_rate = pd.read_csv(example / "counties.csv").sort_values("rate")["county"]
     assert f"Highest rate: {by_rate.iloc[-1]}" in log
     assert f"Lowest rate: {by_rate.iloc[0]}" in log
-    assert (found["verdict"], list(found["left_out"])) == ("signal", ["clinics_per_10k"])
+    assert (found["verdict"], list(found["left_out"])) == ("signal", [])
     assert 0.5 < found["interval"][0] < found["bag_order_auc"] < found["interval"][1]
-    assert found["drivers"][-1]["column"] == "last_visit"  # The one column that is noise.
+    directions = {driver["column"]: driver["direction"] for driver in found["drivers"]}
+    assert (directions["age"], directions["last_visit"]) == ("larger values score higher", "no clear effect")
     audited = pd.read_csv(example / "audited.csv")
     assert roc_auc_score(audited["outcome"] == "yes", load(example / "model").decision_function(audited)) > 0.85
 
@@ -41,18 +43,9 @@ def test_the_example_gives_a_model_that_ranks_people(example):
 def test_groups_that_do_not_differ_get_no_signal_and_a_warning_at_predict():
     write(lambda people: people.assign(county=people["county"].sample(frac=1, random_state=0).to_numpy()))
     assert "no evidence of signal" in umauc(*FIT).text
-    assert summary()["verdict"] == "no_signal"
+    assert (summary()["verdict"], summary()["finding"]) == ("no_signal", "not_shown")
     assert "No evidence of signal" in Path("model/report.html").read_text()
-    assert "should not be used" in umauc("predict", "model", "people.csv").text
-
-
-def test_the_test_and_the_interval_hold_their_levels():
-    generator, bag = torch.Generator().manual_seed(0), torch.arange(200) % 2
-    p_values = [judge(torch.randn(200, generator=generator), bag, seed).p_value for seed in range(30)]
-    assert 0.35 < np.mean(p_values) < 0.65
-    truth = float(torch.special.ndtr(torch.tensor(0.5**0.5)))
-    intervals = [auc_with_interval(torch.randn(200, generator=generator) - bag, bag)[1] for _ in range(300)]
-    assert 0.92 < np.mean([low < truth < high for low, high in intervals]) < 0.98
+    assert "no evidence of signal" in umauc("predict", "model", "people.csv").text
 
 
 def test_users_text_stays_text_in_a_page_that_needs_no_other_file():
@@ -66,7 +59,7 @@ def test_users_text_stays_text_in_a_page_that_needs_no_other_file():
 
 
 def test_the_same_seed_gives_the_same_model_and_none_is_overwritten_unasked():
-    write()
+    write(rows=400)
     command = [*FIT, "--method=umauc_plus", "--epochs=2"]
     umauc(*command)
     first = Path("model/weights.safetensors").read_bytes()
@@ -87,7 +80,9 @@ def test_the_same_seed_gives_the_same_model_and_none_is_overwritten_unasked():
         ([*FIT, "--exclude=agee"], "Did you mean 'age'"),
         ([*FIT, "--out=people.csv/model"], "Cannot write"),
         ([*FIT, "--order=absent.csv"], "absent.csv"),
-        ([*FIT, "--exclude=age,bmi,smoker,exercise,last_visit"], "No column is left"),
+        ([*FIT, "--exclude=age,bmi,smoker,exercise,last_visit,clinics_per_10k"], "No column is left"),
+        ([*FIT, "--rises=exercise"], "--rises 'exercise=LEVEL'. It has 'daily', 'never', 'weekly'"),
+        ([*FIT, "--rises=age", "--falls=age"], "contradict each other"),
     ],
 )
 def test_bad_arguments_end_with_a_message(arguments, phrase):
@@ -96,53 +91,34 @@ def test_bad_arguments_end_with_a_message(arguments, phrase):
     assert not Path("model").exists()
 
 
-@pytest.mark.parametrize(
-    ("file", "damage", "phrase"),
-    [
-        ("weights.safetensors", lambda content: content[:-4] + b"\1\2\3\4", "checksum"),
-        ("model.json", lambda content: content[:100], "damaged"),
-        ("model.json", lambda content: content.replace(b'"quantiles"', b'"q"'), "checksum"),
-        ("model.json", lambda content: content.replace(b'"format_version": ', b'"format_version": 9'), "newer"),
-    ],
-)
-def test_a_damaged_or_newer_model_gets_a_clear_message(example, file, damage, phrase):
-    shutil.copytree(example / "model", "model")
-    Path("model", file).write_bytes(damage(Path("model", file).read_bytes()))
-    assert_refused(umauc("predict", "model", example / "new.csv"), phrase)
+def test_a_table_is_fitted_without_torch_and_its_report_names_what_it_was_made_from(example):
+    order = [f"--order={example / 'counties.csv'}", "--of=1"]
+    arguments = ["fit", str(example / "people.csv"), "--group=county", *order, "--outcome=Type 2 <diabetes>"]
+    script = f"""
+import sys
+from umauc_lightning.cli.main import app
+app({arguments!r}, standalone_mode=False)
+print("Imported:", sorted({{"torch", "lightning", "matplotlib", "hydra"}} & set(sys.modules)))
+"""
+    assert "Imported: []" in process(sys.executable, "-c", script).text
+    made = [summary()[key] for key in ("outcome", "files", "version")]
+    assert made == ["Type 2 <diabetes>", ["people.csv", "counties.csv"], __version__]
+    assert (date.today() - date.fromisoformat(summary()["date"])).days <= 1
+    page = Path("model/report.html").read_text()
+    assert all(part in page for part in ("Type 2 &lt;diabetes&gt;", "people.csv, counties.csv", summary()["date"]))
+    assert str(example) not in page + Path("model/summary.json").read_text()
 
 
-def places(content):
-    """Every (container, key) of a JSON value, but of a list only the first and the last."""
-    keys = list(content) if isinstance(content, dict) else sorted({0, len(content) - 1}) if content else []
-    for key in keys:
-        yield content, key
-        if isinstance(content[key], dict | list):
-            yield from places(content[key])
-
-
-def test_any_hand_edit_of_a_model_with_no_checksum_gives_a_message_or_a_working_model():
-    stored = ROOT / "tests/samples/v2/models"
-    shutil.copytree(stored / "table", "model")
-    description, new = json.loads(Path("model/model.json").read_text()), pd.read_csv(stored / "rows.csv")[:2]
-    refusals = 0
-    for container, key in list(places(description)):
-        original = container[key]
-        for junk in (None, "text", []):
-            container[key] = junk
-            Path("model/model.json").write_text(json.dumps(description))
-            try:
-                model = load("model")
-                assert np.isfinite(model.percentile(model.decision_function(new))).all(), (key, junk)
-            except InputError:
-                refusals += 1
-        container[key] = original
-    assert refusals > 50
-
-
-@pytest.mark.parametrize("text", ["[]", "{", '{"format_version": 1}', '{"format_version": 1, "verdict": []}'])
-def test_a_hand_edited_summary_draws_a_warning_and_does_not_stop_scoring(example, text):
-    shutil.copytree(example / "model", "model")
-    Path("model/summary.json").write_text(text)
-    result = umauc("predict", "model", example / "new.csv")
-    assert result.code == 0
-    assert "verdict is unknown" in result.text
+def test_few_groups_that_differ_in_several_ways_draw_a_caution_everywhere():
+    rng = np.random.default_rng(0)
+    group, rates = rng.integers(6, size=2_000), np.linspace(0.9, 0.1, 6)
+    positive = rng.random(2_000) < rates[group]
+    pd.Series(rates, name="rate").rename_axis("county").to_csv("counties.csv")
+    for shift, cautions in ((0, 0), (1, 1)):
+        rows = {"county": group, "up": rng.normal(1.5 * positive), "other": rng.normal(shift * (group % 2))}
+        pd.DataFrame(rows).to_csv("people.csv", index=False)
+        printed = umauc(*FIT[:-1], "--overwrite").text
+        assert len(summary()["cautions"]) == cautions
+    assert "differ in several ways at once" in (caution := summary()["cautions"][0])
+    assert f"Caution: {caution}" in printed
+    assert caution in Path("model/report.html").read_text()

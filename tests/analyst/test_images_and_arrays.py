@@ -1,14 +1,13 @@
 import base64
 import io
 import json
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import timm
 import torch
-import torchvision
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -65,14 +64,21 @@ def test_arrays_in_one_file_or_one_for_each_group(bags, images, shape):
         assert roc_auc_score(images.y_test % 2, pd.read_csv("scores.csv")["score"]) > 0.85
 
 
-@pytest.mark.parametrize("name", ["torchvision:shufflenet_v2_x0_5", "timm:test_resnet"])
-def test_a_pretrained_backbone_is_saved_within_the_model(bags, name):
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("torchvision:shufflenet_v2_x0_5", "auto"), pytest.param("timm:test_resnet", "umauc", marks=pytest.mark.release)],
+)
+def test_a_pretrained_backbone_is_saved_within_the_model(bags, name, method):
     library, _, model = name.partition(":")
     torch.manual_seed(0)
-    network = (timm.create_model if library == "timm" else torchvision.models.get_model)(model)
+    network = (
+        import_module("timm").create_model(model)
+        if library == "timm"
+        else import_module("torchvision.models").get_model(model)
+    )
     torch.save(network.state_dict(), "weights.pt")
     write_folders("photos", bags[0][:150], bags[1][:150])
-    flags = [f"--backbone={name}", "--weights=weights.pt", "--image-size=32", "--epochs=2", "--method=umauc"]
+    flags = [f"--backbone={name}", "--weights=weights.pt", "--image-size=32", "--epochs=2", f"--method={method}"]
     result = umauc("fit", "photos", *ORDER, *flags)
     assert result.code == 0, result.text
     Path("weights.pt").unlink()
@@ -94,7 +100,7 @@ def test_photos_are_read_upright_and_sixteen_bits_are_scaled():
 def test_bad_images_and_arrays_are_named(bags, monkeypatch):
     write_folders("photos", bags[0][:60], bags[1][:60])
     assert_refused(umauc("fit", "photos", *ORDER, "--image-size=5000"), "1024")
-    assert_refused(umauc("fit", "photos", *ORDER, "--backbone=timm:nothing"), "no model called")
+    assert_refused(umauc("fit", "photos", *ORDER, "--backbone=torchvision:nothing"), "nothing")
     Path("photos/few/broken.jpg").write_text("not a picture")
     assert_refused(umauc("fit", "photos", *ORDER), "broken.jpg")
     np.savez("objects.npz", x=bags[0], group=bags[1].astype(object))
@@ -103,9 +109,13 @@ def test_bad_images_and_arrays_are_named(bags, monkeypatch):
     assert_refused(umauc("fit", "photos", *ORDER), "limit of 63 pixels")
 
 
+@pytest.mark.release
 def test_photographs_pass_in_a_stream_and_arrays_get_the_preprocessing_of_files(bags, monkeypatch):
     torch.manual_seed(0)
-    torch.save({"state_dict": timm.create_model("test_resnet", num_classes=2).state_dict(), "epoch": 3}, "weights.pt")
+    torch.save(
+        {"state_dict": import_module("timm").create_model("test_resnet", num_classes=2).state_dict(), "epoch": 3},
+        "weights.pt",
+    )
     pictures, rate = bags[0][:100] * 15, pd.Series(bags[1][:100]).map({"many": 3, "some": 2, "few": 1})
     write_folders("photos", pictures, ["<all>"] * 100)
     files, taken = sorted(Path("photos/<all>").iterdir()), []

@@ -1,22 +1,17 @@
 """`UmAUCRanker` with groups, a summary and a report, and `umauc fit` as its caller."""
 
 import json
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import timm
-import torch
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, cross_val_score
 
-from helpers import ROOT, assert_refused, umauc
-from umauc_lightning import InputError, UmAUCRanker, load
+from helpers import assert_refused, umauc
+from umauc_lightning import InputError, UmAUCRanker
 from umauc_lightning.analyst.example import example_tables
-from umauc_lightning.analyst.learners import base
 
 pytestmark = pytest.mark.filterwarnings("ignore:The column", "ignore:The estimated")
 ORDER = ["--order=order.csv", "--most-positive=highest"]
@@ -31,8 +26,8 @@ def assert_same_folders(ranker):
     ranker.save("python")
     names = ["model.json", "report.html", "summary.json", "weights.safetensors"]
     assert sorted(path.name for path in Path("python").iterdir()) == names
-    assert ranker.summary_ == json.loads(Path("model/summary.json").read_text())
-    for name in names:
+    assert ranker.summary_ == json.loads(Path("model/summary.json").read_text()) | {"files": []}
+    for name in ("model.json", "weights.safetensors"):
         assert Path("python", name).read_bytes() == Path("model", name).read_bytes(), name
 
 
@@ -50,10 +45,14 @@ def test_a_table_gives_the_folder_that_the_command_writes(method):
     assert set(ranker.left_out_) == {"smoker", "last_visit", "constant"}
     assert ranker.summary_["columns"]["ward"] == "category"
     ranker.report("pages/report.html")
-    assert Path("pages/report.html").read_bytes() == Path("model/report.html").read_bytes()
+    assert Path("pages/report.html").read_bytes() == Path("python/report.html").read_bytes()
 
 
+@pytest.mark.release
 def test_a_pretrained_backbone_gives_the_folder_that_the_command_writes():
+    import timm
+    import torch
+
     torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
     photos = np.random.default_rng(0).integers(256, size=(60, 16, 16, 3), dtype=np.uint8)
     names = pd.Series(["a", "b"] * 30)
@@ -78,22 +77,8 @@ def test_tied_groups_keep_their_names_and_sizes_and_are_screened_apart():
     assert groups["rank"].to_dict() == (2 - (RATES > 0.3)).to_dict()
 
 
-@pytest.mark.parametrize(("method", "share"), [("umauc", 1.0), ("umauc_plus", 0.85)])
-def test_the_verdicts_rows_are_not_lost_to_the_final_model(monkeypatch, method, share):
-    rows, fit = [], base.fit
-
-    def count(source, *arguments, **options):
-        rows.append(len(getattr(source, "training", source)))
-        return fit(source, *arguments, **options)
-
-    monkeypatch.setattr(base, "fit", count)
-    monkeypatch.setattr("umauc_lightning.analyst.learners.auto._beats", lambda *arguments, **options: False)
-    UmAUCRanker(method, epochs=1, random_state=0).fit(PEOPLE, RATE)
-    assert (rows[0], rows[-1]) == (600 * 80 * 85 // 10_000, round(600 * share))
-
-
-@pytest.mark.parametrize("y", [np.arange(12) // 6, np.arange(60)], ids=["few rows", "a group for each row"])
-def test_tiny_data_is_fitted_and_called_unchecked(y):
+def test_tiny_data_is_fitted_and_called_unchecked():
+    y = np.arange(12) // 6
     x = np.random.default_rng(0).normal(y, 0.1)[:, None]
     ranker = UmAUCRanker(epochs=2, random_state=0).fit(x, y)
     assert (ranker.summary_["verdict"], ranker.summary_["p_value"]) == ("no_signal", None)
@@ -136,6 +121,8 @@ def test_bad_groups_are_explained(groups, phrase):
         ({"backbone_weights": "weights.pt"}, PEOPLE, "backbone_weights= needs backbone="),
         ({"backbone": "timm:test_resnet"}, PEOPLE, "backbone= and image_size= are for images"),
         ({"exclude": [0]}, np.zeros((600, 4, 4), np.uint8), "no columns for exclude="),
+        ({"method": "dllp"}, PEOPLE, "method must be auto"),
+        ({"outcome": RATE}, PEOPLE, "outcome must be its name"),
         ({"missing": -99}, np.zeros((600, 4, 4), np.uint8), "are for tables"),
     ],
 )
@@ -147,7 +134,7 @@ def test_errors_name_arguments_and_not_flags(settings, x, phrase):
 
 
 def test_an_arrays_columns_go_by_position_and_text_by_the_stated_notation():
-    ranker = UmAUCRanker("umauc", epochs=1, random_state=0, exclude=0)
+    ranker = UmAUCRanker(exclude=0)
     assert list(ranker.fit(PEOPLE[["age", "bmi"]].to_numpy(), RATE).left_out_) == ["column_1"]
     written = PEOPLE[["age"]].assign(x=[f"1,{n % 50:03d}" for n in range(600)], day=["01/02/2025", "01/03/2025"] * 300)
     day, x = ranker.set_params(decimal=",", dates="dmy").fit(written, RATE).model_.encoder.features
@@ -156,19 +143,6 @@ def test_an_arrays_columns_go_by_position_and_text_by_the_stated_notation():
 
 def test_routed_groups_still_go_to_the_splitter_alone():
     with config_context(enable_metadata_routing=True):
-        ranker = UmAUCRanker("umauc", epochs=1, random_state=0)
+        ranker = UmAUCRanker(random_state=0)
         scores = cross_val_score(ranker, PEOPLE[["age"]], RATE, cv=GroupKFold(2), params={"groups": COUNTY})
     assert np.isfinite(scores).all()
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_pickle_from_the_first_release_is_saved_cloned_and_refitted():
-    ranker = pickle.loads((ROOT / "tests/samples/v1/pickles/table.pickle").read_bytes())
-    ranker.save("model")
-    assert sorted(path.name for path in Path("model").iterdir()) == ["model.json", "weights.safetensors"]
-    people = TABLES["people"]
-    np.testing.assert_array_equal(load("model").decision_function(people), ranker.decision_function(people))
-    with pytest.raises(InputError, match="Fit it again"):
-        ranker.report("report.html")
-    assert clone(ranker).get_params() == UmAUCRanker(epochs=2, random_state=0).get_params()
-    assert ranker.fit(PEOPLE, RATE).summary_["rows"] == 600

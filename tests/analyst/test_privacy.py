@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import preparing
 import pytest
 
 from helpers import umauc
@@ -30,13 +31,12 @@ def word(rng):
     return "".join(rng.choice(SYLLABLES, 3)).title()
 
 
-def prepared(table, **settings):
-    ranker = UmAUCRanker(**settings)
-    return ranker.prepare(ranker._sample(table, COUNTY, None))
+def prepared(table, y=COUNTY, groups=None, **settings):
+    return preparing.prepared(table, y, groups, **settings)
 
 
 def feature(found, name):
-    return next(one for one in found.encoder.features if one.name == name)
+    return next(one for one in found.table.features if one.name == name)
 
 
 def test_a_search_of_everything_that_is_passed_on_finds_nothing_planted():
@@ -135,7 +135,7 @@ def test_many_levels_and_large_amounts_are_still_learnt_from():
 def test_people_are_counted_by_the_id_or_by_a_column_that_fixes_their_age(settings):
     table = TRAITS.assign(x=PERSON + 100, disease=np.where(PERSON < 3, "kuru", "gout"))
     found = prepared(table if "id_column" in settings else table.assign(age=20 + PERSON % 60), **settings)
-    assert "x" not in [one.name for one in found.encoder.features]
+    assert "x" not in [one.name for one in found.table.features]
     assert feature(found, "disease").levels == ["gout"]
 
 
@@ -146,29 +146,30 @@ def test_any_name_is_somebodys_unless_its_header_says_what_else(header):
 
 
 def test_rows_of_one_group_age_and_sex_count_as_one_person():
-    ranker, county = UmAUCRanker(), PERSON % 8
     table = TRAITS.assign(
         age_years=np.where(PERSON > 590, 99, 20 + PERSON % 61),
         sex=PERSON % 3 == 0,
         x=np.where(PERSON < 20, of_each(word), "Other"),
         disease=np.where(PERSON < 3, "kuru", "gout"),
     )
-    found = ranker.prepare(ranker._sample(table, county, None))
+    found = prepared(table, PERSON % 8)
     assert (feature(found, "x").levels, feature(found, "disease").levels) == (["other"], ["gout"])
     assert feature(found, "age_years").far_values == [99]
 
 
 def test_identifiers_stay_out_when_screening_would_leave_nothing():
-    table = pd.DataFrame({"clinics": COUNTY * 1.5, "phone": of_each(IDENTIFIERS["whole number"])})
-    assert list(UmAUCRanker("umauc", epochs=1).fit(table, COUNTY).left_out_) == ["phone"]
+    table = pd.DataFrame(
+        {"ward": COUNTY.astype(str).astype(object) + "a", "phone": of_each(IDENTIFIERS["whole number"])}
+    )
+    assert list(UmAUCRanker().fit(table, COUNTY).left_out_) == ["phone"]
     with pytest.raises(InputError, match="No column is left"):
         UmAUCRanker().fit(table[["phone"]], COUNTY)
 
 
 def test_a_group_that_is_a_patient_is_one_person():
-    patient, ranker = pd.Series(np.arange(ROWS) % 40, name="patient_id"), UmAUCRanker()
+    patient = pd.Series(np.arange(ROWS) % 40, name="patient_id")
     table = TRAITS.assign(drug=np.where((patient < 3) & (TRAITS.smoker == "yes"), "riluzole", "aspirin"))
-    assert feature(ranker.prepare(ranker._sample(table, patient % 8, patient)), "drug").levels == ["aspirin"]
+    assert feature(prepared(table, patient % 8, patient), "drug").levels == ["aspirin"]
 
 
 def test_a_precise_value_is_one_persons_even_where_nothing_says_who():

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
-from umauc_lightning import InputError, UmAUCRanker
+from umauc_lightning import InputError
 from umauc_lightning.analyst.example import example_tables
-from umauc_lightning.analyst.inputs.intake import Request, take_in
+from umauc_lightning.analyst.inputs.files import Files
+from umauc_lightning.analyst.inputs.preparation import Choices, prepare
 from umauc_lightning.analyst.inputs.ranking import Order
 from umauc_lightning.analyst.inputs.sample import Groups, Sample
 from umauc_lightning.model.table_encoder import TableEncoder
@@ -39,24 +39,25 @@ def saved(write):
     return file.getvalue()
 
 
-def intake(people=None, order=None, most_positive="highest", include=None, by=None, **options):
+def intake(people=None, order=None, most_positive="highest", include=None, by=None, method="auto", **options):
     for name, content in (("people", people or csv()), ("order", order or csv(COUNTIES))):
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     options = {"group": "county", "id_column": "person"} | options
-    return UmAUCRanker(include=include).prepare(
-        take_in(Request([Path("people")], Order(Path("order"), most_positive, by), **options))
+    return prepare(
+        Files([Path("people")], Order(Path("order"), most_positive, by), **options).read(),
+        Choices(method, include=include),
     )
 
 
 def prepare_table(frame, group, **settings):
     names = [str(number) for number in range(group.max() + 1)]
     groups = Groups.ordered(group, names, names, -np.arange(len(names)))
-    return UmAUCRanker(**settings).prepare(Sample([Table(frame)], groups))
+    return prepare(Sample([Table(frame)], groups), Choices(**settings))
 
 
 def assert_as_clean(found):
     clean = intake()
-    torch.testing.assert_close(found.features, clean.features, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(found.features, clean.features, rtol=0, atol=1e-6)
     np.testing.assert_array_equal(found.groups.bag_of_row, clean.groups.bag_of_row)
 
 
@@ -99,14 +100,14 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
 def test_a_table_with_no_header_keeps_its_first_row():
     found = intake(csv(PEOPLE.assign(person=range(400)), header=False), group="2", id_column="1")
     assert len(found.groups.of_row) == len(PEOPLE)
-    assert [feature.kind for feature in found.encoder.features].count("number") == 4
+    assert [feature.kind for feature in found.table.features].count("number") == 5
 
 
 def test_kinds_and_names_survive():
     found = intake()
     assert {"06037", "NA", "Doña Ana"} <= set(found.groups.names)
-    assert {feature.name: feature.kind for feature in found.encoder.features} == {
-        **dict.fromkeys(["age", "bmi", "income", "share"], "number"),
+    assert {feature.name: feature.kind for feature in found.table.features} == {
+        **dict.fromkeys(["age", "bmi", "clinics_per_10k", "income", "share"], "number"),
         **{"last_visit": "date", "smoker": "category", "exercise": "category"},
     }
 
@@ -143,8 +144,8 @@ def test_a_code_for_missing_is_matched_by_value_and_kept_with_the_preprocessing(
     coded = PEOPLE.fillna({"bmi": -99})
     found = intake(write(coded), conventions=Conventions(missing=("-99",)))
     assert_as_clean(found)
-    stored = TableEncoder.from_json(json.loads(json.dumps(found.encoder.to_json())), Path())
-    torch.testing.assert_close(stored.encode(coded), found.features)
+    stored = TableEncoder.from_json(json.loads(json.dumps(found.table.to_json())), Path())
+    np.testing.assert_allclose(stored.encode(coded), found.features)
 
 
 def test_two_digit_years_get_one_century_in_every_spelling():
@@ -169,9 +170,8 @@ def test_a_noisy_group_figure_is_told_from_a_strong_trait_of_individuals():
     rate = np.array([0.98, 0.9, 0.7, 0.3, 0.1, 0.02])[group]
     columns = {"trait": rng.normal(6 * (rng.random(3_000) < rate)), "one_typo": np.r_[1e9, rng.normal(size=2_999)]}
     columns |= {"noisy": rng.normal(rate, 0.3), "noisier": rng.normal(rate, 0.6)}
-    prepared = prepare_table(pd.DataFrame(columns), group)
+    prepared = prepare_table(pd.DataFrame(columns), group, method="umauc")
     assert list(prepared.left_out) == ["noisy"]
-    assert [warning.split()[2] for warning in prepared.warnings] == ["'noisier'"]
 
 
 def test_too_many_categories_are_refused(monkeypatch):
@@ -234,9 +234,10 @@ def test_ids_and_columns_that_give_the_group_away_are_left_out():
     nearly = PEOPLE["clinics_per_10k"] + np.random.default_rng(0).normal(0, 0.3, 400)
     town = PEOPLE["county"] + (PEOPLE["age"] % 2).astype(str)
     people = csv(PEOPLE.assign(nearly=nearly, town=town, constant=1))
-    left_out = intake(people, id_column=None).left_out
+    assert set(intake(people, id_column=None).left_out) == {"person", "town", "constant"}
+    left_out = intake(people, id_column=None, method="umauc").left_out
     assert set(left_out) == {"person", "clinics_per_10k", "nearly", "town", "constant"}
-    kept = intake(people, include=["nearly"])
+    kept = intake(people, include=["nearly"], method="umauc")
     assert "nearly" not in kept.left_out
     assert "'nearly' is used, although" in kept.warnings[0]
 
@@ -247,11 +248,11 @@ def test_a_file_for_each_group():
         options = {"sep": ";", "decimal": ","} if index % 2 else {}
         Path("bags", f"{name}.csv").write_text(csv(rows, **options))
     Path("bags/order.csv").write_text(csv(COUNTIES))
-    sample = take_in(Request([Path("bags")], Order(Path("bags/order.csv")), id_column="person"))
-    found, clean = UmAUCRanker().prepare(sample), intake()
+    sample = Files([Path("bags")], Order(Path("bags/order.csv")), id_column="person").read()
+    found, clean = prepare(sample, Choices()), intake()
     assert found.groups.names == clean.groups.names
     rows = [one.features[np.argsort(one.groups.of_row, kind="stable")] for one in (found, clean)]
-    torch.testing.assert_close(*rows)
+    np.testing.assert_allclose(*rows)
 
 
 def test_input_beyond_the_memory_is_refused_before_it_is_read(monkeypatch):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import preparing
 import pytest
 from scipy.special import expit
 
@@ -18,9 +19,8 @@ COUNTY = pd.Series(np.arange(ROWS) % 12, name="county")
 AGE = RNG.integers(18, 86, ROWS)
 
 
-def prepared(groups=COUNTY, settings=None, **columns):
-    ranker = UmAUCRanker(**settings or {})
-    return ranker.prepare(ranker._sample(pd.DataFrame({"age": AGE} | columns), COUNTY, groups))
+def prepared(groups=COUNTY, **columns):
+    return preparing.prepared(pd.DataFrame({"age": AGE} | columns), COUNTY, groups)
 
 
 def with_codes(values, shares):
@@ -49,7 +49,7 @@ def with_codes(values, shares):
 )
 def test_far_repeated_values_leave_the_centre_the_scale_and_the_curve_alone(values, shares):
     coded = with_codes(values, shares)
-    x, emptied = prepared(x=coded, y=np.where(np.isin(coded, list(shares)), np.nan, coded)).encoder.features[1:]
+    x, emptied = prepared(x=coded, y=np.where(np.isin(coded, list(shares)), np.nan, coded)).table.features[1:]
     assert x.far_values == sorted(shares)
     assert (x.centre, x.scale, x.knots) == (emptied.centre, emptied.scale, emptied.knots)
 
@@ -72,11 +72,12 @@ def test_a_code_is_scored_as_average_and_a_true_top_value_as_high():
     assert [point["value"] for point in points if point["is_far"]] == [999]
 
 
-def test_a_code_lies_in_no_range_of_a_breakdown():
-    table, ranker = pd.DataFrame({"age": with_codes(AGE, {999: 0.04})}), UmAUCRanker(epochs=1, random_state=0)
-    sample = ranker._sample(table, COUNTY, None)
-    sample.breakdowns.update(age={"18-64": 0.1, "65+": 0.3})
-    np.testing.assert_array_equal(ranker.prepare(sample).knowledge.breakdowns[0].of_row < 0, table.age == 999)
+def test_a_code_lies_in_no_range_of_a_breakdown_and_on_no_side_of_a_direction():
+    table = pd.DataFrame({"age": with_codes(AGE, {999: 0.04})})
+    known = {"breakdowns": {"age": {"18-64": 0.1, "65+": 0.3}}, "directions": {"age": 1}}
+    evidence = preparing.prepared(table, COUNTY, **known).evidence
+    np.testing.assert_array_equal(evidence.breakdowns[0].of_row < 0, table.age == 999)
+    assert not evidence.directions[0].values[table.age == 999].any()
 
 
 def test_design_columns_are_left_out_and_weights_of_bodies_are_not():

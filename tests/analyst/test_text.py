@@ -71,7 +71,9 @@ def test_text_beside_a_number_from_fit_to_predict():
     assert (set(words[:3]), set(words[-3:])) == (set(ANGRY), set(CALM))
     assert all(set(text.split()) & set(CALM) for text in summary["texts"]["said"]["examples"]["lowest"])
     assert [driver["column"] for driver in summary["drivers"]] == ["said", "wait"]
-    assert "'wait'" in summary["advice"][0]["text"]  # No office publishes rates by free text.
+    assert not any(
+        "'said'" in advice["text"] for advice in summary["advice"]
+    )  # No office publishes rates by free text.
     page = Path("model/report.html").read_text()
     assert "&lt;script&gt;alert(1)" in page
     assert "<script" not in page
@@ -86,7 +88,7 @@ def test_a_list_of_texts_with_a_few_labels():
     ranker = UmAUCRanker(epochs=1, random_state=0).fit(list(ROWS.said), ROWS.rate, labels=labels)
     scores = ranker.decision_function(list(NEW.said))
     assert roc_auc_score(NEW.angry, scores) > 0.95
-    assert ranker.summary_["with_labels"]["best_column"]["auc"] > 0.7
+    assert ranker.summary_["with_labels"]["model"]["auc"] > 0.9
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(ranker)).decision_function(NEW.said), scores)
     ranker.save("model")
     np.testing.assert_array_equal(load("model").decision_function(list(NEW.said)), scores)
@@ -145,6 +147,7 @@ def test_short_text_is_named_by_a_flag_and_misuse_is_refused(monkeypatch):
     assert_refused(umauc(*FIT, "--text=said", "--text-model=any"), "pip install 'sentence-transformers>=6'")
 
 
+@pytest.mark.release
 def test_a_text_model_is_saved_within_the_model_and_its_code_is_never_run(text_model):
     shutil.copytree(text_model, "tiny")
     write_files(ROWS[["branch", "said"]].assign(again=ROWS.said))

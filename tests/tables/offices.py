@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from helpers import umauc
-from umauc_lightning import UmAUCRanker
-from umauc_lightning.analyst.inputs.prepared import Prepared
+from umauc_lightning.analyst import ranker
+from umauc_lightning.analyst.inputs.preparation import Prepared, prepare
 
 NAMES = ["Ash", "Birch", "Cedar", "Elm"]
 CODES = ["03901", "03903", "07905", "43909"]
@@ -24,7 +24,7 @@ class Reading(NamedTuple):
     prepared: Prepared | None
 
     def feature(self, name):
-        return next(feature for feature in self.prepared.encoder.features if feature.name == name)
+        return next(feature for feature in self.prepared.table.features if feature.name == name)
 
 
 def people(groups=NAMES, **columns):
@@ -51,12 +51,12 @@ def saved(content, name):
 def read(*flags, data=None, order=ORDER):
     found = []
 
-    def stop(ranker, prepared, **options):
-        found.append(prepared)
-        raise SystemExit
+    def keep(*arguments):
+        found.append(prepare(*arguments))
+        return found[0]
 
     files = saved(people() if data is None else data, "people.csv"), "--order", saved(order, "order.csv")
-    with patch.object(UmAUCRanker, "fit_prepared", stop):
+    with patch.object(ranker, "prepare", keep), patch.object(ranker, "learn", side_effect=SystemExit):
         code, text = umauc("fit", *files, "--group", "county", "--most-positive", "highest", *flags)
     return Reading(code, text, found[0] if found else None)
 

@@ -89,14 +89,14 @@ def test_parquet_may_hold_text_as_bytes():
     table = pa.Table.from_pandas(people())
     binary = pa.schema({"county": pa.binary(), "marker": pa.float64(), "smoker": pa.binary()})
     pq.write_table(table.cast(binary), "people.parquet")
-    assert read(data=Path("people.parquet")).prepared.features.equal(read().prepared.features)
+    np.testing.assert_array_equal(read(data=Path("people.parquet")).prepared.features, read().prepared.features)
 
 
 def test_a_folder_of_parquet_parts_is_one_table():
     data = people().sort_values("county", kind="stable")
     data.to_parquet("parts", partition_cols=["county"], index=False)
     Path("parts/_SUCCESS").touch()
-    assert read(data=Path("parts")).prepared.features.equal(read(data=data).prepared.features)
+    np.testing.assert_array_equal(read(data=Path("parts")).prepared.features, read(data=data).prepared.features)
     assert len(read_table(Path("parts")).frame) == ROWS
     Path("empty").mkdir()
     with pytest.raises(InputError, match="empty"):

@@ -44,7 +44,7 @@ def test_a_minus_may_follow_the_number():
 def test_two_units_are_not_mixed():
     with pytest.raises(InputError, match=r"'5 lb' \(row 30\)"):
         column([*map("{} kg".format, range(30)), "5 lb"])
-    encoder = read(data=people(mass=[f"{amount} kg" for amount in AMOUNTS])).prepared.encoder
+    encoder = read(data=people(mass=[f"{amount} kg" for amount in AMOUNTS])).prepared.table
     with pytest.raises(InputError, match="is in 'lb', and was in 'kg'"):
         encoder.encode(people(mass="5 lb"))
 
@@ -93,7 +93,7 @@ def test_survey_codes_draw_a_warning_and_a_code_can_be_kept_to_its_column():
     reading = read("--missing", "pills=7", "--missing", "pills=9", data=data)
     assert reading.feature("pills").knots == [1, 2]
     assert not reading.feature("visits").has_missing
-    assert reading.prepared.encoder.encode(data).equal(reading.prepared.features)
+    np.testing.assert_array_equal(reading.prepared.table.encode(data), reading.prepared.features)
 
 
 def test_survey_weights_are_no_predictors_and_a_body_weight_is():
@@ -112,11 +112,10 @@ def test_yes_and_codes_are_known_in_another_spelling():
     data = people(zip=np.resize(["06037", "10001", "02134"], ROWS))
     prepared = read(data=data).prepared
     respelt = data.assign(smoker=data["smoker"].str[0].str.upper(), zip=data["zip"].astype(float).astype(str))
-    assert prepared.encoder.encode(respelt).equal(prepared.features)
+    np.testing.assert_array_equal(prepared.table.encode(respelt), prepared.features)
 
 
 def test_python_is_advised_in_arguments(monkeypatch):
-    monkeypatch.setattr(UmAUCRanker, "fit_prepared", lambda *_, **__: None)
     data = people(pills=np.resize([1, 2, 1, 2, 1, 7, 9], ROWS))
     with pytest.warns(UserWarning, match=r"pass missing=\['pills=7', 'pills=9'\]"):
         UmAUCRanker().fit(data.drop(columns="county"), data["county"].map(NAMES.index))

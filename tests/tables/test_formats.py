@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
-import torch
 from offices import CODES, NAMES, RATES, ROWS, assert_order, lines, people, read, saved
 from PIL import Image
 
@@ -62,7 +61,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_format_reads_as_csv_does_and_is_refused_when_cut_short(name):
     WRITERS[name](name)
-    assert read(data=Path(name)).prepared.features.equal(read().prepared.features)
+    np.testing.assert_array_equal(read(data=Path(name)).prepared.features, read().prepared.features)
     assert_refused(read(data=saved(Path(name).read_bytes()[:100], name)), name)
 
 
@@ -74,7 +73,7 @@ def test_value_labels_name_categories_and_missing_values(kind):
     write = getattr(pyreadstat, f"write_{kind}")
     write(coded, f"people.{kind}", variable_value_labels=labels | {"age": {99: "Refused"}})
     plain = read(data=people(age=np.where(age == 99, np.nan, age)))
-    assert read(data=Path(f"people.{kind}")).prepared.features.equal(plain.prepared.features)
+    np.testing.assert_array_equal(read(data=Path(f"people.{kind}")).prepared.features, plain.prepared.features)
     by_code = read(data=Path(f"people.{kind}"), order=lines("fips,rate", "{},{}", CODES, RATES))
     assert_order(by_code, [code.lstrip("0") for code in CODES])
 
@@ -96,7 +95,7 @@ def test_a_sheets_percentages_and_padded_ids_are_read_as_it_shows_them():
     for data in (sheet, text, people(ratio=ratio), people(ratio=100 * ratio)):
         prepared = read(data=data).prepared
         for new in (read_table(sheet), text):
-            torch.testing.assert_close(prepared.encoder.encode(new), prepared.features)
+            np.testing.assert_allclose(prepared.table.encode(new), prepared.features, atol=1e-5)
 
 
 @pytest.mark.parametrize("far", ["beside", "on another sheet"])
@@ -116,7 +115,7 @@ def test_a_far_cell_does_not_make_its_whole_rectangle(far, monkeypatch):
         from_filelike = classmethod(lambda cls, file: cls(file))
 
     monkeypatch.setattr(workbooks, "CalamineWorkbook", OnlySmallSheets)
-    assert read(data=workbook(people(), far=far)).prepared.features.equal(read().prepared.features)
+    np.testing.assert_array_equal(read(data=workbook(people(), far=far)).prepared.features, read().prepared.features)
 
 
 def test_the_empty_rows_above_a_far_cell_are_not_turned_into_text():
@@ -247,7 +246,7 @@ def test_a_pretrained_networks_crop_and_interpolation_are_those_of_its_library()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("umauc_lightning.analyst.inputs.images.build_extractor", lambda name, **_: build_extractor(name))
         patch.setattr("umauc_lightning.analyst.inputs.images.Embedding", lambda *_: type("Stub", (), {"rows": None}))
-        encoder = read("--backbone", "torchvision:resnet18", data=image_folders(image)).prepared.encoder
+        encoder = read("--backbone", "torchvision:resnet18", data=image_folders(image)).prepared.images.encoder
     preset = ResNet18_Weights.DEFAULT.transforms()
     theirs = center_crop(resize(image, preset.resize_size, preset.interpolation), preset.crop_size)
     ours = read_images([Path("images/Ash/0.png")], encoder)[0]

@@ -182,7 +182,7 @@ def test_a_key_of_two_columns(template):
     data = people(counties, state=np.resize(states, ROWS))
     reading = read("--group", "county,state", data=data, order=lines("a,b,rate", template, counties, states, RATES))
     assert_order(reading, ["Ash, North", "Elm, North", "Ash, South", "Elm, South"])
-    assert {feature.name for feature in reading.prepared.encoder.features} == {"marker", "smoker"}
+    assert {feature.name for feature in reading.prepared.table.features} == {"marker", "smoker"}
     order = lines("county,state,rate", "{},{},{}", counties, states, RATES)
     assert_refused(read(data=data, order=order), "differ in 'state'", "--group 'county,state'")
 

@@ -15,6 +15,7 @@ def example_tables(rows: int = 8_000, seed: int = 0) -> dict[str, pd.DataFrame]:
     """``people`` and ``counties`` to fit on, ``new`` to score, and ``audited`` with true outcomes to evaluate on.
 
     A fit may also use ``by_smoker``, a breakdown, and ``tested``, the true outcomes of a few of the people.
+    ``outcomes`` has everyone's, and stands in for going out to check those whom `umauc sample` names.
     """
     rng = np.random.default_rng(seed)
     names = np.array(_COUNTIES.split())
@@ -43,6 +44,7 @@ def example_tables(rows: int = 8_000, seed: int = 0) -> dict[str, pd.DataFrame]:
         "audited": everyone[-400:],
         "by_smoker": pd.Series(ill, name="rate").groupby(everyone["smoker"]).mean().round(3).reset_index(),
         "tested": everyone[:rows][:200][["person", "outcome"]],
+        "outcomes": everyone[:rows][["person", "outcome"]],
     }
 
 

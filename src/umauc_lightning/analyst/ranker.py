@@ -1,66 +1,76 @@
-"""`UmAUCRanker`, the analyst's one pipeline: prepare, choose, check, refit and summarise."""
+"""`UmAUCRanker`: from groups and whatever more is known, to a model and a verdict on it."""
 
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
+import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umauc_lightning.analyst.diagnostics.cautions import of_sizes
-from umauc_lightning.analyst.inputs.arguments import (
-    as_breakdowns,
-    as_groups,
-    as_labels,
-    as_numbers,
-    as_seed,
-    require_aligned,
-    require_valid_settings,
-)
-from umauc_lightning.analyst.inputs.images import ImageChoices
-from umauc_lightning.analyst.inputs.preparation import EXCLUDED, ColumnChoices, prepare
-from umauc_lightning.analyst.inputs.prepared import Prepared
-from umauc_lightning.analyst.inputs.sample import Groups, Sample
+from umauc_lightning.analyst.inputs.arguments import as_groups, as_sample, as_seed, require_aligned
+from umauc_lightning.analyst.inputs.files import Files
+from umauc_lightning.analyst.inputs.preparation import EXCLUDED, Choices, Prepared, prepare
 from umauc_lightning.analyst.inputs.screening import UNIFORM
+from umauc_lightning.analyst.learning import METHODS, Learnt, learn
 from umauc_lightning.analyst.report.model_report import render_model_report
-from umauc_lightning.core import bag_order_auc
-from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
-from umauc_lightning.errors import InputError
+from umauc_lightning.analyst.report.summary import summarize
+from umauc_lightning.analyst.verdict import contradictions
+from umauc_lightning.errors import InputError, listing, require_integer
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
-from umauc_lightning.methods.base import Method
 from umauc_lightning.model.folder import REPORT, SUMMARY, require_replaceable
-from umauc_lightning.model.images import as_images
 from umauc_lightning.model.learnt_rows import LearntRows
-from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.model.trained import KnownGroups, Model, score_quantiles
+from umauc_lightning.stats import order_auc
 from umauc_lightning.tables.columns import is_list_of_texts
 from umauc_lightning.tables.image_files import ImagePaths
-from umauc_lightning.tables.table import Conventions, as_conventions, as_list, as_table, require_known_codes
+from umauc_lightning.tables.table import as_conventions, as_list
 from umauc_lightning.wording import in_arguments, naming_arguments
 
+if TYPE_CHECKING:
+    from umauc_lightning.methods.base import Method
+
 log = logging.getLogger(__name__)
+_MOST_COLUMNS_LISTED = 40
 
 
 class UmAUCRanker(BaseEstimator):
     """Learns to rank rows from the order of their groups and whatever more is known, and checks the result.
 
-    Columns are given by name, or by position from 0.
+    `umauc fit` calls it, so the same rows, groups and seed give the same model from both. It works in a ``Pipeline``
+    and in a search, where `score` is the measure; shuffle the folds if the rows are sorted by group. So that a search
+    does not fail, it fits data that are too small to check, which the command refuses, and says ``no_signal``.
+
+    Example:
+        >>> import numpy as np, pandas as pd
+        >>> rng = np.random.default_rng(0)
+        >>> county = rng.integers(20, size=2000)
+        >>> rate = 0.1 + 0.03 * county
+        >>> is_ill = rng.random(2000) < rate  # The ranker never sees this.
+        >>> people = pd.DataFrame({"age": rng.normal(40 + 15 * is_ill, 10)})
+        >>> ranker = UmAUCRanker(rates=True, random_state=0).fit(people, rate, groups=county, directions={"age": 1})
+        >>> ranker.summary_["verdict"]
+        'signal'
+        >>> young, old = ranker.predict_proba(pd.DataFrame({"age": [30, 60]}))[:, 1]
+        >>> bool(young < 0.2 < 0.5 < old)
+        True
 
     Args:
-        method: ``"auto"``; ``"umauc"``; ``"umauc_plus"``, which also gives probabilities; or any `Method` object.
+        method: ``"auto"`` takes an additive model for a table, unless a network is clearly better. ``"umauc"``,
+            ``"umauc_plus"`` (which gives probabilities from an order alone) and any `Method` object train a network.
         rates: ``y`` is the share of positives in each row's group, and not only its rank.
+        outcome: its name, for reports.
         epochs: the most epochs to train a network for; by default, set from the number of rows.
-        screen_columns: leave out, with a warning, columns that are ids or that give the group away.
-        exclude: columns to leave out.
+        screen_columns: leave out, with a warning, columns that identify people or name their groups.
+        exclude: columns to leave out. Here and below, columns are given by name, or by position from 0.
         include: columns to use although screening objects.
         categorical: columns whose numbers are codes.
         numeric: columns of numbers that would be taken for codes, as 003 may be.
@@ -80,8 +90,9 @@ class UmAUCRanker(BaseEstimator):
 
     Attributes:
         model_: the trained model, as `umauc_lightning.load` returns it.
-        summary_: the contents of ``summary.json``, with the ``verdict``. None in a pickle from release 0.1.0.
-        method_: the method that was chosen.
+        summary_: the contents of ``summary.json``: the ``verdict``, which is ``signal`` or ``no_signal``; the
+            ``finding``, which tells ``not_shown`` from ``poor``; their ``reason``; ``cautions`` and ``advice``.
+        method_: ``"additive"``, or the method that trained the network.
         left_out_: each column that was left out, with the reason.
         estimated_priors_: the estimated rate for each value of ``y``, highest first, or None.
     """
@@ -91,9 +102,10 @@ class UmAUCRanker(BaseEstimator):
 
     def __init__(
         self,
-        method: str | Method = "auto",
+        method: "str | Method" = "auto",
         *,
         rates: bool = False,
+        outcome: str | None = None,
         epochs: int | None = None,
         screen_columns: bool = True,
         random_state: Any = None,
@@ -116,6 +128,7 @@ class UmAUCRanker(BaseEstimator):
     ) -> None:
         self.method = method
         self.rates = rates
+        self.outcome = outcome
         self.epochs = epochs
         self.screen_columns = screen_columns
         self.random_state = random_state
@@ -137,112 +150,55 @@ class UmAUCRanker(BaseEstimator):
         self.shifted = shifted
 
     def fit(
-        self, X: Any, y: Any, groups: Any = None, *, labels: Any = None, breakdowns: Any = None, weights: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        *,
+        labels: Any = None,
+        breakdowns: Any = None,
+        directions: Any = None,
+        weights: Any = None,
     ) -> "UmAUCRanker":
-        """Choose a model, check it on held-out rows, and train it again on all of them.
+        """Learn a model from all the evidence, and judge it.
+
+        Rows are matched by position. Columns that are left out and sources that disagree raise warnings; the verdict
+        and its cautions are in ``summary_``.
 
         Args:
             X: a data frame, a 2-D array, a list of texts, uint8 images (N×H×W or N×H×W×C) or a list of image files.
+                `umauc fit` passes its `Files`, which hold the other arguments too.
             y: (N,) equal within a group, and higher where the group's rate is higher.
                 Only its order counts, unless ``rates`` is set.
             groups: (N,) the name of each row's group. By default, each value of ``y`` is a group.
-            labels: (N,) true outcomes: 1, 0, or NaN where unknown.
+            labels: (N,) true outcomes: 1, 0, or NaN where unknown. They may be of the rows that `choose_rows` gave.
             breakdowns: published rates by the levels or ranges of columns: ``{"age": {"18-44": 0.1, "45+": 0.3}}``.
-            weights: (N,) survey weights.
+            directions: where the outcome's rate is known to rise or fall: ``{"income": -1, "smoker": {"yes": 1}}``.
+            weights: (N,) survey weights; or in a table with a row for each group and subgroup, its number of people.
         """
-        with naming_arguments():
-            sample = self._sample(X, y, groups)
-            require_aligned(X, y=y, groups=groups, labels=labels, weights=weights)
-            text_columns = [0] if is_list_of_texts(X) else []
-            rows = len(sample.groups.of_row)
-            sample = replace(
-                sample,
-                labels=as_labels(labels, rows),
-                breakdowns=as_breakdowns(breakdowns, sample.rows[0].frame if isinstance(sample.rows, list) else ()),
-                weights=as_numbers("weights", weights, rows),
+        with nullcontext() if isinstance(X, Files) else naming_arguments():
+            self._check_settings()
+            seed = as_seed(self.random_state)
+            data = self._prepare(
+                X, y, groups=groups, labels=labels, breakdowns=breakdowns, directions=directions, weights=weights
             )
-            # Better a doubtful model, with its warnings, than a failed grid search.
-            prepared = self.prepare(sample, text_columns, lenient=True)
-            for message in [*self._column_warnings(prepared), *prepared.knowledge_warnings, *of_sizes(prepared.groups)]:
-                warnings.warn(message, stacklevel=2)
-            if doubt := self.fit_prepared(prepared):
-                warnings.warn(doubt, stacklevel=2)
-        return self
-
-    def prepare(self, sample: Sample, text_columns: Sequence[int] = (), lenient: bool = False) -> Prepared:
-        """The first half of `fit`, for `umauc fit` too. Internal."""
-        require_valid_settings(self.method, self.rates, self.epochs, self.random_state)
-        choices = ColumnChoices(
-            exclude=as_list(self.exclude),
-            include=as_list(self.include),
-            categorical=as_list(self.categorical),
-            numeric=as_list(self.numeric),
-            text=[*as_list(self.text), *text_columns],
-            text_model=None if self.text_model is None else os.fspath(self.text_model),
-            include_all=not self.screen_columns,
-            lenient=lenient,
-            groups_span=as_list(self.groups_span),
-        )
-        weights = None if self.backbone_weights is None else Path(self.backbone_weights)
-        return prepare(sample, choices, ImageChoices(self.backbone, weights, self.image_size))
-
-    def fit_prepared(self, prepared: Prepared, must_check: bool = False) -> str | None:
-        """The second half of `fit`, for `umauc fit` too. Internal. Returns any doubt about the estimated rates."""
-        # These import Lightning, which takes seconds. Scoring and bad input need not wait for it.
-        from umauc_lightning.analyst.checking import check
-        from umauc_lightning.analyst.learners.auto import choose
-        from umauc_lightning.analyst.learners.base import Settings
-        from umauc_lightning.analyst.learners.probabilities import finish
-        from umauc_lightning.analyst.learners.splits import split_for_verdict
-        from umauc_lightning.analyst.report.summary import summarize
-
-        seed, knowledge = as_seed(self.random_state), prepared.knowledge
-        settings = Settings(
-            seed=seed,
-            epochs=self.epochs,
-            level_shares=prepared.level_shares,
-            number_widths=prepared.number_widths,
-            vector_widths=prepared.vector_widths,
-            group=prepared.groups.of_row,
-            weights=prepared.weights,
-        )
-        bags = prepared.bags()
-        training, held_out = split_for_verdict(bags, seed) or (bags, None)
-        if held_out is None and must_check:
-            raise InputError(
-                "The groups are too small to hold rows out for checking: at least two need five rows or so."
+            learnt = learn(
+                data.features,
+                data.layout,
+                data.evidence,
+                self.method,
+                seed,
+                self.epochs,
+                are_embedded=data.images is not None,
             )
-        choice = choose(training, self.method, settings, knowledge)
-        fitted = choice.trial.fitted
-        if held_out is not None:
-            log.info("Training %s again, on all the rows.", choice.learner.name)
-            fitted = choice.learner.refit(bags, choice.trial)
-        final, rates, doubt = finish(fitted, bags, choice.learner, knowledge), fitted.estimated_priors, None
-        scores = torch.from_numpy(final.scores).float()
-        if rates is not None and not knowledge.gives_probabilities:
-            first_group = np.unique(prepared.groups.bag_of_group, return_index=True)[1]
-            names = [repr(prepared.groups.names[group]) for group in first_group]
-            doubt = doubt_about_order(scores, bags.bag, names, "rates") or doubt_about_priors(scores, rates, "rates")
-        log.info("Checking the model.")
-        checked = check(prepared, bags, held_out, choice, final)
-        summary = summarize(prepared, choice, fitted, final, held_out, checked, doubt, self.show_examples)
+        summary = summarize(data, learnt, self.outcome, seed, self.show_examples)
+        self.model_ = _model(data, learnt, summary)
         self.summary_: dict[str, Any] | None = summary
-        self.method_, self.left_out_ = choice.learner.method_name, prepared.left_out
-        self.estimated_priors_ = None if rates is None else np.array(rates)
-        self.model_ = Model(
-            network=prepared.embedding.attach(final.scorer) if prepared.embedding else final.scorer,
-            encoder=prepared.encoder,
-            method=self.method_,
-            quantiles=score_quantiles(scores, blurred=isinstance(prepared.encoder, TableEncoder)),
-            estimated_priors=rates,
-            log_odds=knowledge.gives_probabilities,
-            groups=None if final.offsets is None else _known_groups(prepared.groups, final.offsets, scores),
-            verdict=summary["verdict"],
-            cautions=summary["cautions"],
-            label_count=summary["knows"]["labels"],
-            learnt_rows=_learnt_rows(prepared),
-        )
-        return doubt
+        self.method_, self.left_out_ = learnt.method, data.left_out
+        self.estimated_priors_ = None if learnt.estimated_priors is None else np.array(learnt.estimated_priors)
+        for message in () if isinstance(X, Files) else contradictions(data, learnt):
+            warnings.warn(message, stacklevel=2)
+        return self
 
     def decision_function(self, X: Any, groups: Any = None, **stated: Any) -> np.ndarray:
         """(N,) scores. Higher means more likely positive.
@@ -273,8 +229,7 @@ class UmAUCRanker(BaseEstimator):
 
     def score(self, X: Any, y: Any, **stated: Any) -> float:
         """Group-order AUC: how often a row of a higher group outscores one of a lower group. It is not accuracy."""
-        scores = torch.from_numpy(self.decision_function(X, **stated))
-        return bag_order_auc(scores, torch.from_numpy(as_groups(X, y).bag_of_row))[0]
+        return order_auc(self.decision_function(X, **stated), as_groups(X, y).bag_of_row).value
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the page that says whether the score can be trusted, as one HTML file."""
@@ -304,17 +259,40 @@ class UmAUCRanker(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
 
-    def _sample(self, X: Any, y: Any, names: Any) -> Sample:
+    def _check_settings(self) -> None:
+        if not isinstance(self.rates, bool | np.bool_):
+            raise InputError("rates must be True or False. The rates themselves are y.")
+        if not isinstance(self.outcome, str | None):
+            raise InputError("outcome must be its name, for reports. True outcomes go to fit, as labels.")
+        if self.epochs is not None:
+            require_integer("epochs", self.epochs, 1)
+        if self.method not in METHODS:
+            from umauc_lightning.analyst.neural import require_method
+
+            require_method(self.method, self.rates)
+
+    def _prepare(self, X: Any, y: Any, **given: Any) -> Prepared:
+        """It says what it made of the input before learning starts: in the log for files, and otherwise in warnings."""
+        choices = Choices.of(self)
+        if isinstance(X, Files):
+            data = prepare(X.read(), choices)
+            pa.default_memory_pool().release_unused()  # It would keep the memory that the cells took.
+            _announce(data)
+            return data
+        if is_list_of_texts(X):
+            choices = replace(choices, text=[*as_list(self.text), 0])
         conventions = as_conventions(self.decimal, self.dates, self.missing)
-        X = self._validated(X, reset=True)
-        groups = as_groups(X, y, names, are_rates=self.rates)
-        if np.ndim(X) == 2:
-            table = replace(as_table(X), conventions=conventions)
-            require_known_codes(conventions, [table])
-            return Sample(rows=[table], groups=groups, id_column=self.id_column)
-        if self.id_column is not None or conventions != Conventions():
-            raise InputError("id_column, missing, decimal and dates are for tables, and X holds images.")
-        return Sample(rows=ImagePaths.among(X) or as_images(X), groups=groups)
+        sample = as_sample(self._validated(X, reset=True), y, self.rates, self.id_column, conventions, **given)
+        require_aligned(X, y=y, groups=given["groups"], labels=given["labels"], weights=given["weights"])
+        data = prepare(sample, choices, strict=False)
+        about_columns = [
+            f"The column {name!r} is left out: {reason}. To keep it, pass --include {name!r} or screen_columns=False."
+            for name, reason in data.left_out.items()
+            if reason not in (UNIFORM, EXCLUDED)
+        ] + list(data.column_warnings)
+        for message in [*(about_columns if self.screen_columns else ()), *data.evidence_warnings, *data.cautions]:
+            warnings.warn(in_arguments(message), stacklevel=3)
+        return data
 
     def _validated(self, X: Any, reset: bool) -> Any:
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
@@ -337,30 +315,67 @@ class UmAUCRanker(BaseEstimator):
     def _with_settings(self, stated: dict[str, Any]) -> dict[str, Any]:
         return {"shifted": self.shifted, "missing": self.missing, "dates": self.dates} | stated
 
-    def _column_warnings(self, prepared: Prepared) -> list[str]:
-        if not self.screen_columns:
-            return []
-        left_out = [
-            f"The column {name!r} is left out: {in_arguments(reason)}. "
-            f"To keep it, pass include=[{name!r}] or screen_columns=False."
-            for name, reason in prepared.left_out.items()
-            if reason not in (UNIFORM, EXCLUDED)
-        ]
-        return left_out + list(map(in_arguments, prepared.column_warnings))
+
+def _announce(data: Prepared) -> None:
+    for kind, label in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories"), ("text", "Text")):
+        if data.table and (names := [feature.name for feature in data.table.features if feature.kind == kind]):
+            log.info("%s: %s", label, listing(names, _MOST_COLUMNS_LISTED))
+    if data.images:
+        log.info("Images: %d×%d, %d channels", *data.images.store.row_shape)
+    if data.evidence.counts:
+        log.info("This is a table of counts: each row stands for as many people as its weight.")
+    for name, reason in list(data.left_out.items())[:_MOST_COLUMNS_LISTED]:
+        log.info("Left out %r: %s.", name, reason)
+    for warning in data.warnings:
+        log.warning("Warning: %s", warning)
 
 
-def _learnt_rows(prepared: Prepared) -> LearntRows | None:
-    if prepared.knowledge.labels is None:
+def _model(data: Prepared, learnt: Learnt, summary: dict[str, Any]) -> Model:
+    network, additive = learnt.network and learnt.network.scorer, learnt.additive
+    if data.images and (embedding := data.images.embedding):  # Its features are no rows that the model is given.
+        network, additive = embedding.attach(network or additive), additive if network else None
+    return Model(
+        encoder=data.images.encoder if data.images else data.table,
+        network=network,
+        additive=additive,
+        posterior=learnt.fit.posterior if additive else None,
+        method=learnt.method,
+        quantiles=score_quantiles(learnt.scores, blurred=data.table is not None),
+        estimated_priors=learnt.estimated_priors,
+        log_odds=data.evidence.gives_probabilities,
+        groups=_known_groups(data, learnt),
+        verdict=summary["verdict"],
+        finding=summary["finding"],
+        cautions=summary["cautions"],
+        label_count=summary["knows"]["labels"],
+        learnt_rows=_learnt_rows(data),
+        outcome=summary["outcome"],
+        weight_column=data.weight_column,
+        weights_are_counts=data.evidence.counts,
+    )
+
+
+def _known_groups(data: Prepared, learnt: Learnt) -> KnownGroups:
+    groups, offsets = data.groups, learnt.fit.offsets
+    weights = data.evidence.row_weights
+    sizes = np.bincount(groups.of_row, weights)
+    return KnownGroups(
+        names=groups.names,
+        column=groups.header or None,
+        ranks=data.evidence.order.astype(float).tolist(),
+        sizes=sizes.tolist(),
+        mean_scores=(np.bincount(groups.of_row, weights * learnt.scores) / sizes).round(4).tolist(),
+        rates=None if groups.rates is None else groups.rates.tolist(),
+        offsets=None if offsets is None else offsets.tolist(),
+        quantiles=None if offsets is None else score_quantiles(learnt.scores + np.float32(offsets)[groups.of_row]),
+    )
+
+
+def _learnt_rows(data: Prepared) -> LearntRows | None:
+    if data.evidence.labels is None:
         return None
-    is_labelled = np.isfinite(prepared.knowledge.labels)
-    if isinstance(prepared.encoder, TableEncoder):
-        return LearntRows.of_table(
-            prepared.features.numpy(), prepared.encoder.leading_inputs(), is_labelled, prepared.ids
-        )
-    assert prepared.images is not None
-    return LearntRows.of_images(prepared.images, is_labelled)
-
-
-def _known_groups(groups: Groups, offsets: np.ndarray, scores: torch.Tensor) -> KnownGroups:
-    quantiles = score_quantiles(scores + torch.from_numpy(offsets[groups.of_row]).float())
-    return KnownGroups(list(groups.names), offsets=offsets.tolist(), quantiles=quantiles)
+    is_labelled = np.isfinite(data.evidence.labels)
+    if data.images:
+        return LearntRows.of_images(data.images.store, is_labelled)
+    assert data.table is not None
+    return LearntRows.of_table(data.features, data.table.leading_inputs(), is_labelled, data.ids)

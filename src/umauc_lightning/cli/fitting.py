@@ -16,7 +16,6 @@ from umauc_lightning.cli.shared import (
     Missing,
     Sheet,
     stated_conventions,
-    with_interval,
 )
 from umauc_lightning.errors import InputError
 
@@ -33,7 +32,9 @@ def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("
     print(f"Next: umauc fit {people} --group county --order {counties} --most-positive highest --id person --out model")
     print("With rates, for probabilities: --of 1 in place of --most-positive highest")
     print(f"With rates by a column too: --breakdown {out / 'by_smoker.csv'}")
+    print("With what you know of the outcome: --rises age --rises smoker=yes --falls exercise=daily")
     print(f"With a few true outcomes too: --labels {out / 'tested.csv'} --label outcome --positive yes")
+    print(f"{out / 'outcomes.csv'} has everyone's outcome, to fill in the file that `umauc sample` writes.")
 
 
 def fit(
@@ -62,11 +63,21 @@ def fit(
     ] = False,
     label: Annotated[str | None, Option(help="The column of true outcomes, which may be empty in most rows.")] = None,
     positive: Annotated[str | None, Option(help="The outcome that counts as positive.")] = None,
-    labels: Annotated[Path | None, Option(help="A table that holds the --label column, joined by --id.")] = None,
+    labels: Annotated[
+        list[Path] | None,
+        Option(help="A table that holds the --label column, joined by --id, as `umauc sample` writes. Repeatable."),
+    ] = None,
     breakdown: Annotated[
         list[Path] | None, Option(help="A table of rates by the column that its header names. Repeatable.")
     ] = None,
-    weight: Annotated[str | None, Option(help="The column of survey weights.")] = None,
+    rises: Annotated[
+        list[str] | None, Option(help="COLUMN or COLUMN=LEVEL with which the rate is known to rise. Repeatable.")
+    ] = None,
+    falls: Annotated[list[str] | None, Option(help="Likewise, with which it is known to fall.")] = None,
+    weight: Annotated[
+        str | None, Option(help="The column of survey weights, or of people in a table of counts.")
+    ] = None,
+    outcome: Annotated[str | None, Option(help="The outcome's name, for reports.")] = None,
     out: Annotated[Path, Option(help="The model folder to write.")] = Path("model"),
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is already there.")] = False,
     id_column: Id = None,
@@ -83,12 +94,12 @@ def fit(
         bool, Option("--show-examples", help="Put sample texts and images in the report and the summary.")
     ] = False,
     drop_unmatched: Annotated[bool, Option("--drop-unmatched", help="Drop groups that are on one side only.")] = False,
-    method: Annotated[MethodName, Option(help="umauc_plus gives probabilities from an order alone.")] = MethodName[
-        "auto"
-    ],
+    method: Annotated[
+        MethodName, Option(help="The others train a network. umauc_plus gives probabilities from an order alone.")
+    ] = MethodName["auto"],
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
     epochs: Annotated[
-        int | None, Option(min=1, help="The most epochs; by default, set from the number of rows.")
+        int | None, Option(min=1, help="The most epochs of a network; by default, set from the number of rows.")
     ] = None,
     backbone: Annotated[str | None, Option(help="A pretrained network: timm:NAME or torchvision:NAME.")] = None,
     weights: Annotated[Path | None, Option(help="That network's weights, in place of a download.")] = None,
@@ -101,9 +112,8 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Learn a score for each row from the order of the groups and whatever more is known, and check it."""
-    from umauc_lightning.analyst.commands.fitting import fit_files
-    from umauc_lightning.analyst.inputs.further_files import Further
-    from umauc_lightning.analyst.inputs.intake import Request
+    from umauc_lightning.analyst.commands.fitting import conclusion, fit_files
+    from umauc_lightning.analyst.inputs.files import Files
     from umauc_lightning.analyst.inputs.ranking import Order
     from umauc_lightning.analyst.ranker import UmAUCRanker
 
@@ -111,7 +121,7 @@ def fit(
         raise InputError("Say which group has the highest rate, with --most-positive highest, lowest, first or last.")
     direction = most_positive.value if most_positive else "highest"
     conventions = stated_conventions(encoding, delimiter, decimal, dates, missing, sheet)
-    request = Request(
+    files = Files(
         data=data,
         order=Order(order, direction, by, of, order_group, where or (), as_is, order_sheet, order_encoding),
         group=group,
@@ -119,9 +129,18 @@ def fit(
         expected=exclude or (),
         drop_unmatched=drop_unmatched,
         conventions=replace(conventions, zero=tuple(zero or ())),
+        label=label,
+        positive=positive,
+        labels=labels or (),
+        breakdowns=breakdown or (),
+        weight=weight,
+        rises=rises or (),
+        falls=falls or (),
     )
     ranker = UmAUCRanker(
         method=method.value,
+        rates=of is not None,
+        outcome=outcome,
         epochs=epochs,
         random_state=seed,
         exclude=exclude,
@@ -136,22 +155,5 @@ def fit(
         show_examples=show_examples,
         groups_span=groups_span,
     )
-    further = Further(label=label, positive=positive, labels=labels, breakdowns=breakdown or (), weight=weight)
-    summary = fit_files(request, ranker, out, overwrite, further)
-    found = summary["verdict"] == "signal"
-    print("\nVerdict:", "there is a signal." if found else "no evidence of signal. Do not use these scores.")
-    print(summary["reason"])
-    if checked := summary["with_labels"]:
-        print(f"Cross-validated true AUC: {with_interval(checked['model']['auc'], checked['model']['interval'])}.")
-        column = checked["best_column"]
-        print(f"The labels alone give {checked['labels_alone']['auc']:.3f}, and the best single column,", end=" ")
-        print(f"{column['column']!r}, {column['auc']:.3f}.")
-    auc = with_interval(summary["bag_order_auc"], summary["interval"])
-    is_corrected = summary["knows"]["labels"] or summary["knows"]["breakdowns"]
-    print(f"Held-out group-order AUC{', from the groups alone' if is_corrected else ''}: {auc}; chance is 0.5.")
-    whom = ", on people whose outcomes it has not seen" if summary["knows"]["labels"] else ""
-    print(f"That is how well the score follows your order. For how well it ranks individuals: umauc evaluate{whom}")
-    print("What would help most:", summary["advice"][0]["text"])
-    for caution in summary["cautions"]:
-        print("Caution:", caution)
-    print(f"Saved the model to {out}. Read {out / 'report.html'}")
+    summary = fit_files(files, ranker, out, overwrite)
+    print("", *conclusion(summary), f"Saved the model to {out}. Read {out / 'report.html'}", sep="\n")

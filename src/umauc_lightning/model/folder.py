@@ -12,7 +12,7 @@ from umauc_lightning.errors import InputError
 from umauc_lightning.files import remove_partial_files
 
 MODEL_FORMAT = 3
-SUMMARY_FORMAT = 2
+SUMMARY_FORMAT = 3
 DESCRIPTION, WEIGHTS, TEXT_ENCODERS = "model.json", "weights.safetensors", "text_encoders"
 SUMMARY, REPORT = "summary.json", "report.html"
 _LITTER = (".DS_Store", "Thumbs.db", "._")  # What file managers leave.

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from umauc_lightning.errors import InputError
-from umauc_lightning.networks.additive import AdditiveNetwork
 from umauc_lightning.networks.backbone import Backbone
 from umauc_lightning.networks.table import TableNetwork
 
@@ -125,7 +124,7 @@ class Pretrained(Backbone):
         self.extractor = build_extractor(name).network
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.top = (AdditiveNetwork if "curved" in top else TableNetwork)((features,), **top)
+        self.top = TableNetwork((features,), **top)
         self.width = self.top.width
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,17 +1,33 @@
 """The learners of `umauc fit`, as choices of ``method`` for the researcher's command."""
 
+import time
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from umauc_lightning.core.stores import Store
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method
+from umauc_lightning.model.additive import Additive, Layout
+from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.networks.scorer import Scorer
+from umauc_lightning.simulation.sampling import Simulation
+from umauc_lightning.training.options import Hardware, Recipe
+
+if TYPE_CHECKING:
+    from umauc_lightning.training.fit import Fitted
 
 LEARNERS = ("auto", "additive", "group_regression")
 
 
 class AnalystLearner(Method):
-    """Names a learner, which has its own network and needs no ``loss``.
+    """Names a learner, which has its own model and needs no ``loss``.
 
     Args:
-        learner: Um-AUC's ``additive`` model in closed form; the ``group_regression``; or ``auto``, which chooses
-            among those and a network.
+        learner: ``auto`` is `umauc fit`. Its posterior weighs the other two, which are Um-AUC's ``additive`` model in
+            closed form and the ``group_regression``.
         rates: learn from each bag's realised share of positives, and not only from the order.
     """
 
@@ -23,3 +39,53 @@ class AnalystLearner(Method):
             raise InputError(f"method.rates must be true or false, and false for `additive`; got {rates!r}.")
         self.learner = learner
         self.needs = "proportions" if rates else "order"  # type: ignore[misc]
+
+    def learn(
+        self, simulation: Simulation, encoder: object, are_embedded: bool, recipe: Recipe, hardware: Hardware
+    ) -> "Fitted":
+        """Its history is one row, with all the time that it took."""
+        from umauc_lightning.analyst.additive import Evidence, Priors, fit
+        from umauc_lightning.analyst.learning import learn
+        from umauc_lightning.training.fit import Fitted
+
+        bags, started = simulation.bags(), time.perf_counter()
+        rows, bag = bags.features.take(bags.source).numpy(), bags.bag.numpy()
+        layout = Layout(vector_widths=rows.shape[1:]) if are_embedded else Layout([1] * rows.shape[1])
+        layout = encoder.layout() if isinstance(encoder, TableEncoder) else layout
+        named = bag if simulation.groups is None else simulation.groups[bags.source.numpy()]
+        _, first_row, group = np.unique(named, return_index=True, return_inverse=True)
+        rates = simulation.proportions().double().numpy()[bag[first_row]] if self.needs == "proportions" else None
+        evidence = Evidence(group, -bag[first_row], rates)
+        if self.learner == "auto":
+            options = {"most_epochs": recipe.epochs, "hardware": hardware, "are_embedded": are_embedded}
+            learnt = learn(rows, layout, evidence, seed=recipe.seed, **options)
+            network, additive = learnt.network, learnt.additive
+        else:
+            priors = Priors(mixture=float(self.learner == "additive"))
+            network, additive = None, fit(rows, layout, evidence, priors, recipe.seed).model
+        epoch = network.epochs if network else 0
+        return Fitted(
+            scorer=LearntScorer(network and network.scorer, additive),  # type: ignore[arg-type]
+            history=[{"epoch": epoch, "train_seconds": time.perf_counter() - started}],
+            epoch=epoch,
+            estimated_priors=None,
+            device="cpu",
+        )
+
+
+class LearntScorer(nn.Module):
+    """A learner's ``network`` and ``additive`` model, which score as a `Scorer` does. Either may be None."""
+
+    def __init__(self, network: Scorer | None, additive: Additive | None) -> None:
+        super().__init__()
+        self.network, self.additive = network, additive
+
+    def score(self, samples: Store, which: Tensor | None = None) -> Tensor:
+        rows = samples.take(torch.arange(len(samples)) if which is None else which)
+        if self.network is not None:
+            scores = self.network.score(rows)
+            if self.additive is None:
+                return scores
+            rows = torch.column_stack([scores, rows] if len(self.additive.coefficients) > 1 else [scores])
+        assert self.additive is not None
+        return torch.from_numpy(self.additive.score(rows.numpy())).float()

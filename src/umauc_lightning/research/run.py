@@ -21,7 +21,7 @@ from umauc_lightning.model.embedding import Embedding
 from umauc_lightning.model.trained import Model, score_quantiles
 from umauc_lightning.networks.devices import device_name, on_device
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.research.analyst_method import AnalystLearner
+from umauc_lightning.research.analyst_method import AnalystLearner, LearntScorer
 from umauc_lightning.research.continuation import first_checkpoint, origin_of, start_digest
 from umauc_lightning.research.launchers import outliving_preemption
 from umauc_lightning.research.plan import Plan, is_done, plan_run, run_folder
@@ -151,9 +151,7 @@ def _fit(
         return {_metric(plan.config): auc(scorer.score(simulation.test_samples), simulation.test_labels)}
 
     if isinstance(plan.method, AnalystLearner):
-        from umauc_lightning.research.learning import learn
-
-        learnt = learn(plan, plan.method, simulation)
+        learnt = plan.method.learn(simulation, plan.encoder, plan.pretraining is not None, plan.recipe, plan.hardware)
         return replace(learnt, history=[learnt.history[0] | evaluate(learnt.scorer)])
     recording = Recording(
         checkpoint=folder.checkpoint,
@@ -188,8 +186,13 @@ def _finish(
     with on_device(fitted.scorer, plan.hardware.device):
         train_scores = fitted.scorer.score(bags.features, bags.source[sample])
         scores = fitted.scorer.score(simulation.test_samples)
+    top = fitted.scorer
+    network, additive = (top.network, top.additive) if isinstance(top, LearntScorer) else (top, None)
+    if embedding is not None:
+        network, additive = embedding.attach(network or additive), additive if network else None
     model = Model(
-        network=fitted.scorer if embedding is None else embedding.attach(fitted.scorer),
+        network=network,
+        additive=additive,
         encoder=plan.encoder,
         method=plan.config["method"]["name"],
         quantiles=score_quantiles(train_scores),

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.analyst.inputs.images import ImageChoices
-from umauc_lightning.analyst.inputs.preparation import ColumnChoices, prepare
+from umauc_lightning.analyst.inputs.preparation import Choices, prepare
 from umauc_lightning.analyst.inputs.sample import Groups, Sample
-from umauc_lightning.core.stores import TensorStore, as_tensor
+from umauc_lightning.core.stores import Kind, TensorStore, as_tensor
 from umauc_lightning.errors import InputError, listing, require_integer
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.simulation import natural_tables
@@ -27,6 +26,7 @@ from umauc_lightning.tables.text import cell_text, fold_distinct, joined
 from umauc_lightning.wording import naming_keys
 
 log = logging.getLogger(__name__)
+_ANY_METHOD = "umauc"  # All methods get the same columns, so those that would mislead a network are left out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class LabelledTable:
     table: Table
     labels: np.ndarray
     groups: np.ndarray | None
-    choices: ColumnChoices
+    choices: Choices
     split_seed: int | None = None
     reencode: Callable[[TableEncoder, Table], TableEncoder] | None = None
 
@@ -63,19 +63,20 @@ class LabelledTable:
         names = [str(index) for index in range(len(rates))]
         sample = Sample(rows=[self._part(train)], groups=Groups.ordered(group, names, names, rates))
         with naming_keys():
-            prepared = prepare(sample, self.choices, ImageChoices())
-            assert isinstance(prepared.encoder, TableEncoder)
-            encoder, x_train = prepared.encoder, prepared.features
+            prepared = prepare(sample, self.choices)
+            assert prepared.table is not None
+            encoder, x_train = prepared.table, as_tensor(prepared.features)
             if self.reencode:
                 encoder = self.reencode(encoder, self._part(train))
                 x_train = as_tensor(encoder.encode_held_out(self._part(train)))
             x_test = as_tensor(encoder.encode_held_out(self._part(test)))
         for name, reason in prepared.left_out.items():
             log.info("Left out %r: %s.", name, reason)
+        kind: Kind = "table" if encoder.widths("number", "date", "category") else "vectors"
         return SampleSet(
-            TensorStore(x_train, prepared.kind),
+            TensorStore(x_train, kind),
             self.labels[train],
-            TensorStore(x_test, prepared.kind),
+            TensorStore(x_test, kind),
             self.labels[test],
             groups=None if self.groups is None else sample.groups.of_row,
             group_count=None if self.groups is None else len(np.unique(self.groups)),
@@ -117,7 +118,7 @@ def from_file(
         written = replace(as_conventions(decimal, dates, missing), sheet=sheet and str(sheet), encoding=encoding)
         table = read_table(path, written, Hints(columns=[str(label), *key]))
         require_known_codes(written, [table])
-        choices = ColumnChoices(**named, text_model=text_model)
+        choices = Choices(_ANY_METHOD, **named, text_model=text_model)
         return replace(_labelled(table, str(label), cell_text(positive), key, choices), split_seed=split_seed)
 
 
@@ -127,10 +128,12 @@ def natural(store: DataStore, table: str, group: str | None, split_seed: int | N
     if table not in suite:
         raise InputError(f"dataset.table must be one of {listing(suite, len(suite))}; got {table!r}.")
     rows = suite[table](store.root / "tables").sample(frac=1, random_state=0).head(natural_tables.MOST_ROWS)
-    return replace(_labelled(Table(rows, table), "label", "1", as_list(group), ColumnChoices()), split_seed=split_seed)
+    return replace(
+        _labelled(Table(rows, table), "label", "1", as_list(group), Choices(_ANY_METHOD)), split_seed=split_seed
+    )
 
 
-def _labelled(table: Table, label: str, positive: str, key: Sequence[str], choices: ColumnChoices) -> LabelledTable:
+def _labelled(table: Table, label: str, positive: str, key: Sequence[str], choices: Choices) -> LabelledTable:
     known, labels, warnings = read_outcomes(table.text(label), positive, table)
     for warning in warnings:
         log.warning("Warning: %s", warning)

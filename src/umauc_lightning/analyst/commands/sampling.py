@@ -13,6 +13,7 @@ from umauc_lightning.analyst.answers.audit import draw_audit, expected_precision
 from umauc_lightning.analyst.answers.learning import choose_rows, require_size
 from umauc_lightning.analyst.commands.scored_file import ScoredFile
 from umauc_lightning.analyst.commands.scoring import Source
+from umauc_lightning.analyst.inputs.sample import SAMPLED_FOR
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.model.trained import load
@@ -20,7 +21,7 @@ from umauc_lightning.tables.spreadsheet import require_table_name, write_table
 from umauc_lightning.tables.table import Table
 
 log = logging.getLogger(__name__)
-PURPOSE, STRATUM, OUTCOME = "sampled_for", "audit_stratum", "outcome"
+PURPOSE, STRATUM, OUTCOME = SAMPLED_FOR, "audit_stratum", "outcome"
 WEIGHTS = ("audit_weight", "weight")  # The first serves only where the data has a column of the second's name.
 
 

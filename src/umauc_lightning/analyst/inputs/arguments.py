@@ -1,44 +1,47 @@
 """The estimator's arguments, checked and turned into what the command gets from its files."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 
-from umauc_lightning.analyst.inputs.sample import Groups
+from umauc_lightning.analyst.inputs.sample import Groups, KnownDirection, Sample
 from umauc_lightning.errors import InputError, listing, require_integer
-from umauc_lightning.methods.base import Method
+from umauc_lightning.tables.image_files import ImagePaths
+from umauc_lightning.tables.table import Conventions, Table, as_table, require_known_codes
 from umauc_lightning.tables.text import cell_text, flat_text, fold_distinct
 
-METHODS = ("auto", "umauc", "umauc_plus")
 
-
-def require_valid_settings(method: str | Method, rates: Any, epochs: Any, random_state: Any) -> None:
-    if isinstance(method, Method):
-        name = type(method).__name__
-        if method.needs == "labels":
-            raise InputError(f"{name} needs every row's true label. Pass the few that you have as labels.")
-        if method.needs != "order" and not rates:
-            raise InputError(f"{name} needs the groups' rates. Pass them as y, with rates=True.")
-    elif method not in METHODS:
-        raise InputError(
-            f"method must be one of {', '.join(METHODS)}, which need only the order, or a Method object; "
-            f"got {method!r}."
-        )
-    if not isinstance(rates, bool | np.bool_):
-        raise InputError("rates must be True or False. The rates themselves are y.")
-    if epochs is not None:
-        require_integer("epochs", epochs, 1)
-    if isinstance(random_state, Integral):
-        require_integer("random_state", int(random_state), 0)
+def as_sample(X: Any, y: Any, are_rates: bool, id_column: str | None, conventions: Conventions, **given: Any) -> Sample:
+    """``X`` is validated. ``given`` are the other arguments of `UmAUCRanker.fit`."""
+    groups = as_groups(X, y, given["groups"], are_rates)
+    rows: np.ndarray | ImagePaths | list[Table]
+    if np.ndim(X) == 2:
+        rows = [replace(as_table(X), conventions=conventions)]
+        require_known_codes(conventions, rows)
+    elif id_column is not None or conventions != Conventions():
+        raise InputError("id_column, missing, decimal and dates are for tables, and X holds images.")
+    else:
+        rows = ImagePaths.among(X) or X
+    at_position = dict(enumerate(rows[0].frame if isinstance(rows, list) else ()))
+    return Sample(
+        rows=rows,
+        groups=groups,
+        id_column=id_column,
+        labels=_as_labels(given["labels"], len(groups.of_row)),
+        weights=as_numbers("weights", given["weights"], len(groups.of_row)),
+        weight_column=str(getattr(given["weights"], "name", None) or "") or None,
+        breakdowns=_as_breakdowns(given["breakdowns"], at_position),
+        directions=_as_directions(given["directions"], at_position),
+    )
 
 
 def as_seed(random_state: Any) -> int:
     if isinstance(random_state, Integral):
+        require_integer("random_state", int(random_state), 0)
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
 
@@ -93,33 +96,46 @@ def as_numbers(name: str, values: Any, rows: int, meant: str = "numbers") -> np.
         raise InputError(f"{name} must be {meant}: {error}.") from None
 
 
-def as_labels(labels: Any, rows: int) -> np.ndarray | None:
+def _as_labels(labels: Any, rows: int) -> np.ndarray | None:
     values = as_numbers("labels", labels, rows, "1, 0, or NaN where unknown")
     if values is not None and len(others := np.setdiff1d(values[~np.isnan(values)], [0, 1])):
         raise InputError(f"labels must be 1, 0, or NaN where unknown; got {listing(map(cell_text, others))}.")
     return values
 
 
-def as_breakdowns(breakdowns: Any, columns: Iterable[str]) -> dict[str, dict[str, float]]:
-    """With columns and levels as a file would write them. A pair of numbers is a range."""
-
-    def text(level: Any) -> str:
-        if isinstance(level, pd.Interval | tuple):
-            ends = (level.left, level.right) if isinstance(level, pd.Interval) else level
-            opening, closing = (str(level)[0], str(level)[-1]) if isinstance(level, pd.Interval) else "[]"
-            return opening + ", ".join(map(cell_text, ends)) + closing
-        return cell_text(level)
-
-    at_position = dict(enumerate(columns))
+def _as_breakdowns(breakdowns: Any, at_position: dict[int, str]) -> dict[str, dict[str, float]]:
     try:
         return {
-            at_position.get(column, str(column)): {text(level): float(rate) for level, rate in rates.items()}
+            at_position.get(column, str(column)): {_level(level): float(rate) for level, rate in rates.items()}
             for column, rates in ({} if breakdowns is None else breakdowns).items()
         }
     except (AttributeError, TypeError, ValueError):
         raise InputError(
             "breakdowns must give a rate for each level of a column, as in {'sex': {'f': 0.38, 'm': 0.46}}."
         ) from None
+
+
+def _as_directions(directions: Any, at_position: dict[int, str]) -> list[KnownDirection]:
+    expected = "directions must give 1 or -1 for a column or its levels, as in {'bmi': 1, 'smoker': {'yes': 1}}"
+    if not hasattr(directions := {} if directions is None else directions, "items"):
+        raise InputError(f"{expected}; got {directions!r}.")
+    found = []
+    for column, given in directions.items():
+        signs = [(_level(level), sign) for level, sign in given.items()] if hasattr(given, "items") else [(None, given)]
+        for level, sign in signs:
+            if not isinstance(sign, Real) or abs(float(sign)) != 1:
+                raise InputError(f"{expected}; got {given!r} for {column!r}.")
+            found.append(KnownDirection(at_position.get(column, str(column)), level, int(float(sign))))
+    return found
+
+
+def _level(level: Any) -> str:
+    """As a file would write it. A pair of numbers is a range."""
+    if isinstance(level, pd.Interval | tuple):
+        ends = (level.left, level.right) if isinstance(level, pd.Interval) else level
+        opening, closing = (str(level)[0], str(level)[-1]) if isinstance(level, pd.Interval) else "[]"
+        return opening + ", ".join(map(cell_text, ends)) + closing
+    return cell_text(level)
 
 
 def _order_values(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,79 +1,147 @@
-"""From a sample to rows that are fit to train on: typed, screened and encoded."""
+"""From a sample to rows that are fit to learn from: typed, screened and encoded."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import dataclass, field, fields, replace
+from itertools import combinations, compress
 from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.stats import spearmanr
 
-from umauc_lightning.analyst.inputs.disagreement import disagreements
+from umauc_lightning.analyst.additive import Evidence
+from umauc_lightning.analyst.inputs import screening
+from umauc_lightning.analyst.inputs.evidence import disagreements, gather_evidence, stand_apart
 from umauc_lightning.analyst.inputs.identifiers import find_identifiers, names_people
-from umauc_lightning.analyst.inputs.images import ImageChoices, prepare_images
-from umauc_lightning.analyst.inputs.knowing import checked_weights, gather_knowledge
-from umauc_lightning.analyst.inputs.namesakes import check_namesakes
-from umauc_lightning.analyst.inputs.prepared import Prepared
-from umauc_lightning.analyst.inputs.sample import Sample
-from umauc_lightning.analyst.inputs.screening import doubt_about_text, screen
-from umauc_lightning.analyst.inputs.survey_design import SURVEY_WEIGHT, find_design_columns
+from umauc_lightning.analyst.inputs.sample import SAMPLED_FOR, Groups, Sample
+from umauc_lightning.analyst.learning import FEWEST_ROWS
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.model.features import MOST_LEVELS, Feature
-from umauc_lightning.model.people import FEWEST_PEOPLE, People
+from umauc_lightning.model.additive import Layout
+from umauc_lightning.model.people import People
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.model.text import SentenceEncoder
 from umauc_lightning.tables.columns import Column, read_columns
-from umauc_lightning.tables.limits import require_memory
-from umauc_lightning.tables.table import Table
+from umauc_lightning.tables.limits import require_image_size, require_memory
+from umauc_lightning.tables.table import Table, as_list
+
+if TYPE_CHECKING:
+    from umauc_lightning.analyst.neural import Images
 
 EXCLUDED = "you excluded it"
+_TINY_GROUP = 10
 _BYTES_PER_CELL = 32  # The column, its inputs, and the copies made on the way.
 _BYTES_PER_TEXT = 5_000
+_FOR_TABLES = ("exclude", "include", "categorical", "numeric", "text", "text_model", "groups_span")
+_FOLLOWS_SIZE, _SIZE_LEVEL, _FEWEST_FOR_SIZE = 0.6, 0.01, 5
+_UNEVEN_SIZES = 1.5  # Largest to smallest. More even sizes could not set the order of counts.
 
 
 @dataclass(frozen=True)
-class ColumnChoices:
-    """Columns by name, or by position from 0. Screening only warns of those that are included.
+class Choices:
+    """The settings of `UmAUCRanker` that say what to learn from."""
 
-    If screening would leave no column, a ``lenient`` choice uses all but the identifiers and a survey's design.
+    method: Any = "auto"
+    exclude: Any = None
+    include: Any = None
+    categorical: Any = None
+    numeric: Any = None
+    text: Any = None
+    text_model: str | os.PathLike[str] | None = None
+    groups_span: Any = None
+    screen_columns: bool = True
+    backbone: str | None = None
+    backbone_weights: str | os.PathLike[str] | None = None
+    image_size: int | None = None
+
+    def __post_init__(self) -> None:
+        require_image_size("--image-size", self.image_size)
+        if self.backbone_weights is not None and self.backbone is None:
+            raise InputError("--weights needs --backbone to say whose weights they are.")
+
+    @classmethod
+    def of(cls, ranker: object) -> "Choices":
+        return cls(**{one.name: getattr(ranker, one.name) for one in fields(cls)})
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A sample without its cells, which take more memory than learning does. It has a ``table`` or ``images``.
+
+    Attributes:
+        features: (N, D) floats in the ``layout``; or (N, H, W, C) uint8 images, which have none.
+        texts: the columns of free text.
+        people: which rows may be one person's.
+        ids: (N,) as text, where the table has an id column. They are never stored.
+        left_out: the reason for each column that is not used.
+        cautions: reasons to doubt any model of these data.
     """
 
-    exclude: Sequence[str | int] = ()
-    include: Sequence[str | int] = ()
-    categorical: Sequence[str | int] = ()
-    numeric: Sequence[str | int] = ()
-    text: Sequence[str | int] = ()
-    text_model: str | None = None
-    include_all: bool = False
-    lenient: bool = False
-    groups_span: Sequence[str | int] = ()
+    groups: Groups
+    evidence: Evidence
+    features: np.ndarray
+    layout: Layout | None
+    table: TableEncoder | None = None
+    images: "Images | None" = None
+    texts: Sequence[Column] = ()
+    people: People = field(default_factory=People)
+    ids: pd.Series | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    column_warnings: Sequence[str] = ()
+    evidence_warnings: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    files: Sequence[Path] = ()
+    weight_column: str | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        sizes = np.bincount(self.groups.of_row, self.evidence.weights if self.evidence.counts else None)
+        tiny = listing(compress(self.groups.names, sizes < _TINY_GROUP))
+        of_groups = [f"Tiny groups, with under {_TINY_GROUP} people, say little on their own: {tiny}."] if tiny else []
+        return [*self.evidence_warnings, *of_groups, *self.column_warnings]
 
 
-def prepare(sample: Sample, choices: ColumnChoices, image_choices: ImageChoices) -> Prepared:
-    kinds = [choices.categorical, choices.numeric]
-    named = [_resolve(sample.rows[0], columns) for columns in kinds] if isinstance(sample.rows, list) else []
-    (knowledge, warnings), survey_weights = gather_knowledge(sample, *named), checked_weights(sample)
-    if isinstance(sample.rows, list):
-        if image_choices != ImageChoices():
-            raise InputError("--backbone and --image-size are for images, and this is a table.")
-        prepared = _prepare_table(sample.rows, sample, choices)
+def prepare(sample: Sample, choices: Choices, strict: bool = True) -> Prepared:
+    """Unless it is ``strict``, it uses doubtful columns where no other is left."""
+    if isinstance(parts := sample.rows, list):
+        kinds = _resolve(parts[0], choices.categorical), _resolve(parts[0], choices.numeric)
+        evidence, warnings = gather_evidence(sample, *kinds)
     else:
-        if given := [name for name, value in vars(choices).items() if value and not isinstance(value, bool)]:
-            raise InputError(f"Images have no columns for --{given[0].replace('_', '-')} to apply to.")
-        prepared = prepare_images(sample.rows, sample.groups, image_choices)
+        evidence, warnings = gather_evidence(sample)
+    if sample.files and not evidence.counts:
+        _require_enough_to_check(sample.groups)
+    if isinstance(parts, list):
+        prepared = _prepare_table(parts, sample, evidence, choices, strict)
+    elif given := [name for name in _FOR_TABLES if as_list(getattr(choices, name))]:
+        raise InputError(f"Images have no columns for --{given[0].replace('_', '-')} to apply to.")
+    else:
+        from umauc_lightning.analyst.neural import Images
+
+        images = Images(parts, choices.backbone, choices.backbone_weights, choices.image_size)
+        prepared = Prepared(sample.groups, evidence, images.features, images.layout, images=images)
     return replace(
         prepared,
-        reading_warnings=sample.warnings,
-        knowledge=knowledge,
-        knowledge_warnings=warnings + disagreements(sample.groups, knowledge, survey_weights),
-        weights=survey_weights,
+        evidence_warnings=[*sample.warnings, *warnings, *disagreements(prepared.evidence)],
+        cautions=_caution_about_counts(sample.groups),
+        files=sample.files,
+        weight_column=sample.weight_column,
     )
 
 
-def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -> Prepared:
+def _require_enough_to_check(groups: Groups) -> None:
+    if (rows := len(groups.of_row)) < FEWEST_ROWS:
+        raise InputError(f"There are only {rows} rows; training and checking a model take at least {FEWEST_ROWS}.")
+    if np.count_nonzero(np.bincount(groups.bag_of_row) > 1) < 2:
+        raise InputError("The groups are too small to hold rows out for checking: at least two need five rows or so.")
+
+
+def _prepare_table(parts: list[Table], sample: Sample, evidence: Evidence, choices: Choices, strict: bool) -> Prepared:
     first, group = parts[0], sample.groups.of_row
-    id_column = None if sample.id_column is None else _resolve(first, [sample.id_column])[0]
+    if choices.backbone is not None or choices.image_size is not None:
+        raise InputError("--backbone and --image-size are for images, and this is a table.")
+    id_column = None if sample.id_column is None else _resolve(first, sample.id_column)[0]
     spent = _resolve(first, [*sample.group_columns, *sample.spent_columns])
     cells = pd.concat([part.frame for part in parts]).drop(columns=[name for name in spent if name != id_column])
     excluded, included = _resolve(first, choices.exclude), _resolve(first, choices.include)
@@ -83,93 +151,79 @@ def _prepare_table(parts: list[Table], sample: Sample, choices: ColumnChoices) -
     for one, other in combinations(kinds, 2):
         if both := set(kinds[one]) & set(kinds[other]):
             raise InputError(f"The column {listing(both)} cannot be both --{one} and --{other}")
+
     warnings = []
-    if sample.group_columns or sample.groups.header is not None:  # Otherwise a group may be several that are tied.
+    if sample.groups.header is not None:  # Otherwise a group may be several that are tied.
         regions = cells.drop(columns=_resolve(first, choices.groups_span), errors="ignore")
-        warnings = check_namesakes(regions, sample.groups, sample.group_columns)
+        warnings = screening.check_namesakes(regions, sample.groups, sample.group_columns)
     # Excluded columns still tell who is who.
     identifiers, people = find_identifiers(cells, group, id_column, {*kinds["numeric"], *kinds["text"]}, included)
-    if names_people(sample.groups.header or " ".join(sample.group_columns)):
+    if evidence.counts:
+        people = People(sizes=evidence.weights)
+    elif names_people(sample.groups.header or ""):
         people = replace(people, keys=[*people.keys, group])
-    objections = find_design_columns(cells[names]) | identifiers
-    forced = set(names if choices.include_all else included)
-    # Unread, since a phone number need not be readable as anything.
+
+    objections = screening.find_design_columns(cells[names]) | identifiers
+    forced = set(included if choices.screen_columns else names)
+    # The others stay unread, since a phone number need not be readable as anything.
+    wanted = [name for name in names if name not in objections or name in forced]
+    columns, conventions = read_columns(parts, wanted, *kinds.values())
+    objections = {
+        one.name: why
+        for one in columns
+        if (why := screening.objection_to(one, group, people, choices.method == "auto"))
+    } | objections
+    if not (strict or forced) and all(screening.is_forgivable(objections.get(name)) for name in wanted):
+        forced = set(wanted)
     left_out = {name: objections[name] for name in names if name in objections and name not in forced}
-    columns, conventions = read_columns(parts, [name for name in names if name not in left_out], *kinds.values())
-    findings, kept = [screen(column, group) for column in columns], []
-    if choices.lenient and not forced and all(finding.objection for finding in findings):
-        forced = {column.name for column in columns}
-    for column, finding in zip(columns, findings, strict=True):
-        objection = objections.get(column.name) or finding.objection or _objection_to_levels(column, people)
-        if objection and column.name not in forced:
-            left_out[column.name] = objection
-            continue
-        kept.append(column)
-        notes = [*column.notes, f"is used, although {objection}" if objection else finding.doubt]
-        if column.kind == "category" and len(column.levels) > MOST_LEVELS:
-            notes.append(f"has {len(column.levels):,} categories; all but the {MOST_LEVELS} commonest count as one")
-        warnings += [f"The column {column.name!r} {note}." for note in notes if note]
-    if SURVEY_WEIGHT in left_out.values() and sample.weights is None:
-        weights = listing((name for name in left_out if left_out[name] == SURVEY_WEIGHT), 3)
-        warnings.append(f"The rows are not weighted. To weight them by {weights}, pass --weight.")
+    kept = [column for column in columns if column.name not in left_out]
     if not kept:
         reasons = "".join(f"\n  {name!r}: {reason}" for name, reason in list(left_out.items())[:20])
         raise InputError(f"No column is left to learn from.{reasons}")
-    texts = [column for column in kept if column.kind == "text"]
-    if choices.text_model is not None and not texts:
-        raise InputError("--text-model has no column of free text to read. Name one with --text COLUMN.")
-    require_memory(_BYTES_PER_TEXT * len(group) * len(texts), first.source)
-    text_model = None if choices.text_model is None else SentenceEncoder.get(choices.text_model)
-    encoder, features = TableEncoder.fit(replace(first, conventions=conventions), kept, text_model, people, group)
-    features = torch.from_numpy(features)
+    for column in kept:
+        overruled = [f"is used, although {objections[column.name]}"] if column.name in objections else []
+        warnings += [f"The column {column.name!r} {note}." for note in (*overruled, *screening.doubts_about(column))]
+    if evidence.weights is None and (weights := [name for name in left_out if left_out[name] == screening.WEIGHT]):
+        warnings.append(f"The rows are not weighted. To weight them by {listing(weights, 3)}, pass --weight.")
+
+    encoder, features = _encode(replace(first, conventions=conventions), kept, choices, people, group)
     if all(feature.kind == "category" for feature in encoder.features) and not features.any():
         raise InputError("\n  ".join(["No category is common enough to learn from.", *warnings]))
-    for feature, span in zip(encoder.features, encoder.spans(), strict=True):
-        is_text = feature.kind == "text"
-        if doubt := doubt_about_text(features[:, span].numpy(), group) if is_text else _about_far_values(feature):
-            warnings.append(f"The column {feature.name!r} {doubt}.")
+    if evidence.labels is not None and (first.has(SAMPLED_FOR) or stand_apart(features, encoder, evidence.labels)):
+        evidence = replace(evidence, labels_are_chosen=True)
     ids = None if id_column is None else pd.concat([part.text(id_column) for part in parts])
     return Prepared(
         groups=sample.groups,
-        encoder=encoder,
+        evidence=evidence,
         features=features,
-        texts=texts,
+        layout=encoder.layout(),
+        table=encoder,
+        texts=[column for column in kept if column.kind == "text"],
         people=people,
         ids=ids,
-        level_shares=encoder.level_shares(features),
         left_out=left_out | dict.fromkeys(excluded, EXCLUDED),
-        column_warnings=warnings + _repeated_ids(ids, group),
+        column_warnings=[*warnings, *screening.doubts_about_inputs(encoder, features, group), *_repeats(ids, group)],
     )
 
 
-def _objection_to_levels(column: Column, people: People) -> str | None:
-    if column.kind != "category":
-        return None
-    is_filled = np.array([bool(level) for level in column.levels])
-    if is_filled.sum() < FEWEST_PEOPLE or people.count(column.values)[is_filled].max() >= FEWEST_PEOPLE:
-        return None
-    has_phrases = any(" " in level for level in column.levels)
-    hint = f" (if it is free text, pass --text {column.name!r})" if has_phrases else ""
-    return ". It ".join([f"none of its values is shared by {FEWEST_PEOPLE} people{hint}", *column.notes])
+def _encode(
+    table: Table, columns: list[Column], choices: Choices, people: People, group: np.ndarray
+) -> tuple[TableEncoder, np.ndarray]:
+    texts = sum(column.kind == "text" for column in columns)
+    if choices.text_model is not None and not texts:
+        raise InputError("--text-model has no column of free text to read. Name one with --text COLUMN.")
+    require_memory(_BYTES_PER_TEXT * len(group) * texts, table.source)
+    text_model = None if choices.text_model is None else SentenceEncoder.get(os.fspath(choices.text_model))
+    return TableEncoder.fit(table, columns, text_model, people, group)
 
 
-def _about_far_values(feature: Feature) -> str | None:
-    if feature.kind != "number" or not feature.far_values:
-        return None
-    values = [f"{value:.12g}" for value in feature.far_values]
-    flags = " ".join(f"--missing {f'{feature.name}={value}'!r}" for value in values)
-    return (
-        f"has {', '.join(values)} far from its other values, as codes are. Each such value gets an effect of its "
-        f"own. To count them as missing, pass {flags}"
-    )
-
-
-def _resolve(table: Table, columns: Sequence[str | int]) -> list[str]:
-    """The table's own name for each of ``columns``."""
+def _resolve(table: Table, columns: Any) -> list[str]:
+    """The table's own names for one or more columns, given by name, by position from 0, or as ``"a,b"``."""
     names, width = [], table.frame.shape[1]
-    for column in columns:
+    for column in as_list(columns):
         if not isinstance(column, Integral):
-            names += table.named(str(column)) or [str(table.column(str(column)).name)]
+            for name in filter(None, table.split(str(column))):
+                names += table.named(name) or [str(table.column(name).name)]
         elif -width <= int(column) < width:
             names.append(table.frame.columns[column])
         else:
@@ -177,11 +231,23 @@ def _resolve(table: Table, columns: Sequence[str | int]) -> list[str]:
     return names
 
 
-def _repeated_ids(ids: pd.Series | None, group: np.ndarray) -> list[str]:
-    repeats = 0 if ids is None else len(ids) - len(set(zip(ids, group, strict=True)))
-    if not repeats:
+def _repeats(ids: pd.Series | None, group: np.ndarray) -> list[str]:
+    if ids is None or not (repeats := pd.DataFrame({"id": ids.array, "group": group}).duplicated().sum()):
         return []
     return [
         f"{repeats:,} rows repeat an id within its group. The check takes rows to be different "
         "individuals, so its verdict is too hopeful if they are not."
+    ]
+
+
+def _caution_about_counts(groups: Groups) -> list[str]:
+    sizes = groups.sizes
+    if not groups.may_be_counts or len(sizes) < _FEWEST_FOR_SIZE or sizes.max() < _UNEVEN_SIZES * sizes.min():
+        return []
+    correlation, p_value = spearmanr(sizes, -groups.bag_of_group, alternative="greater")
+    if correlation < _FOLLOWS_SIZE or p_value > _SIZE_LEVEL:
+        return []
+    return [
+        f"The order follows the groups' sizes (rank correlation {correlation:.2f}). If it is by counts, the score "
+        "finds members of large groups, not positives. Order the groups by their rates."
     ]

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from umauc_lightning.tables.image_files import ImagePaths
 from umauc_lightning.tables.table import Table
+
+SAMPLED_FOR = "sampled_for"  # The column that marks a file of `umauc sample`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,7 @@ class Groups:
         rates: (G,) each group's share of positives, where the user gave it.
         totals: (G,) the number that each rate is out of, where the order has a column of them.
         may_be_counts: whether the order is by whole numbers, and not by rates.
-        header: what their names are called, where they came as the argument ``groups``.
+        header: what their names are called, where they came in a column or in the argument ``groups``.
     """
 
     of_row: np.ndarray
@@ -69,25 +72,39 @@ class Groups:
         return self.bag_of_group[self.of_row]
 
 
+class KnownDirection(NamedTuple):
+    """The outcome's rate rises (``sign`` 1) or falls (−1) with a column, or at one ``level`` of it."""
+
+    column: str
+    level: str | None
+    sign: int
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Individuals in ordered groups.
 
     Attributes:
-        rows: (N, H, W, C) uint8 images, image files, or the parts of a table, one for each way of writing it.
+        rows: an array of images, image files, or the parts of a table, one for each way of writing it.
         group_columns, id_column, spent_columns: columns of the table that are not to be learnt from.
         labels: (N,) 1, 0, or NaN where unknown.
-        weights: (N,) survey weights.
+        labels_are_chosen: whether `umauc sample` chose the labelled rows, which are then no random sample.
+        weights: (N,) survey weights, or counts of people.
         breakdowns: by a column's name, the rate at each of its levels or ranges.
         warnings: what reading found.
+        files: those that it was read from.
     """
 
-    rows: Tensor | ImagePaths | list[Table]
+    rows: np.ndarray | ImagePaths | list[Table]
     groups: Groups
     group_columns: Sequence[str] = ()
     id_column: str | None = None
     spent_columns: Sequence[str] = ()
     labels: np.ndarray | None = None
+    labels_are_chosen: bool = False
     weights: np.ndarray | None = None
+    weight_column: str | None = None
     breakdowns: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    directions: Sequence[KnownDirection] = ()
     warnings: list[str] = field(default_factory=list)
+    files: Sequence[Path] = ()

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 _Z = 1.96
+_ROUND_STEPS = np.array([1, 2, 2.5, 5, 10])
 _MOST_STEPS = 4  # More labels would touch on a phone.
 
 
@@ -24,7 +24,9 @@ class Axis:
         values = list(values)
         low, high = min(values), max(values)
         high = high if high > low else low + 1
-        ticks = np.round(MaxNLocator(_MOST_STEPS, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high), 12).tolist()
+        least = (high - low) / _MOST_STEPS
+        step = next(one for one in 10 ** np.floor(np.log10(least)) * _ROUND_STEPS if one >= least * (1 - 1e-9))
+        ticks = (np.round(step * np.arange(low // step, high // step + 2), 12) + 0.0).tolist()
         return cls(low, high, {tick: label(tick) for tick in ticks if low <= tick <= high}, title)
 
     def at(self, value: float) -> float:

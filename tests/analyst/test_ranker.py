@@ -1,3 +1,5 @@
+"""`UmAUCRanker` as a scikit-learn estimator."""
+
 import pickle
 
 import numpy as np
@@ -17,7 +19,7 @@ from umauc_lightning.methods.llp_vat import LLPVATStar
 from umauc_lightning.methods.supervised import Supervised
 
 
-@parametrize_with_checks([UmAUCRanker(epochs=1)])
+@parametrize_with_checks([UmAUCRanker(epochs=1, random_state=0)])
 @pytest.mark.filterwarnings("ignore:The column")
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -37,7 +39,7 @@ def test_a_data_frame_is_screened_saved_and_matched_by_name():
     standing = people["county"].map(tables["counties"].set_index("county")["rate"])
     with pytest.warns(UserWarning, match="left out"):
         ranker = UmAUCRanker(random_state=0).fit(people, standing)
-    assert set(ranker.left_out_) == {"person", "county", "clinics_per_10k"}
+    assert set(ranker.left_out_) == {"person", "county"}
     scores = ranker.decision_function(audited.iloc[:, ::-1])
     assert roc_auc_score(audited["outcome"] == "yes", scores) > 0.84
     ranker.save("model")
@@ -49,7 +51,7 @@ def test_a_data_frame_is_screened_saved_and_matched_by_name():
 
 def test_only_the_order_of_y_counts(mixture):
     x, rate, _ = mixture
-    ranker = UmAUCRanker("umauc_plus", epochs=2, random_state=0)
+    ranker = UmAUCRanker(random_state=0)
     np.testing.assert_array_equal(ranker.fit(x, rate).predict(x), clone(ranker).fit(x, np.exp(9 * rate)).predict(x))
 
 
@@ -63,15 +65,9 @@ def test_umauc_plus_recovers_the_priors_of_a_true_mixture(mixture):
 def test_in_a_pipeline_under_grid_search(mixture):
     x, rate, hidden = mixture
     pipeline = make_pipeline(StandardScaler(), UmAUCRanker(epochs=4, random_state=0))
-    search = GridSearchCV(pipeline, {"umaucranker__method": ["umauc", "umauc_plus"]}, cv=KFold(2)).fit(x, rate)
+    search = GridSearchCV(pipeline, {"umaucranker__rates": [False, True]}, cv=KFold(2)).fit(x, rate)
     assert search.best_score_ > 0.65
     assert roc_auc_score(hidden, search.decision_function(x)) > 0.95
-
-
-def test_images(images):
-    standing = np.random.default_rng(0).binomial(3, 0.2 + 0.6 * (images.y_train % 2))
-    ranker = UmAUCRanker("umauc_plus", epochs=8, random_state=0).fit(images.x_train[..., 0], standing)
-    assert roc_auc_score(images.y_test % 2, ranker.decision_function(images.x_test[..., 0])) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -86,10 +82,8 @@ def test_priors_of_bags_that_do_not_differ_come_with_a_warning():
     x = np.random.default_rng(0).normal(size=(600, 3))
     with pytest.warns(UserWarning, match="estimated rates"):
         ranker = UmAUCRanker("umauc_plus", epochs=2, random_state=0).fit(x, np.arange(600) % 3)
-    assert (ranker.summary_["verdict"], ranker.summary_["cautions"]) == (
-        "no_signal",
-        [],
-    )  # None says "use the ranking".
+    assert ranker.summary_["verdict"] == "no_signal"
+    assert not any("Use the ranking" in caution for caution in ranker.summary_["cautions"])
 
 
 def test_a_method_of_ones_own_is_trained_and_gets_rates_only_if_they_are_given(mixture):

@@ -1,19 +1,15 @@
-"""Rates, labels, breakdowns and weights through `umauc fit` and `umauc predict`."""
+"""Rates, labels, breakdowns, directions and weights through `umauc fit`."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import UmAUCRanker, load
 from umauc_lightning.analyst.example import example_tables
-from umauc_lightning.analyst.inputs.rates import named_total
 
 TABLES = example_tables(600)
 PEOPLE = TABLES["people"].assign(w=1 + TABLES["people"]["age"] % 3)
@@ -30,23 +26,20 @@ def files(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:The column")
-def test_the_flags_give_the_estimators_model_which_exports():
+def test_the_flags_give_the_estimators_model():
     Path("by_age.csv").write_text("Age;Rate\nunder 45;18,0%\n45+;40,0%\n")
     TABLES["tested"].astype({"person": int})[::-1].to_csv("tested.csv", index=False)
-    result = umauc(*FIT, *LABELS, "--breakdown=by_age.csv", "--weight=w")
+    result = umauc(
+        *FIT, *LABELS, "--breakdown=by_age.csv", "--weight=w", "--rises=bmi,smoker", "--falls=exercise=Daily"
+    )
     assert "The labels alone give" in result.text
     rate = PEOPLE["county"].map(TABLES["counties"].set_index("county")["rate"])
     known = {"labels": OUTCOME.map({"yes": 1, "no": 0}), "breakdowns": {"age": {(0, 44): 0.18, (45, 99): 0.4}}}
+    known["directions"] = {"bmi": 1, "smoker": {"yes": 1}, "exercise": {"daily": -1}}
     ranker = UmAUCRanker(rates=True, epochs=1, random_state=0, id_column="person")
     ranker.fit(PEOPLE.drop(columns="w"), rate, PEOPLE["county"], weights=PEOPLE["w"], **known)
     expected = ranker.decision_function(PEOPLE, PEOPLE["county"])
     np.testing.assert_allclose(load("model").decision_function(PEOPLE, PEOPLE["county"]), expected, atol=1e-5)
-    assert umauc("export", "model").code == 0
-    (scores,) = onnxruntime.InferenceSession("model.onnx").run(
-        None, {"rows": ranker.model_.encoder.encode(PEOPLE).numpy()}
-    )
-    offsets = json.loads(Path("model.preprocessing.json").read_text())["group_offsets"]
-    np.testing.assert_allclose(scores + PEOPLE["county"].map(offsets), expected, atol=1e-4)
 
 
 def test_a_label_column_is_not_learnt_from_and_counts_are_read_as_the_orders_are():
@@ -69,58 +62,10 @@ def test_a_rate_out_of_a_few_is_mostly_chance_and_a_percentage_has_no_total():
     assert max(map(abs, load("model").groups.offsets)) < 1
 
 
-def test_predict_uses_groups_keeps_columns_and_writes_the_top():
-    assert umauc(*FIT).code == 0
-    people = PEOPLE.assign(county=PEOPLE["county"].replace("Oak", "Ash"), note="=1+1")
-    people.to_csv("people.csv", index=False)
-    predict = ["predict", "model", "people.csv", "--id=person", "--group=county", "--keep=note,county", "--probability"]
-    assert "scored without a group's rate: 'Ash'" in umauc(*predict).text
-    everyone = pd.read_csv("scores.csv")
-    np.testing.assert_allclose(
-        everyone["probability"], load("model").predict_proba(people, people["county"])[:, 1], 1e-5
-    )
-    assert everyone["percentile"].std() == pytest.approx(100 / np.sqrt(12), abs=0.7)
-    assert set(everyone["note"]) == {"'=1+1"}
-    assert umauc(*predict, "--top=10%").code == 0
-    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), everyone.nlargest(60, "score").reset_index(drop=True))
-    assert_refused(umauc(*predict, "--top=0.1"), "--top takes")
-
-
-def test_evaluate_measures_the_scores_that_predict_gives_with_or_without_groups():
-    assert umauc(*FIT, "--exclude=w").code == 0
-    audited = TABLES["audited"]
-    for flags, groups in (([], None), (["--group=county"], audited["county"])):
-        assert umauc("evaluate", "model", "audited.csv", *LABELS[1:], *flags).code == 0
-        expected = roc_auc_score(audited["outcome"] == "yes", load("model").decision_function(audited, groups))
-        assert json.loads(Path("evaluation/evaluation.json").read_text())["auc"] == pytest.approx(expected)
-
-
-def test_words_for_unknown_are_no_negatives_and_every_page_says_so():
+def test_words_for_unknown_are_no_negatives_and_the_report_says_so():
     PEOPLE.assign(outcome=OUTCOME.fillna("Not tested")).to_csv("people.csv", index=False)
     assert "True outcomes: 200 rows" in umauc(*FIT, *LABELS[1:]).text
     assert "not tested" in Path("model/report.html").read_text()
-    audited = TABLES["audited"].reset_index(drop=True)
-    audited.loc[:19, "outcome"] = ["Pending"] * 10 + ["refused"] * 10
-    audited.assign(w=1).to_csv("audited.csv", index=False)
-    assert umauc("evaluate", "model", "audited.csv", *LABELS[1:]).code == 0
-    assert json.loads(Path("evaluation/evaluation.json").read_text())["rows"] == len(audited) - 20
-    page = Path("evaluation/evaluation.html").read_text().replace("&#39;", "'")
-    assert "'pending', 'refused' are taken to mean unknown" in page
-    assert "very outcomes" not in page
-
-
-@pytest.mark.parametrize(
-    ("header", "total"),
-    [
-        *[("Percent", 100), ("Obese (%)", 100), ("Rate per 1000", 1000), ("Deaths per 100,000", 100_000)],
-        *[("cases_per_100k", 100_000), ("Births/1.000", 1000), ("per 100 people", 100), ("rate", None)],
-        *[("Rate 2019/2020", None), ("Rate 2009/10", None), ("paper 100", None), ("per 1,500", None)],
-        *[("Rate (95% CI)", None), ("per 100 thousand", None), ("per 10^5", None), ("per 10⁵", None)],
-        *[("per 100\u00a0000", 100_000), ("per 100'000", 100_000), ("per 100 K", 100_000), ("per 100 kids", 100)],
-    ],
-)
-def test_a_header_may_name_its_total(header, total):
-    assert named_total(header) == total
 
 
 def test_a_total_that_the_header_contradicts_is_refused():
@@ -128,19 +73,6 @@ def test_a_total_that_the_header_contradicts_is_refused():
     counties.assign(rate=100 * counties["rate"]).rename(columns={"rate": "Percent"}).to_csv("counties.csv", index=False)
     assert_refused(umauc(*FIT, "--of=1000"), "'Percent' is out of 100", "--as-is")
     assert umauc(*FIT, "--of=1000", "--as-is").code == 0
-
-
-def test_the_model_itself_carries_its_verdict_and_cautions(example):
-    shutil.copytree(example / "model", "model")
-    Path("model/summary.json").unlink()
-    model = load("model")
-    assert model.verdict == "signal"
-    model.verdict, model.cautions = "no_signal", ["Mind the gap."]
-    model.save("model", overwrite=True)
-    text = umauc("predict", "model", "new.csv").text
-    assert "no evidence of signal" in text
-    assert "Caution: Mind the gap." in text
-    assert_refused(umauc("predict", "model", "people.csv", "--group=county"), "Fit it with --of")
 
 
 @pytest.mark.parametrize(
@@ -159,3 +91,23 @@ def test_the_model_itself_carries_its_verdict_and_cautions(example):
 def test_bad_files_are_refused(content, flags, phrase):
     Path("tested.csv").write_text(content)
     assert_refused(umauc(*FIT, *flags), phrase)
+
+
+def test_filled_in_samples_go_in_as_they_are_and_earn_no_green():
+    everyone = PEOPLE.merge(TABLES["outcomes"]).assign(sampled_for="learning")
+    everyone[:150].to_csv("first.csv", index=False)
+    everyone[150:300].assign(outcome=lambda rows: rows["outcome"].mask(rows.index < 160)).to_csv("second.csv")
+    result = umauc(*FIT, "--labels=first.csv", "--labels=second.csv", *LABELS[1:])
+    assert "True outcomes: 290 rows" in result.text
+    assert "chosen rows, which are no random sample" in result.text
+    assert 'class="verdict blue"' in Path("model/report.html").read_text()
+
+
+def test_a_table_of_counts_needs_no_flag_but_its_weight():
+    counts = PEOPLE.groupby(["county", "smoker"]).size().mul(20).rename("people")
+    counts.to_csv("counts.csv")
+    result = umauc("fit", "counts.csv", *FIT[2:5], "--weight=people")
+    assert "table of counts" in result.text
+    assert "Tiny" not in result.text
+    yes, no = load("model").decision_function(pd.DataFrame({"smoker": ["yes", "no"]}))
+    assert yes > no

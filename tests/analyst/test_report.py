@@ -1,20 +1,21 @@
-"""What the reader of a model's report, or of an evaluation, must see."""
+"""What the reader of a model's report must see."""
 
 import html
+import pickle
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import expit
 
-from helpers import umauc
-from umauc_lightning.analyst.report.evaluation_report import render_evaluation_report, score_bands
+from helpers import ROOT
 from umauc_lightning.analyst.report.model_report import render_model_report
 from umauc_lightning.wording import percent
 
 KNOWS = {"rates": False, "labels": 0, "breakdowns": [], "weights": False}
-UNCHECKED = {"verdict": "no_signal", "test": "none", "held_out_rows": 0, "bag_order_auc": None, "interval": None}
+KNOWS |= {"directions": [], "chosen_labels": False, "counts": False}
+NOT_SHOWN = {"verdict": "no_signal", "finding": "not_shown"}
+UNCHECKED = NOT_SHOWN | {"test": "none", "held_out_rows": 0, "bag_order_auc": None, "interval": None}
 
 
 def group(name, rank=1, rate=None, predicted=None):
@@ -27,10 +28,20 @@ def columns(error=0.1, **effects):
     return {
         "columns": {name: "category" if None in values else "number" for name, values in effects.items()},
         "drivers": [
-            {"column": name, "share": 1 / len(effects), "direction": "no single direction"} for name in effects
+            {
+                "column": name,
+                "share": 1 / len(effects),
+                "direction": "no single direction",
+                "between_groups": 0,
+                "is_clear": name != "noise",
+            }
+            for name in effects
         ],
         "effects": {
-            name: [{"value": value, "effect": effect, "standard_error": error} for value, effect in values.items()]
+            name: [
+                {"value": value, "effect": effect, "standard_error": error, "is_far": False}
+                for value, effect in values.items()
+            ]
             for name, values in effects.items()
         },
     }
@@ -48,6 +59,7 @@ def labelled(low, column=0.6):
 def report(**changes):
     summary = {
         "verdict": "signal",
+        "finding": "signal",
         "test": "groups",
         "reason": "The reason.",
         "level": 0.04,
@@ -62,7 +74,6 @@ def report(**changes):
         "method": "umauc",
         "network": "an additive model",
         "epochs": 0,
-        "candidates": [],
         "cautions": [],
         "warnings": [],
         "left_out": {"ward": "it gives the group away"},
@@ -72,23 +83,9 @@ def report(**changes):
         "backbone": None,
         "images": None,
         "seed": 0,
-        "refitted": True,
+        **dict.fromkeys(["outcome", "files", "date", "version"]),
     }
     return render_model_report(summary | columns(job={None: 0.0, "cook": -1.0, "nurse": 1.0, "": 0.1}) | changes)
-
-
-def evaluation(scores, labels, log_odds=True, interval=(0.7, 0.8), positive="yes"):
-    result = {"rows": len(labels), "positives": labels.sum(), "auc": np.mean(interval), "interval": interval}
-    result["lift"] = [{"top_share": 0.1, "rows": 10, "positive_rate": 0.9, "lift": 1.8}]
-    result |= {"warnings": [], "may_be_learnt": False}
-    roc = {"fpr": [0, 0.2, 1], "tpr": [0, 0.7, 1]}
-    return render_evaluation_report(result, scores, labels, roc, log_odds, "sample.csv", positive)
-
-
-def calibrated(count):
-    """Outcomes that follow their probabilities with no noise."""
-    scores = np.linspace(-3, 2, count)
-    return scores, np.diff(np.cumsum(expit(scores)).round(), prepend=0) > 0
 
 
 def text(page):
@@ -116,9 +113,10 @@ def place(markup, attribute):
         (labelled(0.7) | {"cautions": ["The order follows size."]}, "amber", "The order follows size."),
         ({}, "blue", "untested on individuals"),
         ({"test": "rows"}, "amber", "Check these scores before you use them"),
-        ({"verdict": "no_signal"}, "red", "Do not use these scores No evidence of signal"),
-        (labelled(0.4) | {"verdict": "no_signal"}, "red", "Do not use these scores"),
-        (UNCHECKED, "red", "Do not use these scores No check was possible"),
+        (labelled(0.7) | {"knows": KNOWS | {"labels": 300, "chosen_labels": True}}, "blue", "not yet audited"),
+        (NOT_SHOWN, "amber", "Do not rely on these scores yet No evidence of signal"),
+        (labelled(0.4) | {"verdict": "no_signal", "finding": "poor"}, "red", "They are shown to be poor"),
+        (UNCHECKED, "amber", "Do not rely on these scores yet No check was possible"),
     ],
 )
 def test_the_banner_says_whether_to_use_the_scores_why_and_what_would_help(changes, colour, words):
@@ -157,9 +155,13 @@ def test_a_number_is_a_curve_that_rises_with_its_effect():
     assert "20 35 50 65 80 missing +0.50" in text(page)
 
 
-def test_an_effect_within_its_uncertainty_is_given_no_direction():
-    assert "Read as a number: no clear effect" in text(report(**columns(age={20.0: -0.1, 80.0: 0.1})))
-    assert "Read as a number: no single direction" in text(report(**columns(age={20.0: -0.1, 80.0: 0.3})))
+def test_an_unclear_effect_is_folded_away_with_no_share_or_direction():
+    drivers, rest = text(report(**columns(age={20.0: -1, 80.0: 1}, noise={0.0: -0.1, 1.0: 0.1}))).split(
+        "Columns with no"
+    )
+    assert "age 50% of the score. Read as a number: no single direction" in drivers
+    assert "noise" not in drivers
+    assert "noise Read as a number: no clear effect" in rest
 
 
 def test_close_numbers_keep_their_own_labels():
@@ -210,17 +212,15 @@ def test_a_huge_model_gives_a_page_of_bounded_size_with_whole_columns():
 
 def test_users_text_stays_text():
     name = '"><script>'
-    pages = [
-        report(
-            **columns(**{name: {None: 0.0, name: 1.0}, name + "2": dict.fromkeys(range(10), 0.0)}),
-            groups=[group(name), group("Elm", 2)],
-            breakdowns={name: [{"level": name, "rate": 0.2, "predicted_rate": 0.3}]},
-        ),
-        evaluation(*calibrated(50), positive=name),
-    ]
-    for page in pages:
-        assert name in text(page)
-        assert not any(part in page for part in ("<script", "src=", "href=", "url("))
+    page = report(
+        **columns(**{name: {None: 0.0, name: 1.0}, name + "2": dict.fromkeys(range(10), 0.0)}),
+        groups=[group(name), group("Elm", 2)],
+        breakdowns={name: [{"level": name, "rate": 0.2, "predicted_rate": 0.3}]},
+        outcome=name,
+        files=[name],
+    )
+    assert name in text(page)
+    assert not any(part in page for part in ("<script", "src=", "href=", "url("))
 
 
 def test_rates_near_the_ends_are_not_rounded_to_them():
@@ -234,46 +234,10 @@ def test_rates_near_the_ends_are_not_rounded_to_them():
     ]
 
 
-def test_bands_are_tenths_and_never_part_equal_scores():
-    scores = np.arange(100.0)
-    bands = score_bands(scores, scores >= 85, log_odds=False)
-    assert [band.observed for band in bands] == [1, 0.5] + [0] * 8
-    assert [band.name for band in bands[:2] + bands[-1:]] == ["Top 10%", "10–20%", "Bottom 10%"]
-    assert bands[1].interval == pytest.approx((0.2366, 0.7634), abs=1e-4)
-    tied = score_bands(1.0 * (scores >= 75), scores >= 85, log_odds=False)
-    assert [(band.name, band.observed) for band in tied] == [("Top 25%", 0.6), ("Bottom 75%", 0)]
-
-
-@pytest.mark.parametrize(
-    ("shift", "interval", "colour", "words"),
-    [
-        (0, (0.7, 0.8), "green", "Use these scores"),
-        (1, (0.7, 0.8), "amber", "not the probabilities"),
-        (0, (0.52, 0.6), "amber", "perhaps by little"),
-        (0, (0.45, 0.7), "red", "no better than chance"),
-        (0, (0.3, 0.4), "red", "worse than chance"),
-    ],
-)
-def test_an_evaluation_judges_the_ranking_and_the_probabilities(shift, interval, colour, words):
-    scores, labels = calibrated(1_000)
-    page = evaluation(scores + shift, labels, interval=interval)
-    assert banner(page)[0] == colour
-    assert words in banner(page)[1]
-    assert f"predicts {expit(scores + shift).mean():.0%} , and {labels.mean():.0%} are positive" in text(page)
-    assert ("too high" in text(page)) == bool(shift)
-
-
-def test_a_model_that_only_ranks_is_not_judged_as_probabilities():
-    scores, labels = calibrated(1_000)
-    page = evaluation(scores + 5, labels, log_odds=False)
-    assert banner(page)[0] == "green"
-    assert "predict" not in text(page).lower()
-    assert f"Top 10% {labels[np.argsort(-scores)[:100]].mean():.0%} 10–20%" in text(page)
-
-
-def test_evaluate_writes_the_page_and_names_it(example):
-    result = umauc("evaluate", example / "model", example / "audited.csv", "--label=outcome", "--positive=yes")
-    assert "evaluation.html" in result.text
-    page = Path("evaluation/evaluation.html").read_text(encoding="utf-8")
-    assert banner(page)[0] == "green"
-    assert "400 rows of audited.csv" in text(page)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_the_summary_in_a_pickle_of_the_last_release_is_still_drawn():
+    ranker = pickle.loads((ROOT / "tests/samples/v2/pickles/labels.pickle").read_bytes())
+    ranker.report("report.html")
+    shown = text(Path("report.html").read_text())
+    assert ranker.summary_["reason"] in shown
+    assert all(column in shown for column in ranker.summary_["effects"])

@@ -18,7 +18,7 @@ CLIP = 6.0
 MOST_LEVELS = 250
 _FEWEST_MISSING = 5
 _FEWEST_KNOTS, _MOST_KNOTS = 3, 33
-_MOST_ON_A_SCALE = 100  # Distinct values. Among so few, strangers share even precise ones.
+_MOST_SHARED_BY_STRANGERS = 100  # Distinct values. Among so few, strangers share even precise ones.
 _YES_OR_NO = {"y": "yes", "t": "yes", "n": "no", "f": "no"}
 _CODE = re.compile(r"-?(9+[4-9]?|8+|7+|66+|55+)(\.9+)?|-[1-9]")
 _MOST_AT_AN_END, _FEWEST_WITH_A_CODE = 6, 3
@@ -75,7 +75,7 @@ class Feature:
         known, people = _sorted(column.values, people)
         is_first = np.r_[True, known[1:] != known[:-1]]
         distinct, codes = known[is_first], is_first.cumsum() - 1
-        if len(distinct) > _MOST_ON_A_SCALE:
+        if len(distinct) > _MOST_SHARED_BY_STRANGERS:
             people = _with_precise_values(people, distinct, codes, column.kind)
         holders = people.count(codes)
         far = far_values(distinct, np.bincount(codes), holders)

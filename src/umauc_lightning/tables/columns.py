@@ -122,6 +122,8 @@ def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
     if column.dtype.kind in _KIND_OF_TYPE or isinstance(column.dtype, pd.CategoricalDtype):
         return _KIND_OF_TYPE.get(column.dtype.kind, "category"), ""
     sample = _sample(column, table)
+    if len(sample) and sample.str.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?").all():
+        return "number", ""
     if is_prose(sample, name) and date_share(sample) < _MOSTLY:
         return "text", ""
     if not sample.str.contains(r"\d").any():

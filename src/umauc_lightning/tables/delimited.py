@@ -17,6 +17,7 @@ from pyarrow import csv
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.tables.limits import MOST_COLUMNS, MOST_ROW_CHARACTERS, require_columns, require_memory
+from umauc_lightning.tables.spreadsheet import from_texts
 from umauc_lightning.tables.table import Conventions
 from umauc_lightning.tables.text import TEXT
 
@@ -132,7 +133,7 @@ def _numbered_rows(text: str, delimiter: str, source: str, first_line: int) -> t
         swallowing = (like_rows >= (1 if len(cells.columns) > 3 else 3)) & (2 * like_rows >= spans - 1)
         if swallowing[:-1].any():  # The last row is the caller's to judge.
             raise InputError(_OPEN_QUOTE.format(source, first_line + spans[: swallowing.argmax()].sum()))
-    trimmed = [pc.utf8_trim_whitespace(column) for column in cells.columns]
+    trimmed = [from_texts(pc.utf8_trim_whitespace(column)) for column in cells.columns]
     return pa.table(trimmed, names=cells.column_names), first_line + np.cumsum(spans) - spans
 
 

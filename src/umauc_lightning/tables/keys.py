@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from umauc_lightning.tables.text import fold, table_name
 
@@ -52,6 +53,7 @@ def nearest(name: str, candidates: Sequence[str]) -> list[str]:
     return holding[:3] or [folded[key] for key in get_close_matches(fold(name), folded, cutoff=0.7)]
 
 
+@lru_cache(1 << 17)
 def form_of(name: str) -> Form:
     """Its words and numbers, without accents, punctuation, leading zeros or the prefix of a census GEO_ID."""
     text = re.sub(r"['\u0300-\u036f]", "", unicodedata.normalize("NFD", fold(name)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, require_writable, write_text
@@ -26,6 +27,12 @@ def as_text(cell: str) -> str:
 
 def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def from_texts(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`from_text` for a column."""
+    is_marked = pc.any(pc.starts_with(cells, "'")).as_py()
+    return pc.replace_substring_regex(cells, f"^'({_FORMULA.pattern})", r"\1") if is_marked else cells
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ _STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".zip", *_WORKBOOKS, *_STATISTICAL)
 
 
+@lru_cache(1 << 17)
 def fold(text: str) -> str:
     """Equal for spellings that differ only in letter case, spacing or Unicode form."""
     visible = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "").replace("’", "'")

@@ -1,13 +1,13 @@
 """From the evidence to the posterior, and to all that follows from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from umauc_lightning.analyst.additive.basis import Basis
 from umauc_lightning.analyst.additive.evidence import Breakdown, Direction, Evidence
-from umauc_lightning.analyst.additive.gaussian import Gaussian, centred
+from umauc_lightning.analyst.additive.gaussian import Gaussian
 from umauc_lightning.analyst.additive.groups import GroupMeans, learn_from_groups, with_context
 from umauc_lightning.analyst.additive.individuals import (
     Labelled,

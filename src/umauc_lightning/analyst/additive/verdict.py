@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, gammaln, ndtr
 
-from umauc_lightning.analyst.additive.evidence import Cells, Evidence, normal_scores
+from umauc_lightning.analyst.additive.evidence import Cells, Evidence
 from umauc_lightning.analyst.additive.gaussian import centred
 from umauc_lightning.analyst.additive.groups import GroupMeans
 from umauc_lightning.stats import auc

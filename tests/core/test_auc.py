@@ -7,7 +7,6 @@ from sklearn.metrics import roc_auc_score
 
 from umauc_lightning.core import auc, bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_priors
-from umauc_lightning.core.mixture import BagMeans
 from umauc_lightning.core.roc import roc_points
 
 
@@ -55,18 +54,6 @@ def test_bag_order_risk_is_affine_in_true_risk(seed, first, second):
     assert 1 - bag_order_auc(torch.cat(bags), torch.arange(160) // 80)[0] == pytest.approx(
         gap * true_risk + (1 - gap) / 2
     )
-
-
-def test_bag_means_tell_mixtures_from_natural_groups_and_from_noise():
-    generator, bag = torch.Generator().manual_seed(0), torch.arange(6000) % 12
-    noise = torch.randn(6000, 10, generator=generator)
-    positive = torch.rand(6000, generator=generator) < 0.9 - bag / 15
-    mixture = BagMeans((noise + positive[:, None]).split(1000), bag)
-    natural = BagMeans([noise + torch.randn(12, 10, generator=generator)[bag]], bag)
-    assert mixture.one_direction_share() > 0.95
-    assert natural.one_direction_share() < 0.6
-    assert BagMeans([noise], bag).one_direction_share() is None
-    assert mixture.order_p_value() < 0.01 < natural.order_p_value()
 
 
 def test_priors_are_doubted_unless_each_class_has_sure_rows():

@@ -79,6 +79,7 @@ class LearntScorer(nn.Module):
     def __init__(self, network: Scorer | None, additive: Additive | None) -> None:
         super().__init__()
         self.network, self.additive = network, additive
+        self.place = nn.Parameter(torch.empty(0))  # A module is on the device of its parameters, so it needs one.
 
     def score(self, samples: Store, which: Tensor | None = None) -> Tensor:
         rows = samples.take(torch.arange(len(samples)) if which is None else which)

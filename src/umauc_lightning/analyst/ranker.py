@@ -16,7 +16,17 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umauc_lightning.analyst.inputs.arguments import as_groups, as_sample, as_seed, require_aligned
+from umauc_lightning.analyst.answers.estimates import estimate_rates, require_estimates
+from umauc_lightning.analyst.answers.learning import choose_rows
+from umauc_lightning.analyst.answers.subgroups import read_subgroups
+from umauc_lightning.analyst.inputs.arguments import (
+    as_column,
+    as_groups,
+    as_numbers,
+    as_sample,
+    as_seed,
+    require_aligned,
+)
 from umauc_lightning.analyst.inputs.files import Files
 from umauc_lightning.analyst.inputs.preparation import EXCLUDED, Choices, Prepared, prepare
 from umauc_lightning.analyst.inputs.screening import UNIFORM
@@ -32,7 +42,8 @@ from umauc_lightning.model.trained import KnownGroups, Model, score_quantiles
 from umauc_lightning.stats import order_auc
 from umauc_lightning.tables.columns import is_list_of_texts
 from umauc_lightning.tables.image_files import ImagePaths
-from umauc_lightning.tables.table import as_conventions, as_list
+from umauc_lightning.tables.table import as_conventions, as_list, as_table
+from umauc_lightning.tables.text import flat_text
 from umauc_lightning.wording import in_arguments, naming_arguments
 
 if TYPE_CHECKING:
@@ -230,6 +241,62 @@ class UmAUCRanker(BaseEstimator):
     def score(self, X: Any, y: Any, **stated: Any) -> float:
         """Group-order AUC: how often a row of a higher group outscores one of a lower group. It is not accuracy."""
         return order_auc(self.decision_function(X, **stated), as_groups(X, y).bag_of_row).value
+
+    def estimate(
+        self,
+        X: Any,
+        by: Any = None,
+        groups: Any = None,
+        *,
+        weights: Any = None,
+        within_groups: bool = False,
+        **stated: Any,
+    ) -> pd.DataFrame:
+        """Each subgroup's ``rate``, its 90% interval from ``low`` to ``high``, and its number of ``people``.
+
+        ``least`` and ``most`` are the bounds that the known rates force. They are 0 and 1 unless ``X`` holds the rows
+        of the fit. Unlike `umauc estimate`, this hides no small cell.
+
+        Args:
+            by: a column's name, as for `umauc estimate --by`, or (N,) each row's subgroup. By default, everyone.
+            groups: (N,) the name of each row's group, which may be one whose rate the fit lacked.
+            weights: (N,) survey weights or counts, as in `fit`.
+            within_groups: give a row for each group and subgroup.
+            stated: as for `decision_function`.
+        """
+        check_is_fitted(self)
+        require_estimates(self.model_)
+        if within_groups and groups is None:
+            raise InputError("within_groups needs the rows' groups.")
+        require_aligned(X, by=by, groups=groups, weights=weights)
+        X, stated = self._validated(X, reset=False), self._with_settings(stated)
+        with naming_arguments():
+            inputs = self.model_.inputs(self.model_.encode(X, **stated))
+            if isinstance(by, str):
+                conventions = as_conventions(stated.get("decimal"), stated["dates"], stated["missing"])
+                by = read_subgroups(replace(as_table(X), conventions=conventions), by, self.model_)
+            by, groups = as_column("by", by, len(inputs)), as_column("groups", groups, len(inputs))
+            overall, within = estimate_rates(
+                self.model_, inputs, by, groups, as_numbers("weights", weights, len(inputs))
+            )
+        return within if within_groups else overall
+
+    def choose_rows(self, X: Any, size: int, groups: Any = None, **stated: Any) -> np.ndarray:
+        """The positions of the rows whose outcomes would teach the most, best first, for the ``labels`` of a new `fit`.
+
+        They are no random sample, so they cannot measure the model. Rows that it knows it has learnt are passed over.
+        """
+        check_is_fitted(self)
+        require_aligned(X, groups=groups)
+        X, model = self._validated(X, reset=False), self.model_
+        with naming_arguments():
+            rows = model.encode(X, **self._with_settings(stated))
+        is_learnt = np.zeros(len(rows), bool)
+        if learnt := model.learnt_rows:
+            ids = flat_text(X[learnt.id_column]) if learnt.id_column in getattr(X, "columns", ()) else None
+            is_learnt = learnt.find(learnt.keys(rows), ids)
+        groups = as_column("groups", groups, len(rows))
+        return choose_rows(model, model.inputs(rows), groups, ~is_learnt, size, as_seed(self.random_state))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the page that says whether the score can be trusted, as one HTML file."""

@@ -29,7 +29,7 @@ LEARNT, FRESH = PEOPLE[:200], PEOPLE[1_000:]
 
 def fitted(folder, *columns):
     training = PEOPLE[:1_000]
-    ranker = UmAUCRanker("umauc", epochs=1, random_state=0, id_column="person")
+    ranker = UmAUCRanker(random_state=0, id_column="person")
     labels = training["outcome"].where(training.index < 200)
     ranker.fit(training[["person", *columns]], np.arange(1_000) % 4, labels=labels).model_.save(folder)
     return folder

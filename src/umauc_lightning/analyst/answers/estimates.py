@@ -12,17 +12,21 @@ Where the rows are the very people whose rate is known, the errors of a group's 
 last part, shrinks the others, and gives the bounds of Duncan and Davis (1953).
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
-from scipy.special import expit, logit
+from scipy.special import expit
 
+from umauc_lightning.analyst.answers.audit import require_weights
+from umauc_lightning.analyst.answers.subgroups import as_levels
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model.additive import Posterior
 from umauc_lightning.model.trained import Model
 
+EVERYONE = "everyone"
 FIGURES = ["rate", "low", "high", "least", "most"]
 _Z = 1.645
 _ROUNDING = 1e-9
@@ -39,9 +43,9 @@ class Doubts:
         cell: of a subgroup in one group.
     """
 
-    subgroup: float = 0.2
-    unseen: float = 0.6
-    cell: float = 0.4
+    subgroup: float = 0.15
+    unseen: float = 0.7
+    cell: float = 0.3
 
 
 def require_estimates(model: Model) -> Posterior:
@@ -61,15 +65,19 @@ def require_estimates(model: Model) -> Posterior:
 def estimate_rates(
     model: Model,
     inputs: np.ndarray,
-    subgroups: pd.Series,
+    subgroups: pd.Series | None,
     groups: pd.Series | None = None,
     weights: np.ndarray | None = None,
     doubts: Doubts = Doubts(),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each subgroup, and one for each group and subgroup, from `Model.inputs` and categorical Series."""
+    """A row for each subgroup, and one for each group and subgroup, from `Model.inputs` and the rows' names."""
     posterior = require_estimates(model)
     assert model.additive is not None
-    weights = np.ones(len(inputs)) if weights is None else weights
+    if weights is None and model.weights_are_counts:
+        raise InputError("This model was fitted on counts. Give each row's with --weight, even if all are 1.")
+    weights = np.ones(len(inputs)) if weights is None else require_weights(weights)
+    subgroups = as_levels(pd.Series(EVERYONE, range(len(inputs))) if subgroups is None else subgroups)
+    groups = None if groups is None else as_levels(groups, may_be_empty=True)
     level = subgroups.cat.codes.to_numpy(int)
     group = np.zeros(len(inputs), int) if groups is None else groups.cat.codes.to_numpy(int)
     if len(empty := subgroups.cat.categories[np.bincount(level, weights) == 0]):
@@ -126,6 +134,8 @@ def _what_is_known(
     if groups is None:  # Everyone is one group.
         stored = np.c_[[stored[0].sum(), *np.average(stored[1:3], axis=1, weights=stored[0]), 0, unknown[2][0]]]
     index = np.zeros(1, int) if groups is None else known.find(groups.cat.categories[:count].to_series())
+    if (index < 0).all():
+        warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=4)
     sizes, mean_scores, rates, offsets, errors = stored[:, index]
     is_whole = np.isclose(np.bincount(group, weights), sizes, rtol=1e-6)
     is_whole &= np.isclose(np.bincount(group, weights * scores) / sizes, mean_scores, rtol=0, atol=1e-3)
@@ -179,13 +189,14 @@ def _subgroup_deviations(
 
 
 def _figures(cells: pd.DataFrame, shared: np.ndarray) -> pd.DataFrame:
-    """The interval is normal on the logit of the place between the bounds, and so stays within them."""
+    """The interval is normal in the arcsine of the place between the bounds, and reaches half a person further."""
     rate, least, most = (cells[name] / cells["size"] for name in ("cases", "least", "most"))
     error = np.sqrt(cells["variance"] + np.einsum("cr,cr->c", shared, shared)) / cells["size"]
     least, most = (least - _ROUNDING).clip(0, 1), (most + _ROUNDING).clip(0, 1)
-    room = most - least
-    place = ((rate - least) / room).clip(1e-6, 1 - 1e-6)
-    reach = _Z * error / (room * place * (1 - place))
-    low, high = (least + room * expit(logit(place) + sign * reach) for sign in (-1, 1))
-    figures = dict(zip(FIGURES, (least + room * place, low, high, least, most), strict=True))
+    rate, room = rate.clip(least, most), most - least
+    angle = np.arcsin(np.sqrt((rate - least) / room))
+    reach, half = _Z * error / (room * np.sin(2 * angle) + _ROUNDING), 0.5 / cells["people"]
+    low = least + room * np.sin((angle - reach).clip(0, np.pi / 2)) ** 2 - half
+    high = least + room * np.sin((angle + reach).clip(0, np.pi / 2)) ** 2 + half
+    figures = dict(zip(FIGURES, (rate, low.clip(least), high.clip(None, most), least, most), strict=True))
     return pd.DataFrame({**figures, "people": cells["people"].round().astype(int)})

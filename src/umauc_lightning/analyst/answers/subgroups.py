@@ -49,7 +49,7 @@ def read_subgroups(table: Table, by: str, model: Model) -> pd.Series:
     return levels
 
 
-def as_levels(values: pd.Series) -> pd.Series:
+def as_levels(values: pd.Series, may_be_empty: bool = False) -> pd.Series:
     """Texts that differ only in case or spacing are one level. Other values stay as they are."""
     if pd.api.types.is_bool_dtype(values):
         values = values.astype(pd.CategoricalDtype([False, True]))
@@ -59,7 +59,7 @@ def as_levels(values: pd.Series) -> pd.Series:
     levels = values.astype("category").reset_index(drop=True)
     if levels.isna().any():
         levels = levels.cat.add_categories(MISSING).fillna(MISSING)
-    if empty := [level for level, count in levels.value_counts().items() if not count]:
+    if not may_be_empty and (empty := [level for level, count in levels.value_counts().items() if not count]):
         raise InputError(f"The subgroup {listing(empty)} is empty: no row is in it.")
     return levels
 

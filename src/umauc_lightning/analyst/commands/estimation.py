@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from umauc_lightning.analyst.answers.estimates import FIGURES, estimate_rates, require_estimates
-from umauc_lightning.analyst.answers.subgroups import as_levels, named_columns, read_subgroups
+from umauc_lightning.analyst.answers.subgroups import named_columns, read_subgroups
 from umauc_lightning.analyst.commands.scored_file import ScoredFile
 from umauc_lightning.analyst.commands.scoring import Source
 from umauc_lightning.analyst.report.charts import Mark, Rows, rate_axis
@@ -29,12 +29,10 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
     if source.path.resolve() == (out / "estimates.csv").resolve():
         raise InputError(f"--out {out} would overwrite the data. Name another folder.")
     file = ScoredFile.read(model, source, [weight, *named_columns(by, source.path)])
-    everyone = as_levels(pd.Series("everyone", range(len(file.scores))))
-    subgroups = everyone if by is None else read_subgroups(file.table, by, model)
-    names, inputs, weights = file.groups(), file.inputs(), file.weights(weight)
-    groups = None if names is None else as_levels(names)
+    subgroups = None if by is None else read_subgroups(file.table, by, model)
+    groups, inputs, weights = file.groups(), file.inputs(), file.weights(weight)
     overall, within = estimate_rates(model, inputs, subgroups, groups, weights)
-    of_groups = within[:0] if groups is None else estimate_rates(model, inputs, everyone, groups, weights)[1]
+    of_groups = within[:0] if groups is None else estimate_rates(model, inputs, None, groups, weights)[1]
     if model.groups and model.knows_rates:
         of_groups = of_groups[model.groups.find(of_groups.index.get_level_values(0).to_series()) < 0]
     parts = [overall.set_axis(pd.MultiIndex.from_product([[""], overall.index])), of_groups]
@@ -55,7 +53,7 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
     page = render_page(
         "estimates.html",
         made=provenance(model.outcome, [source.path, model_path]),
-        by=by and subgroups.name,
+        by=None if subgroups is None else subgroups.name,
         model=model,
         overall=overall.to_dict("records"),
         chart=_chart(overall, "subgroup"),

@@ -14,9 +14,10 @@ from umauc_lightning.analyst.answers import evaluation
 from umauc_lightning.analyst.answers.audit import Audit
 from umauc_lightning.analyst.answers.evaluation import Record
 from umauc_lightning.analyst.answers.subgroups import named_columns, read_subgroups
-from umauc_lightning.analyst.commands.sampling import PURPOSE, STRATUM, WEIGHTS
+from umauc_lightning.analyst.commands.sampling import STRATUM, WEIGHTS
 from umauc_lightning.analyst.commands.scored_file import ScoredFile
 from umauc_lightning.analyst.commands.scoring import Source
+from umauc_lightning.analyst.inputs.sample import SAMPLED_FOR
 from umauc_lightning.analyst.report.charts import Mark, Plot, Rows, agreement_plot, rate_axis
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_json, write_text
@@ -153,7 +154,7 @@ def _design(file: ScoredFile, weight: str | None, known: np.ndarray) -> tuple[np
 def _picked(file: ScoredFile, audit: Audit, checked: Checked) -> Record | None:
     """How the rows differ from a random sample, if they do."""
     model, known = file.model, file.model.groups
-    is_for_learning = file.table.has(PURPOSE) and (file.table.text(PURPOSE) == "learning").any()
+    is_for_learning = file.table.has(SAMPLED_FOR) and (file.table.text(SAMPLED_FOR) == "learning").any()
     if is_for_learning and checked.is_random:
         raise InputError(f"{file.table.source} was chosen for learning, so it is no --random sample.")
     quantiles = known.quantiles if known and known.quantiles and file.source.group else model.quantiles

@@ -21,7 +21,7 @@ from umauc_lightning.tables.spreadsheet import require_table_name, write_table
 from umauc_lightning.tables.table import Table
 
 log = logging.getLogger(__name__)
-PURPOSE, STRATUM, OUTCOME = SAMPLED_FOR, "audit_stratum", "outcome"
+SAMPLED_FOR, STRATUM, OUTCOME = SAMPLED_FOR, "audit_stratum", "outcome"
 WEIGHTS = ("audit_weight", "weight")  # The first serves only where the data has a column of the second's name.
 
 
@@ -54,26 +54,22 @@ def sample_file(model_path: Path, source: Source, wanted: Wanted, out: Path, ove
     is_learnt, _ = file.learnt(np.ones(len(file.scores), bool), id_column, trust_ids=False)
     if is_learnt.any():
         log.info("%s rows are passed over, as the model learnt from their outcomes.", f"{is_learnt.sum():,}")
-    free, rng = np.flatnonzero(~is_learnt), np.random.default_rng(seed)
-    require_size(size, len(free))
     if purpose == "audit":
-        chosen, added = _audit(file, free, size, weight, rng)
+        chosen, added = _audit(file, np.flatnonzero(~is_learnt), size, weight, np.random.default_rng(seed))
     else:
-        groups = file.groups()
-        chosen, added = (
-            free[choose_rows(model, file.inputs()[free], size, None if groups is None else groups.iloc[free], rng)],
-            {},
-        )
+        chosen, added = choose_rows(model, file.inputs(), file.groups(), ~is_learnt, size, seed), {}
     outcome = {} if file.table.has(OUTCOME) else {OUTCOME: ""}
-    write_table([_cells(file.table, chosen).assign(**outcome, **{PURPOSE: purpose}, **added)], out)
+    write_table([_cells(file.table, chosen).assign(**outcome, **{SAMPLED_FOR: purpose}, **added)], out)
 
 
 def _require_people(file: ScoredFile, id_column: str | None) -> None:
     table, model = file.table, file.model
     if model.weights_are_counts and table.has(model.weight_column or ""):
         raise InputError(f"{table.source} is a table of counts. To choose people, give a file with a row for each.")
-    if table.has(PURPOSE):
-        raise InputError(f"{table.source} has the column {PURPOSE!r}, so it is a sample already. Give all the rows.")
+    if table.has(SAMPLED_FOR):
+        raise InputError(
+            f"{table.source} has the column {SAMPLED_FOR!r}, so it is a sample already. Give all the rows."
+        )
     if id_column and (is_unclear := (ids := table.text(id_column)).duplicated(keep=False) | (ids == "")).any():
         raise InputError(f"{table.culprits(ids, is_unclear)}: each row needs an id of its own.")
 
@@ -81,6 +77,7 @@ def _require_people(file: ScoredFile, id_column: str | None) -> None:
 def _audit(
     file: ScoredFile, free: np.ndarray, size: int, weight: str | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    require_size(size, len(free))
     scores, assumed = file.scores[free], "If the model's probabilities are right"
     if not file.model.gives_probabilities:
         scores = ndtri((rankdata(scores) - 0.5) / len(scores)) - 1.3

@@ -83,6 +83,14 @@ def as_groups(X: Any, y: Any, names: Any = None, are_rates: bool = False) -> Gro
     return replace(groups, header=None if names is None else str(getattr(names, "name", None) or ""))
 
 
+def as_column(name: str, values: Any, rows: int) -> pd.Series | None:
+    if values is None:
+        return None
+    if np.shape(values) not in ((rows,), (rows, 1)):
+        raise InputError(f"{name} must hold a value for each of the {rows:,} rows; got shape {np.shape(values)}.")
+    return pd.Series(values) if np.ndim(values) == 1 else pd.DataFrame(values).iloc[:, 0]
+
+
 def as_numbers(name: str, values: Any, rows: int, meant: str = "numbers") -> np.ndarray | None:
     """(N,) floats, with NaN for None and pandas' missing values."""
     if values is None:

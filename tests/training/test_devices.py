@@ -8,13 +8,17 @@ from safetensors.torch import load
 from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, weights
 from umauc_lightning.methods.llp_vat import LLPVAT
 
-cuda = pytest.mark.cuda
+cuda, release = pytest.mark.cuda, pytest.mark.release
 
 
+@release
 def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
     settings = ["backbone=linear", "epochs=3", "accelerator=cpu", "method._target_=plugins.Watched"]
     result = process(
-        *TRAIN, *settings, "devices=2", env=os.environ | {"PYTHONPATH": str(ROOT / "tests"), "RANK_STATES": "1"}
+        *TRAIN,
+        *settings,
+        "devices=2",
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")]), "RANK_STATES": "1"},
     )
     assert result.code == 0, result.text
     first, second = torch.load("rank0.pt"), torch.load("rank1.pt")
@@ -28,6 +32,7 @@ def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
     assert result.text.count("Finished in") == 1
 
 
+@release
 def test_two_ranks_stop_early_together_with_batchnorm_and_averaging():
     overfitting = ["method=umauc_plus", "method.neighbours=0", "augment=none", "prior=concentrated", "epochs=60"]
     settings = [*overfitting, "selection.patience=1", "batch_size=64"]
@@ -61,7 +66,7 @@ def test_bf16_tracks_float32_and_keeps_the_duals_in_float32(accelerator):
     assert {state[f"method.minmax.{name}"].dtype for name in ("a", "b", "alpha")} == {torch.float32}
 
 
-@pytest.mark.parametrize("accelerator", ["cpu", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize("accelerator", [pytest.param("cpu", marks=release), pytest.param("cuda", marks=cuda)])
 def test_compiling_gives_one_graph_and_the_same_weights(accelerator, monkeypatch):
     if accelerator == "cpu":  # Tracing is ours to get right; generating C++ is torch's, and takes a minute.
         compile_with = torch.compile

@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import EarlyStopping, WeightAveraging
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.plugins import MixedPrecision
 from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
@@ -147,6 +148,21 @@ def test_other_precisions_train_with_clipping_and_a_fused_optimiser(precision):
     assert roc_auc_score(LABEL, module(X.numpy().astype(float)).detach()) > 0.9
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("method", ["umauc", "umauc_adamw"])  # Lightning unscales for PESG, but not for fused Adam.
+def test_clipping_under_float16_sees_the_true_gradients(method, device):
+    class Watched(UmAUCModule):
+        def configure_gradient_clipping(self, *arguments, **options):
+            super().configure_gradient_clipping(*arguments, **options)
+            norms.append(float(torch.cat([parameter.grad.flatten() for parameter in self.parameters()]).norm()))
+
+    norms, scaled = [], MixedPrecision("16-mixed", device, torch.amp.GradScaler(device, init_scale=256))
+    for plugins in ([], [scaled]):
+        arguments = {"max_steps": 1, "gradient_clip_val": 1e6, "plugins": plugins, "accelerator": device, "devices": 1}
+        fitted(data(), Watched(backbone(), 8, method), **arguments)
+    assert norms[1] == pytest.approx(norms[0], rel=0.02)
+
+
 @pytest.mark.parametrize("name", sorted(set(BUILT_IN) - {"supervised"}))
 def test_every_method_learns_and_loads_with_its_settings(name):
     priors = PRIORS if name in ("um_ssc", "llp_vat", "dllp", "easy_llp") else None
@@ -211,6 +227,17 @@ def test_tensors_arrays_maps_and_datasets_train_alike_and_a_datasets_labels_go_u
     expected = fitted(data(), max_epochs=1).state_dict()
     for x in (X.double().numpy(), mapped, TensorDataset(X), TensorDataset(X, LABEL)):
         torch.testing.assert_close(fitted(data(x), max_epochs=1).state_dict(), expected, rtol=0, atol=0)
+
+
+def test_a_subclass_may_take_over_the_usual_hooks():
+    class Mine(UmAUCModule):
+        def configure_callbacks(self):
+            return [WeightAveraging()]
+
+        def on_train_batch_end(self, *arguments):
+            pass
+
+    assert roc_auc_score(LABEL, fitted(data(), Mine(backbone(), 8, average=1), max_epochs=3)(X).detach()) > 0.85
 
 
 def test_a_callback_that_copies_the_module_finds_it_sized():

@@ -7,34 +7,26 @@ from dataclasses import replace
 import pytest
 import torch
 from hydra.utils import get_class
+from tiny_runs import tiny_fit, tiny_plan
 
-from helpers import SMALL
 from umauc_lightning.core.bags import Bags, Batch
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Step, Task
-from umauc_lightning.methods.catalogue import build_method
+from umauc_lightning.methods.catalogue import BUILT_IN, build_method
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
 from umauc_lightning.methods.supervised import Supervised
 from umauc_lightning.methods.um_ssc import UmSSC, UmSSCStar
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.research.analyst_method import LEARNERS
-from umauc_lightning.research.configs import CONF_DIR, plain_config
-from umauc_lightning.research.plan import plan_run
+from umauc_lightning.research.configs import plain_config
 from umauc_lightning.training.datamodule import BagDataModule
-from umauc_lightning.training.fit import fit
 
-METHODS = sorted({path.stem for path in (CONF_DIR / "method").glob("*.yaml")} - set(LEARNERS))
+METHODS = sorted(BUILT_IN)
 ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_adamw", "umauc_pairwise", "umauc_plus"]
 
 
-def planned(method, *overrides):
-    return plan_run(plain_config([f"method={method}", "epochs=2", *SMALL, *overrides]))
-
-
 def trained(method, change=lambda simulation: simulation):
-    plan = planned(method)
-    return fit(change(plan.simulation), plan.method, plan.architecture, plan.recipe).scorer.heads.weight
+    return tiny_fit(method, change(tiny_plan().simulation)).scorer.heads.weight
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -48,9 +40,8 @@ def test_hidden_truth_reaches_only_the_methods_that_declare_it(method):
 
 @pytest.mark.parametrize("method", sorted(set(METHODS) - set(ORDER_ONLY)))
 def test_a_method_that_needs_the_truth_is_refused_plain_bags(method):
-    plan = planned(method)
     with pytest.raises(InputError, match="only the order is known"):
-        fit(plan.simulation.bags(), plan.method, plan.architecture, plan.recipe)
+        tiny_fit(method, tiny_plan().simulation.bags())
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -104,8 +95,7 @@ def test_vat_on_a_worked_case():
 
 
 def test_vat_ramps_up_and_leaves_batchnorm_statistics_to_the_clean_pass():
-    plan = planned("llp_vat")
-    method = plan.method
+    plan, method = tiny_plan(), LLPVAT()
     scorer = Scorer(plan.architecture, (8, 8, 1), method.prepare(Task(torch.ones(2), torch.ones(1))))
     for index, expected in ((0, 0.5 * math.exp(-5)), (20, 0.5 * math.exp(-1.25)), (90, 0.5)):
         method.schedule(None, Step(index, 100))
@@ -149,8 +139,8 @@ def test_umauc_plus_finds_the_priors_before_the_first_step():
 
 
 def test_a_method_is_not_shown_the_held_out_images():
-    data = BagDataModule(planned("umauc_plus").simulation.bags(), val_share=0.1)
-    assert len(data.held_out.source) > 100
+    data = BagDataModule(tiny_plan().simulation.bags(), val_share=0.1)
+    assert len(data.held_out.source) > 20
     assert not torch.isin(data.held_out.source, data.task(UmAUCPlus()).bags.source).any()
 
 

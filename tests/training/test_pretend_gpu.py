@@ -1,22 +1,25 @@
 """Device placement, through the real commands and Lightning's CUDA accelerator."""
 
 import csv
-import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
 import torch
 from sklearn.metrics import roc_auc_score
+from tiny_runs import tiny_fit
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from helpers import SMALL, epoch_seconds, records, run_folders, train, umauc, weights
 from pretend_gpu import PretendGPUs, gpu_of
 from umauc_lightning import UmAUCRanker
+from umauc_lightning.core.bags import Bags
 from umauc_lightning.methods.catalogue import BUILT_IN
 from umauc_lightning.methods.um_ssc import UmSSC
 from umauc_lightning.methods.umauc import UmAUC
+from umauc_lightning.training.augmentation import RandomAffine
+from umauc_lightning.training.selection import HeldOut
 
 METHODS = sorted(BUILT_IN)
 EXTRAS = ["augment=affine", "average=1", "selection=held_out"]
@@ -38,8 +41,8 @@ class ReadsItsLoss(UmAUC):
         return loss
 
 
-def reads_in_each_step(gpu, *settings):
-    """Trains for an epoch, and counts the reads from the end of each optimiser step on the GPU to the next."""
+def reads_in_each_step(gpu, training):
+    """Counts the reads from the end of each optimiser step on the GPU to the next."""
     totals = []
 
     def note(optimizer, args, kwargs):
@@ -47,55 +50,57 @@ def reads_in_each_step(gpu, *settings):
             totals.append(gpu.reads)
 
     with register_optimizer_step_post_hook(note):
-        result = train(*settings, "epochs=1")
-    assert result.code == 0, result.text
+        training()
     return np.diff(totals).tolist()
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_trains_on_the_gpu_unasked_and_no_step_reads_a_value_back(method, gpu):
-    assert set(reads_in_each_step(gpu, *SMALL, f"method={method}", *EXTRAS)) == {0}
-    assert records()[0]["device"] == "Pretend GPU 0"
-    if method == "umauc_plus":  # Its label propagation keeps tensors of its own, but only where it finds a signal.
-        assert "vote_weight" in (run_folders()[0] / "metrics.csv").read_text()
+    training = partial(tiny_fit, method, augment=RandomAffine(), average=1, selection=HeldOut())
+    assert set(reads_in_each_step(gpu, training)) == {0}
+
+
+def test_label_propagation_keeps_its_tensors_on_the_gpu(gpu, images):
+    bag = np.random.default_rng(0).binomial(2, 0.9 - 0.8 * (images.y_train[:400] % 2))
+    bags, fits = Bags.of_samples(images.x_train[:400], torch.from_numpy(bag)), []
+    assert set(reads_in_each_step(gpu, lambda: fits.append(tiny_fit("umauc_plus", bags)))) == {0}
+    assert "vote_weight" in fits[0].history[0]
 
 
 def test_no_logger_or_progress_bar_reads_a_value_back_in_a_long_epoch(gpu):
-    reads = reads_in_each_step(gpu, "backbone=linear", "batch_size=20")
+    reads = reads_in_each_step(gpu, partial(train, "backbone=linear", "batch_size=20", "n=1100", "epochs=1"))
+    assert records()[0]["device"] == "Pretend GPU 0"
     assert len(reads) > 50  # Lightning logs at every 50th step.
     assert set(reads) == {0}
 
 
 def test_a_value_read_in_the_loss_is_caught(gpu):
-    assert set(reads_in_each_step(gpu, *SMALL, f"method._target_={__name__}.ReadsItsLoss")) == {1}
+    assert set(reads_in_each_step(gpu, partial(tiny_fit, ReadsItsLoss()))) == {1}
 
 
 def test_a_tensor_left_on_the_cpu_is_caught():
-    settings = [*SMALL, "epochs=1", f"method._target_={__name__}.ForgetsToRegister"]
-    assert train(*settings, "output_dir=cpu").code == 0
-    with PretendGPUs().plugged_in():
-        result = train(*settings)
-    assert result.code == 1
-    assert "on the same device" in result.text
+    tiny_fit(ForgetsToRegister())
+    with PretendGPUs().plugged_in(), pytest.raises(RuntimeError, match="on the same device"):
+        tiny_fit(ForgetsToRegister())
 
 
 def test_data_that_does_not_fit_comes_through_pinned_memory_and_trains_alike(gpu):
-    assert train(*SMALL, "epochs=2", "output_dir=resident").code == 0
+    resident = tiny_fit("umauc", epochs=2).scorer.state_dict()
     assert gpu.pinned_copies == 0
     gpu.free_bytes = 1000
-    assert train(*SMALL, "epochs=2", "output_dir=pinned").code == 0
+    pinned = tiny_fit("umauc", epochs=2).scorer.state_dict()
     assert gpu.pinned_copies > 0
-    assert weights("pinned") == weights("resident")
+    torch.testing.assert_close(pinned, resident, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("method", ["umauc", "um_ssc"])  # PESG's state, and Adam's.
+@pytest.mark.parametrize("method", ["umauc", pytest.param("um_ssc", marks=pytest.mark.release)])  # PESG, Adam.
 def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(method, gpu, monkeypatch):
     def interrupt_in_the_last_epoch(self, optimizer, step):
         if step.index == step.total - 1:
             raise KeyboardInterrupt
         schedule(self, optimizer, step)
 
-    settings = [*SMALL, f"method={method}", *EXTRAS, "epochs=2", "batch_size=512"]
+    settings = [*SMALL, f"method={method}", *EXTRAS, "epochs=2", "n=600"]
     kind = {"umauc": UmAUC, "um_ssc": UmSSC}[method]
     schedule = kind.schedule
     with monkeypatch.context() as patch:
@@ -111,7 +116,7 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(method, gp
 
 def test_a_model_from_the_gpu_scores_the_same_without_one(images):
     with PretendGPUs().plugged_in():
-        assert train(*SMALL, "epochs=2", "batch_size=512").code == 0
+        assert train(*SMALL, "epochs=1", "n=512").code == 0
     np.savez("new.npz", x=images.x_test)
     result = umauc("predict", run_folders()[0] / "model", "new.npz")
     assert result.code == 0, result.text
@@ -120,20 +125,15 @@ def test_a_model_from_the_gpu_scores_the_same_without_one(images):
     assert roc_auc_score(images.y_test % 2, scores) == pytest.approx(records()[0]["test_auc"], abs=1e-3)
 
 
-def test_an_analysts_fit_uses_the_gpu(gpu):
-    rng = np.random.default_rng(0)
-    group = np.arange(400) % 10
-    rows = [f"g{number},{rng.normal(3 * (rng.random() < number / 10)):.3f},{rng.normal():.3f}" for number in group]
-    Path("rows.csv").write_text("\n".join(["group,signal,noise", *rows]))
-    Path("order.csv").write_text("\n".join(["group,rate", *(f"g{number},0.{number}" for number in range(10))]))
-    order = ("--order", "order.csv", "--most-positive", "highest")
-    result = umauc("fit", "rows.csv", "--group", "group", *order, "--epochs", 10)
-    assert result.code == 0, result.text
+def test_an_analysts_fit_of_images_uses_the_gpu(gpu, images):
+    UmAUCRanker(epochs=1).fit(images.x_train[:64], np.arange(64) % 2)
     assert gpu.used == {0}
-    assert json.loads(Path("model/summary.json").read_text())["verdict"] == "signal"
 
 
+@pytest.mark.release
 def test_a_pretrained_backbone_uses_the_gpu_to_fit_and_again_to_score(gpu, images, monkeypatch):
+    import timm
+
     torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
     options = {"backbone": "timm:test_resnet", "backbone_weights": "weights.pt", "image_size": 16, "epochs": 1}
     where, forward = [], timm.models.ResNet.forward

@@ -1,10 +1,9 @@
 """AUC against true labels, and against the order of the bags."""
 
-import math
-
-import torch
+import numpy as np
 from torch import Tensor
 
+from umauc_lightning import stats
 from umauc_lightning.core.shapes import as_paired_vectors
 
 
@@ -22,15 +21,12 @@ def auc(scores: Tensor, labels: Tensor) -> float:
     The Mann-Whitney statistic on ranks, so the scores may have any scale.
 
     Example:
+        >>> import torch
         >>> auc(torch.tensor([9.0, 2.0, 3.0, 1.0]), torch.tensor([1, 1, 0, 0]))
         0.75
     """
     scores, labels = as_paired_vectors(scores, "labels", labels)
-    positive = labels.bool()
-    if positive.all() or not positive.any():
-        raise ValueError("AUC needs both positives and negatives.")
-    ranks = midranks(scores)
-    return float(ranks[positive].mean() - ranks[~positive].mean() + 0.5)
+    return stats.auc(_array(scores), _array(labels) != 0).value
 
 
 def bag_order_auc(scores: Tensor, bag: Tensor) -> tuple[float, float]:
@@ -44,26 +40,15 @@ def bag_order_auc(scores: Tensor, bag: Tensor) -> tuple[float, float]:
         bag: (N,), 0 for the highest prior.
 
     Example:
+        >>> import torch
         >>> value, error = bag_order_auc(torch.tensor([9.0, 2.0, 3.0, 1.0]), torch.tensor([0, 1, 2, 2]))
         >>> value
         0.8
     """
     scores, bag = as_paired_vectors(scores, "bag", bag)
-    rank = midranks(scores).unique(return_inverse=True)[1]
-    row_count = len(rank)
-    wins = torch.zeros(row_count, dtype=torch.float64)
-    # Each pair of bags is counted at the highest bit in which their numbers differ.
-    for bit in range(int(bag.max()).bit_length()):
-        half = bag >> bit
-        keys = (half * row_count + rank).sort().values
-        other = (half ^ 1) * row_count
-        start, end = torch.searchsorted(keys, other), torch.searchsorted(keys, other + row_count)
-        middle = (
-            torch.searchsorted(keys, other + rank) + torch.searchsorted(keys, other + rank, right=True)
-        ).double() / 2
-        wins += torch.where(half % 2 == 0, middle - start, end - middle)
-    pairs = (row_count - torch.bincount(bag)[bag]).double()
-    if pairs.sum() == 0:
-        raise ValueError("Bag-order AUC needs rows from two bags.")
-    value = float(wins.sum() / pairs.sum())
-    return value, 2 * math.sqrt((wins - value * pairs).square().sum()) / float(pairs.sum())
+    measured = stats.order_auc(_array(scores), _array(bag))
+    return measured.value, measured.error
+
+
+def _array(values: Tensor) -> np.ndarray:
+    return values.detach().cpu().double().numpy()

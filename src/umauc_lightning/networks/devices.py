@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -82,9 +82,12 @@ def seed_generators(seed: int, device: torch.device) -> None:
 @contextmanager
 def without_tf32(wanted: bool) -> Iterator[None]:
     """A GPU may round the float32 input of a convolution or a matrix product to TF32, and lose a tiny perturbation."""
-    with ExitStack() as restore:
-        # Not `allow_tf32`, which raises once anybody has set these.
-        for backend in _TF32_BACKENDS if wanted else ():
-            restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
-            backend.fp32_precision = "ieee"
+    # Not `allow_tf32`, which raises once anybody has set these.
+    before = [(backend, backend.fp32_precision) for backend in _TF32_BACKENDS] if wanted else []
+    for backend, _ in before:
+        backend.fp32_precision = "ieee"
+    try:
         yield
+    finally:
+        for backend, precision in before:
+            backend.fp32_precision = precision

@@ -31,6 +31,12 @@ class RowBatch(NamedTuple):
     bag: Tensor
     source: Tensor | None = None
 
+    def to(self, device: torch.device) -> "RowBatch":
+        """Lightning calls this, where it would otherwise search the batch for tensors at every step."""
+        if self.bag.device == device:
+            return self
+        return RowBatch._make(part if part is None else part.to(device) for part in self)
+
 
 class EpochSampler:
     """Which rows make each step of an epoch: a function of the seed and the epoch, which Lightning sets.

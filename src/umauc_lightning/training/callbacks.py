@@ -20,14 +20,20 @@ from umauc_lightning.networks.devices import seed_generators
 from umauc_lightning.training.batching import derived_seed
 from umauc_lightning.training.meter import HELD_OUT_AUC
 from umauc_lightning.training.selection import Rule
-from umauc_lightning.training.trainer import restore_handler
 
 Row = dict[str, float]
 _SHOWN = ("pairwise_risk", HELD_OUT_AUC, "test_auc", "validation_auc")
 _SECONDS_BETWEEN_LINES = 10
 
 
-class Safeguards(Callback):
+class EpochCallback(Callback):
+    """Has no hooks within a step. Calling the empty ones of every callback would cost 2% of the MLP's."""
+
+    on_train_batch_start = on_train_batch_end = on_before_zero_grad = None  # type: ignore[assignment]
+    on_before_backward = on_after_backward = on_before_optimizer_step = None  # type: ignore[assignment]
+
+
+class Safeguards(EpochCallback):
     """Makes a run safe to stop and to resume."""
 
     def __init__(self, seed: int) -> None:
@@ -52,7 +58,7 @@ class Safeguards(Callback):
             )
 
 
-class SelectEpoch(Callback):
+class SelectEpoch(EpochCallback):
     """Keeps the model that the rule prefers, and stops when it says so. Every process sees the same scores.
 
     Attributes:
@@ -81,7 +87,7 @@ class SelectEpoch(Callback):
             self.kept = {"epoch": trainer.current_epoch + 1, "scorer": scorer, "method": method}
 
 
-class History(Callback):
+class History(EpochCallback):
     """A row for each epoch, kept in the checkpoint: the module's figures, then whatever else was logged.
 
     Attributes:
@@ -113,7 +119,7 @@ class History(Callback):
         return {name: f"{row[name]:.4f}" for row in self.rows[-1:] for name in _SHOWN if name in row}
 
 
-class RecordEpoch(Callback):
+class RecordEpoch(EpochCallback):
     """Adds the epoch's row to the history, once the user's callbacks have logged.
 
     Args:
@@ -177,7 +183,7 @@ class EpochLogger(Logger):
             self.write(self.history.rows)
 
 
-class StepBar(TQDMProgressBar):
+class StepBar(TQDMProgressBar, EpochCallback):
     """Numbers epochs from 1, and shows the last epoch's figures."""
 
     def __init__(self, history: History) -> None:
@@ -195,7 +201,7 @@ class StepBar(TQDMProgressBar):
         self.train_progress_bar.update()  # Lightning's would draw the bar again at every step.
 
 
-class ProgressLines(Callback):
+class ProgressLines(EpochCallback):
     """A bar would fill a cluster's log file with redrawn lines."""
 
     def __init__(self, history: History) -> None:
@@ -220,3 +226,8 @@ def _log_position(trainer: Trainer, module: Any) -> None:
 
 def _snapshot(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {name: tensor.to("cpu", copy=True) for name, tensor in module.state_dict().items()}
+
+
+def restore_handler(number: int, handler: object) -> None:
+    if signal.getsignal(number) is not handler:  # Only the main thread may set one.
+        signal.signal(number, handler)  # type: ignore[arg-type]

@@ -16,11 +16,12 @@ from torch import Tensor, nn
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, check_format, require_writable
 from umauc_lightning.migrations.checkpoints import upgrade_run
+from umauc_lightning.training.callbacks import EpochCallback
 
 CHECKPOINT_FORMAT = 3
 
 
-class LastCheckpoint(ModelCheckpoint):
+class LastCheckpoint(ModelCheckpoint, EpochCallback):
     """Lightning's schedule, for one file. It also remembers that a callback has ended the run."""
 
     def __init__(self, path: Path) -> None:

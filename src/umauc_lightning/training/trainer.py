@@ -25,6 +25,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from umauc_lightning.errors import InputError, require_integer, require_number
+from umauc_lightning.training.callbacks import restore_handler
 from umauc_lightning.training.checkpoints import AtomicCheckpointIO
 from umauc_lightning.training.options import Hardware
 
@@ -181,8 +182,3 @@ def _restore_determinism(deterministic: bool, environment: dict[str, str]) -> No
         torch.use_deterministic_algorithms(deterministic)
     if "CUBLAS_WORKSPACE_CONFIG" not in environment:
         os.environ.pop("CUBLAS_WORKSPACE_CONFIG", None)
-
-
-def restore_handler(number: int, handler: object) -> None:
-    if signal.getsignal(number) is not handler:  # Only the main thread may set one.
-        signal.signal(number, handler)  # type: ignore[arg-type]

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from umauc_lightning.core import auc, bag_order_auc
 from umauc_lightning.core.identifiability import doubt_about_priors
-from umauc_lightning.core.roc import roc_points
+from umauc_lightning.stats import roc_points
 
 
 @given(st.integers(0, 99), st.sampled_from([1.0, 1e6]), st.sampled_from([0.0, 20.0, -1e4]))
@@ -17,7 +17,7 @@ def test_auc_and_roc_match_scikit_learn_with_ties_and_large_scores(seed, scale, 
     scores = ((rng.integers(6, size=60) + labels) * scale + shift).astype(np.float32)
     expected = pytest.approx(roc_auc_score(labels, scores), abs=1e-5)
     assert auc(torch.tensor(scores), torch.tensor(labels)) == expected
-    curve = roc_points(torch.tensor(scores), torch.tensor(labels), most=500)
+    curve = roc_points(scores, labels, most=500)
     assert np.diff(curve["fpr"]) @ np.convolve(curve["tpr"], [0.5, 0.5], "valid") == expected
 
 

@@ -12,7 +12,6 @@ from umauc_lightning.core import (
     positive_shares,
     surrogate_labels,
 )
-from umauc_lightning.core.roc import roc_points
 
 SCORES, LABELS = torch.tensor([0.9, 0.6, 0.7, 0.2]), torch.tensor([1, 1, 0, 0])
 SIZES, CUTS = torch.tensor([2, 1, 1, 4]), torch.tensor([1, 2, 3, 3])
@@ -54,7 +53,7 @@ def test_the_min_max_loss_broadcasts_nothing(heads, of_scores, of_labels):
 @pytest.mark.parametrize(
     ("function", "first", "second"),
     [
-        *((function, SCORES, LABELS) for function in (auc, bag_order_auc, pairwise_loss, roc_points)),
+        *((function, SCORES, LABELS) for function in (auc, bag_order_auc, pairwise_loss)),
         (positive_shares, SIZES, CUTS),
         (surrogate_labels, LABELS, CUTS),
     ],
@@ -67,7 +66,7 @@ def test_a_column_is_a_vector_and_a_matrix_is_refused(function, first, second):
             function(*arguments)
 
 
-@pytest.mark.parametrize("function", [auc, bag_order_auc, pairwise_loss, roc_points])
+@pytest.mark.parametrize("function", [auc, bag_order_auc, pairwise_loss])
 def test_lengths_must_agree(function):
     with pytest.raises(ValueError, match="same length; got 4 and 1"):
         function(SCORES, LABELS[:1])

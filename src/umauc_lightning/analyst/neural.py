@@ -16,7 +16,6 @@ from torch import Tensor
 from umauc_lightning.analyst.additive import Evidence
 from umauc_lightning.analyst.inputs.screening import describes_groups
 from umauc_lightning.core.bags import Bags, Split
-from umauc_lightning.core.heldout import explained_order, standard_error
 from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
 from umauc_lightning.core.stores import Store, TensorStore
 from umauc_lightning.errors import InputError
@@ -36,7 +35,7 @@ from umauc_lightning.tables.image_files import ImagePaths, choose_format
 from umauc_lightning.tables.limits import require_image_side, require_memory
 from umauc_lightning.training.augmentation import RandomAffine
 from umauc_lightning.training.options import Hardware, Recipe
-from umauc_lightning.training.selection import HeldOut
+from umauc_lightning.training.selection import HeldOut, explained_order, standard_error
 
 log = logging.getLogger(__name__)
 _SMALLEST_BATCH, _FEWEST_STEPS_PER_EPOCH = 32, 8

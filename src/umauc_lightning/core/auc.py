@@ -7,14 +7,6 @@ from umauc_lightning import stats
 from umauc_lightning.core.shapes import as_paired_vectors
 
 
-def midranks(scores: Tensor) -> Tensor:
-    """(N,) → (N,) float64 ranks scaled into (0, 1), tied scores sharing their mean rank."""
-    if not bool(scores.isfinite().all()):
-        raise ValueError("Scores must be finite.")
-    _, position, counts = scores.unique(return_inverse=True, return_counts=True)
-    return ((counts.cumsum(0) - counts.double() / 2) / len(scores))[position]
-
-
 def auc(scores: Tensor, labels: Tensor) -> float:
     """P(a positive outscores a negative), with half credit for ties: (N,), (N,) in {0, 1}.
 

@@ -151,11 +151,6 @@ class Rows(NamedTuple):
     bag: Tensor
     unit: Tensor
 
-    def without_copies(self) -> "Rows":
-        """Less the rows that `Bags.of_rows` found to repeat another."""
-        is_first = self.source == self.unit
-        return Rows(self.source[is_first], self.bag[is_first], self.unit[is_first])
-
 
 class Split(NamedTuple):
     training: Bags

@@ -51,10 +51,7 @@ class TableNetwork(Backbone):
     def forward(self, x: Tensor) -> Tensor:
         return self.layers(x)
 
-    def expand_rows(self, rows: Tensor) -> Tensor:
-        return self.expand(rows)
-
-    def expand(self, x: Tensor) -> Tensor:
+    def expand_rows(self, x: Tensor) -> Tensor:
         """(N, D) rows → (N, numbers + levels) standardised features."""
         if not len(self.offsets):
             return x

@@ -13,7 +13,6 @@ import torch
 
 from umauc_lightning.core import auc
 from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
-from umauc_lightning.core.roc import roc_points
 from umauc_lightning.core.stores import require_readable
 from umauc_lightning.errors import InputError, TrainingError
 from umauc_lightning.files import atomic_folder, require_writable
@@ -29,6 +28,7 @@ from umauc_lightning.research.records.folder import RunFolder, versions
 from umauc_lightning.research.records.identity import is_dev_run, variant
 from umauc_lightning.research.tracking.loggers import log_outcome, open_loggers
 from umauc_lightning.simulation.sampling import Simulation
+from umauc_lightning.stats import roc_points
 
 if TYPE_CHECKING:
     from umauc_lightning.training.fit import Fitted
@@ -208,7 +208,7 @@ def _finish(
         "selected_epoch": fitted.epoch,
         "epochs_run": int(fitted.history[-1]["epoch"]),
         "device": fitted.device,
-        "roc": roc_points(scores, labels),
+        "roc": roc_points(scores.numpy(), labels.numpy()),
     }
     selected = next((row for row in fitted.history if row["epoch"] == fitted.epoch), {})
     if HELD_OUT_AUC in selected:

@@ -29,8 +29,12 @@ _SECONDS_BETWEEN_LINES = 10
 class EpochCallback(Callback):
     """Has no hooks within a step. Calling the empty ones of every callback would cost 2% of the MLP's."""
 
-    on_train_batch_start = on_train_batch_end = on_before_zero_grad = None  # type: ignore[assignment]
-    on_before_backward = on_after_backward = on_before_optimizer_step = None  # type: ignore[assignment]
+    on_train_batch_start: Any = None
+    on_before_zero_grad: Any = None
+    on_before_backward: Any = None
+    on_after_backward: Any = None
+    on_before_optimizer_step: Any = None
+    on_train_batch_end: Any = None
 
 
 class Safeguards(EpochCallback):

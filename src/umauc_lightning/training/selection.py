@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Protocol
 
+import torch
 from torch import Tensor
 
-from umauc_lightning.core.heldout import explained_order, standard_error
 from umauc_lightning.core.settings import Count, NonNegative, checked
 
 _CLEAR_GAP = 2.0  # standard errors
+_CENTRES = torch.linspace(0.05, 0.95, 19, dtype=torch.float64)
+_WIDTHS = (0.02, 0.06, 0.2, 1.0)
 
 
 class Scored(NamedTuple):
@@ -75,3 +77,37 @@ class HeldOut:
         worse = bool(gain.mean() < (0 if overfitting else -self.tolerance * standard_error(gain)))
         memory["strikes"] = memory.get("strikes", 0) + 1 if overfitting and worse else 0
         return Decision(keep=not worse, stop=memory["strikes"] >= self.patience)
+
+
+def explained_order(scores: Tensor, bag: Tensor) -> Tensor:
+    """Each row's part in the R² of its bag's rank on a calibrated score: (N,), (N,) → (N,).
+
+    A row's expected bag rank u is affine in its probability of being positive. So regress u on
+    sigmoid((rank − c)/w), for the best centre c and width w, and return u² − residual², with u
+    standardised. Where the classes separate, the sigmoid flattens the order within each class,
+    which is noise to AUC but most of the variance of a rank statistic.
+    """
+    bag_rank = _standardized(_midranks(-bag.double()))
+    ranks = _midranks(scores)
+    best_slope, prediction = 0.0, torch.zeros_like(bag_rank)
+    for width in _WIDTHS:
+        candidates = _standardized(torch.sigmoid((ranks - _CENTRES.unsqueeze(1)) / width))
+        slope, index = (candidates @ bag_rank / len(bag_rank)).max(0)
+        if slope > best_slope:
+            best_slope, prediction = float(slope), slope * candidates[index]
+    return bag_rank.square() - (bag_rank - prediction).square()
+
+
+def standard_error(values: Tensor) -> float:
+    """Of the mean of (N,) independent values."""
+    return float(values.std()) / math.sqrt(len(values))
+
+
+def _standardized(values: Tensor) -> Tensor:
+    return (values - values.mean(-1, keepdim=True)) / values.std(-1, correction=0, keepdim=True).clamp(min=1e-9)
+
+
+def _midranks(scores: Tensor) -> Tensor:
+    """(N,) float64 ranks scaled into (0, 1), tied scores sharing their mean rank."""
+    _, position, counts = scores.unique(return_inverse=True, return_counts=True)
+    return ((counts.cumsum(0) - counts.double() / 2) / len(scores))[position]

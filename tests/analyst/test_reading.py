@@ -15,7 +15,7 @@ from umauc_lightning.analyst.inputs.preparation import Choices, prepare
 from umauc_lightning.analyst.inputs.ranking import Order
 from umauc_lightning.analyst.inputs.sample import Groups, Sample
 from umauc_lightning.model.table_encoder import TableEncoder
-from umauc_lightning.tables.dates import read_dates
+from umauc_lightning.tables.numbers import read_dates
 from umauc_lightning.tables.table import Conventions, Table
 
 TABLES = example_tables(400)

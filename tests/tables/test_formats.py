@@ -19,11 +19,10 @@ from helpers import assert_refused
 from umauc_lightning import InputError
 from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.tables import delimited, workbooks
-from umauc_lightning.tables.arrays import read_rows
-from umauc_lightning.tables.dates import read_dates
 from umauc_lightning.tables.image_files import ImageFormat, choose_format, read_images
+from umauc_lightning.tables.numbers import read_dates
 from umauc_lightning.tables.table import Conventions
-from umauc_lightning.tables.table_files import read_table
+from umauc_lightning.tables.table_files import read_rows, read_table
 
 CSV = people().to_csv(index=False)
 

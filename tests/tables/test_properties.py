@@ -15,9 +15,8 @@ from offices import saved
 from umauc_lightning import InputError
 from umauc_lightning.analyst.inputs.rates import read_rates
 from umauc_lightning.tables.columns import read_columns
-from umauc_lightning.tables.dates import read_dates
 from umauc_lightning.tables.layout import Hints
-from umauc_lightning.tables.numbers import read_numbers
+from umauc_lightning.tables.numbers import read_dates, read_numbers
 from umauc_lightning.tables.table import Conventions, Table
 from umauc_lightning.tables.table_files import read_table
 

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -31,12 +30,16 @@ def upgrade_model(description: Description, weights: Weights, folder: Path) -> t
 
 
 def _from_first(old: Description, weights: Weights, folder: Path) -> tuple[Description, Weights]:
-    """The verdict was in the summary alone. Scoring needs none, so a damaged summary is passed over."""
-    with suppress(InputError):
+    """The verdict was in the summary alone. Scoring needs none, so a damaged summary only draws a caution."""
+    if not (folder / SUMMARY).exists():
+        return old, weights
+    try:
         summary = read_versioned_json(folder / SUMMARY, 1)
-        if summary.get("verdict") in ("signal", "no_signal"):
-            old = old | {"verdict": summary["verdict"], "cautions": summary.get("cautions", [])}
-    return old, weights
+    except InputError:
+        summary = {}
+    if summary.get("verdict") not in ("signal", "no_signal"):
+        return old | {"cautions": [f"Its {SUMMARY} is damaged, so its verdict is unknown."]}, weights
+    return old | {"verdict": summary["verdict"], "cautions": summary.get("cautions", [])}, weights
 
 
 def _from_second(old: Description, weights: Weights, folder: Path) -> tuple[Description, Weights]:

@@ -20,6 +20,7 @@ _FEWEST_MISSING = 5
 _FEWEST_KNOTS, _MOST_KNOTS = 3, 33
 _MOST_SHARED_BY_STRANGERS = 100  # Distinct values. Among so few, strangers share even precise ones.
 _YES_OR_NO = {"y": "yes", "t": "yes", "n": "no", "f": "no"}
+# For far values:
 _CODE = re.compile(r"-?(9+[4-9]?|8+|7+|66+|55+)(\.9+)?|-[1-9]")
 _MOST_AT_AN_END, _FEWEST_WITH_A_CODE = 6, 3
 _MOST_OF_THE_END = 0.8  # Of the rows from the nearest far value on. The rest may be typos.
@@ -72,6 +73,10 @@ class Feature:
             return cls(column.name, column.kind, encoder=text_model or WordEncoder.fit(column, people))
         if column.kind == "category":
             return cls(column.name, column.kind, levels=_common_levels(column, people))
+        return cls._of_numbers(column, people)
+
+    @classmethod
+    def _of_numbers(cls, column: Column, people: People) -> "Feature":
         known, people = _sorted(column.values, people)
         is_first = np.r_[True, known[1:] != known[:-1]]
         distinct, codes = known[is_first], is_first.cumsum() - 1
@@ -104,13 +109,15 @@ class Feature:
             return text_inputs(self.encoder, levels)[values]
         if self.kind == "category":
             return np.array(self._codes(levels), dtype=int)[values, None]
-        inputs = np.empty((self.width, len(values)), np.float32)
-        inputs[0] = np.clip((values - self.centre) / self.scale, -CLIP, CLIP)
-        inputs[1] = np.interp(values, self.knots, self.ranks)
-        missing, far = np.isnan(values), [values == value for value in self.far_values]
-        inputs[:2, np.flatnonzero(np.any([missing, *far], axis=0))] = 0
-        for place, flag in enumerate([missing] * self.has_missing + far, 2):
-            inputs[place] = flag
+        is_missing = np.isnan(values)
+        steps = [
+            np.clip((values - self.centre) / self.scale, -CLIP, CLIP),
+            np.interp(values, self.knots, self.ranks),
+            *[is_missing] * self.has_missing,
+            *(values == value for value in self.far_values),
+        ]
+        inputs = np.array(steps, np.float32)
+        inputs[:2, np.flatnonzero(is_missing | np.isin(values, self.far_values))] = 0
         return inputs.T
 
     def _codes(self, levels: Sequence[str]) -> list[int]:

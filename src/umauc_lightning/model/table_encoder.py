@@ -19,9 +19,8 @@ from umauc_lightning.model.features import CLIP, Feature
 from umauc_lightning.model.folder import TEXT_ENCODERS
 from umauc_lightning.model.people import People
 from umauc_lightning.model.text import TextEncoder, read_text_encoder
-from umauc_lightning.tables.columns import Column, is_list_of_texts, read_categories, read_prose, require_readable
-from umauc_lightning.tables.dates import read_dates
-from umauc_lightning.tables.numbers import Numbers, read_numbers, with_decimal_mark
+from umauc_lightning.tables.columns import Column, is_list_of_texts, read_categories, read_prose
+from umauc_lightning.tables.numbers import Numbers, read_values, with_decimal_mark
 from umauc_lightning.tables.table import Table, as_conventions, as_list, as_table, require_known_codes
 from umauc_lightning.tables.text import column_key
 from umauc_lightning.wording import naming_arguments
@@ -33,7 +32,14 @@ _MOST_LISTED = 10
 
 @dataclass
 class TableEncoder:
-    """Rows hold the numbers and dates first, then the texts, then the categories.
+    """Each column of a new table goes through these steps, in `NewRows`:
+
+    1. It is found by its name, and its cells are read as the kind that it had in training.
+    2. Numbers are brought to the unit of training.
+    3. Its `Feature` turns the values into inputs.
+    4. Its `Profile` checks that they are still like those of training.
+
+    Rows hold the numbers and dates first, then the texts, then the categories.
 
     Attributes:
         headerless_width: if training had no header, its number of columns. They are then known by position.
@@ -219,10 +225,8 @@ class NewRows:
 
     def _read(self, feature: Feature, name: str, table: Table) -> Numbers:
         column = table.frame[name]
-        is_date = feature.kind == "date"
-        numbers = read_dates(column, table) if is_date else read_numbers(column, table, self.encoder.decimal)
         advice = "It was one in training. Mend it, or name it with --missing VALUE."
-        require_readable(numbers, column, table, feature.kind, advice)
+        numbers = read_values(column, table, feature.kind, advice, self.encoder.decimal)
         notation = numbers.day_order or numbers.unit
         if notation and notation != (earlier := self._notations.setdefault(feature.name, notation)):
             raise InputError(

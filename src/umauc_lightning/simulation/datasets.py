@@ -20,7 +20,7 @@ from umauc_lightning.model.arrays import ArrayEncoder, as_rows
 from umauc_lightning.model.images import ImageEncoder, are_pixels, as_images
 from umauc_lightning.model.trained import Encoder
 from umauc_lightning.simulation.store import DataStore
-from umauc_lightning.tables.arrays import read_npz
+from umauc_lightning.tables.table_files import read_npz
 
 _SAMPLES_AT_ONCE = 64
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.tables.dates import date_share, read_dates
 from umauc_lightning.tables.image_files import ImagePaths
-from umauc_lightning.tables.numbers import Numbers, is_missing, is_readable, read_numbers, with_decimal_mark
+from umauc_lightning.tables.numbers import date_share, is_missing, is_readable, read_values, with_decimal_mark
 from umauc_lightning.tables.table import Conventions, Table
 from umauc_lightning.tables.text import MISSING, NO_NUMBER, as_text, fold, fold_distinct, says_missing, words
 
@@ -25,6 +24,12 @@ _FEW = 10  # Distinct values: up to this many, numbers among words are more like
 _KIND_OF_TYPE: dict[str, Kind] = {"i": "number", "u": "number", "f": "number", "M": "date", "b": "category"}
 _SYNONYMS = {"true": "yes", "false": "no"}
 _NAMES_PROSE = words("text comment comments review message description complaint note notes feedback body title")
+_NAMES_PROSE |= words("subject tweet narrative")
+_NAMES_SOMEONE = words("name address street email url path file")
+# Chinese and Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\W\d]\S*")
+_FEWEST_WORDS, _FEWEST_WORDS_IF_SO_NAMED = 5, 2
+_MOST_STOCK_ANSWERS, _LEAST_DISTINCT_SHARE = 20, 0.2
 _NO_RESULT = re.compile("pending|inconclusive|indeterminate|no result|untested|not (tested|checked|assessed)")
 _MAY_BE_AN_OUTCOME = {"refused", "refusal", "declined", "suppressed", "skipped", "withheld"}  # As of a loan.
 _FEWEST_TO_NAME = 10  # The warnings are stored, and a rare outcome may be someone's diagnosis.
@@ -70,7 +75,8 @@ def read_columns(
             blanked = int(is_missing(text, parts[0], frozenset()).sum()) if parts[0].conventions.missing else 0
             unit = ""
         else:
-            pieces = [_read(part, name, kind) for part in parts]
+            advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
+            pieces = [read_values(part.frame[name], part, kind, advice) for part in parts]
             values, levels = np.concatenate([piece.values for piece in pieces]), ()
             blanked = sum(piece.blanked for piece in pieces)
             unit = "percent" if any(piece.percent.any() for piece in pieces) else max(piece.unit for piece in pieces)
@@ -83,13 +89,6 @@ def read_columns(
     return columns, parts[0].conventions
 
 
-def _read(table: Table, name: str, kind: Kind) -> Numbers:
-    numbers = (read_numbers if kind == "number" else read_dates)(table.frame[name], table)
-    advice = f"Mend that, or pass --missing VALUE if it means missing, or --categorical {name!r}."
-    require_readable(numbers, table.frame[name], table, kind, advice)
-    return numbers
-
-
 def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's index, and the sorted levels that it points into."""
     codes, keys, _ = fold_distinct(column)
@@ -100,16 +99,6 @@ def read_categories(column: pd.Series, table: Table) -> tuple[np.ndarray, tuple[
     names = np.array([_SYNONYMS.get(key, key) for key in bare], dtype=object)
     merged, levels = pd.factorize(names, sort=True)
     return merged[codes], tuple(levels)
-
-
-def require_readable(numbers: Numbers, column: pd.Series, table: Table, kind: str, advice: str) -> None:
-    if (wrong := numbers.unreadable | np.isinf(numbers.values)).any():
-        flag, value = ("dates", table.conventions.dates) if kind == "date" else ("decimal", table.conventions.decimal)
-        under = f" (given --{flag} {value})" if value else ""
-        raise InputError(f"{table.culprits(column, wrong)} cannot be read as a {kind}{under}. {advice}")
-    plain = ~numbers.percent & (np.nan_to_num(numbers.values) != 0)
-    if numbers.percent.any() and plain.any():
-        raise InputError(f"{table.culprits(column, plain)} has no % sign, where others do. Write them all one way.")
 
 
 def _infer_kind(parts: Sequence[Table], name: str) -> tuple[Kind, str]:
@@ -164,14 +153,6 @@ def _kind_of_padded(sample: pd.Series, name: str) -> tuple[Kind, str]:
     if (_AMOUNT_WORDS & named or is_plural) and values.max() < 3 * values.nunique() < 2 * len(values):
         return "number", f"is read as numbers, despite leading zeros. If they are codes, pass --categorical {name!r}"
     return "category", f"has leading zeros, so it is read as codes. If they are amounts, pass --numeric {name!r}"
-
-
-_NAMES_PROSE |= words("subject tweet narrative")
-_NAMES_SOMEONE = words("name address street email url path file")
-# Chinese and Japanese have no spaces, and about two characters to a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\W\d]\S*")
-_FEWEST_WORDS, _FEWEST_WORDS_IF_SO_NAMED = 5, 2
-_MOST_STOCK_ANSWERS, _LEAST_DISTINCT_SHARE = 20, 0.2
 
 
 def is_prose(cells: pd.Series, name: str, fewest_words: int = _FEWEST_WORDS) -> bool:

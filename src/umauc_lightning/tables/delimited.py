@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
+import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -52,7 +53,12 @@ def _encoding(path: Path, source: str, stated: str | None) -> str:
     with path.open("rb") as file:
         start = file.read(_BYTES_TO_GUESS_FROM)
         start = start.rstrip(_NOT_ASCII) if file.read(1) else start  # Half a letter would rule out UTF-8.
-    found = "ascii" if start.isascii() and b"\0" not in start else _detected(start)
+    found, has_nuls = "ascii", b"\0" in start
+    if has_nuls or not start.isascii():
+        choice = [*_ENCODINGS, *(["utf_16_le", "utf_16_be"] if has_nuls else [])]
+        # A table looks like noise to it, which the threshold must allow.
+        match = charset_normalizer.from_bytes(start, cp_isolation=choice, steps=1, threshold=100.0).best()
+        found = match.encoding if match else ""
     if stated and found not in ("utf_8", "utf_16", "utf_32", "ascii" if "16" in stated else None):
         return stated  # Unless the file is plainly Unicode.
     if not found:
@@ -60,15 +66,6 @@ def _encoding(path: Path, source: str, stated: str | None) -> str:
     if found == "cp1252":
         log.warning("%s is not UTF-8, so it is read as cp1252. If letters look wrong, pass --encoding.", source)
     return "utf_8" if found == "ascii" else found
-
-
-def _detected(start: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    choice = [*_ENCODINGS, *(["utf_16_le", "utf_16_be"] if b"\0" in start else [])]
-    # A table looks like noise to it, which the threshold must allow.
-    match = from_bytes(start, cp_isolation=choice, steps=1, threshold=100.0).best()
-    return match.encoding if match else ""
 
 
 def _delimiter(sample: str) -> str:

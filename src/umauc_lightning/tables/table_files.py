@@ -1,4 +1,4 @@
-"""Reading a table from a file of any format, whole or a chunk at a time."""
+"""Reading a table from a file of any format, whole or a chunk at a time; and arrays."""
 
 import codecs
 import gzip
@@ -6,12 +6,13 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -19,19 +20,19 @@ import pyarrow.dataset as ds
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.tables.delimited import delimited_cells
 from umauc_lightning.tables.layout import Hints, find_table
-from umauc_lightning.tables.limits import most_unpacked_bytes, require_columns, require_memory
+from umauc_lightning.tables.limits import most_unpacked_bytes, require_columns, require_image_side, require_memory
 from umauc_lightning.tables.table import Conventions, Table
-from umauc_lightning.tables.text import TABLE_SUFFIXES
+from umauc_lightning.tables.text import STATISTICAL, TABLE_SUFFIXES
 from umauc_lightning.tables.workbooks import sheet_cells
 
 log = logging.getLogger(__name__)
-_STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
 # By content, since exports often carry the wrong ending.
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"\x1f\x8b": "gzip"}
 _NOTES = "(?i)meta|notes|read.?me|codebook|dictionary|licen[cs]e|citation|layout|symbols|variables"
 _CELLS_PER_CHUNK = 4_000_000
 # Bytes of memory while fitting, for each byte of a file and for each cell of a typed one.
 _MEMORY_PER_BYTE, _MEMORY_PER_CELL = 6, 30
+_MEMORY_PER_ARRAY_BYTE = 1.5
 
 
 def read_table(path: Path, conventions: Conventions | None = None, hints: Hints | None = None) -> Table:
@@ -84,7 +85,7 @@ def _kind(path: Path) -> str:
             start = file.read(4)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    kind = _SIGNATURES.get(start) or _SIGNATURES.get(start[:2]) or _STATISTICAL.get(path.suffix.lower(), "text")
+    kind = _SIGNATURES.get(start) or _SIGNATURES.get(start[:2]) or STATISTICAL.get(path.suffix.lower(), "text")
     return "zip" if kind == "workbook" and path.suffix.lower() == ".zip" else kind
 
 
@@ -171,3 +172,40 @@ def _statistical_tables(path: Path, source: str, kind: str, conventions: Convent
     labels = {name: sets.value_labels.get(which, {}) for name, which in about.variable_to_label.items()}
     frame = frame.rename(columns=str).set_axis(range(1, len(frame) + 1))
     yield Table(frame, source, replace(conventions, delimiter=None), labels=labels)
+
+
+def read_npz(path: Path, required: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """The arrays of an ``.npz`` file. Pickled objects are refused."""
+    with _opened_npz(path, required) as archive:
+        return dict(archive)
+
+
+def read_rows(path: Path, column: str | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """The array ``x``, or else the only one with several dimensions; and ``column``, with a value for each row."""
+    with _opened_npz(path, [column] if column else []) as archive:
+        names = [name for name in archive if name.lower() == "x"] or [name for name in archive if name != column]
+        if len(found := [rows for name in names if np.ndim(rows := archive[name]) >= 2]) != 1:
+            raise InputError(f"{path} must hold its rows, N×D or images, in an array 'x'; it holds {listing(archive)}.")
+        values = archive[column] if column else None
+    count, *sides = found[0].shape
+    require_columns(sides[0], path) if len(sides) == 1 else require_image_side(*sides[:2])
+    if values is not None and values.shape not in ((count,), (count, 1)):
+        raise InputError(f"{path} has {count:,} rows, but its array {column!r} has shape {values.shape}.")
+    return found[0], None if values is None else values.ravel()
+
+
+@contextmanager
+def _opened_npz(path: Path, required: Sequence[str]) -> Iterator[np.lib.npyio.NpzFile]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            assert archive.zip is not None
+            if missing := [name for name in required if name not in archive]:
+                raise InputError(f"{path} lacks the arrays {listing(missing)}; it holds {listing(archive)}.")
+            require_memory(_MEMORY_PER_ARRAY_BYTE * sum(member.file_size for member in archive.zip.infolist()), path)
+            yield archive
+    except InputError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is truncated, or not an .npz file of plain arrays: {error}.") from error

@@ -26,8 +26,8 @@ _NO_ANSWER = (
 _CODE_BEFORE, _WORDS_AFTER = r"(\(?-?\d+[.:=)]? ?[-=]? ?)?[(\[<]?", r"([.*)\]>]*|( ?[/(,;:]| ?-\D| (to|or|by) ).*)"
 SAYS_MISSING = rf"{_CODE_BEFORE}({_NO_ANSWER}){_WORDS_AFTER}|\(x\)|\*+|:|\.\.\."
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".zip", *_WORKBOOKS, *_STATISTICAL)
+STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".zip", *_WORKBOOKS, *STATISTICAL)
 
 
 @lru_cache(1 << 17)
@@ -81,6 +81,13 @@ def as_text(column: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
         cells = pa.array([cell_text(value) for value in distinct], pa.large_string()).take(codes)
     return pd.Series(pd.arrays.ArrowStringArray(cells), column.index, name=column.name)
+
+
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    """Which cells match whole, in any letter case. pandas would first parse the pattern in Python, which is slow."""
+    return np.asarray(
+        pc.match_substring_regex(pa.array(text, pa.large_string()), f"(?i)^({pattern})$").fill_null(False)
+    )
 
 
 def flat_text(values: object) -> pd.Series:

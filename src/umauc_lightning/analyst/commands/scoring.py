@@ -13,11 +13,10 @@ import pandas as pd
 from umauc_lightning.errors import AmbiguityError, InputError, listing
 from umauc_lightning.model.table_encoder import NewRows, TableEncoder
 from umauc_lightning.model.trained import Model
-from umauc_lightning.tables.arrays import read_rows
 from umauc_lightning.tables.image_files import ImagePaths, find_images
 from umauc_lightning.tables.layout import Hints
 from umauc_lightning.tables.table import Conventions, Table, as_table
-from umauc_lightning.tables.table_files import table_chunks
+from umauc_lightning.tables.table_files import read_rows, table_chunks
 from umauc_lightning.tables.text import as_text, joined
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.tables.arrays import read_rows
 from umauc_lightning.tables.image_files import find_images, visible
 from umauc_lightning.tables.layout import Hints
 from umauc_lightning.tables.table import Conventions, Table, as_table
-from umauc_lightning.tables.table_files import read_table
+from umauc_lightning.tables.table_files import read_rows, read_table
 from umauc_lightning.tables.text import TABLE_SUFFIXES, as_text, column_key, joined, table_name
 
 log = logging.getLogger(__name__)

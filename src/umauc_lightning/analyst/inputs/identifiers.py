@@ -14,8 +14,7 @@ import pandas as pd
 from umauc_lightning.analyst.inputs.screening import header_words, predictability, word_set
 from umauc_lightning.model.people import People
 from umauc_lightning.tables.columns import is_prose
-from umauc_lightning.tables.dates import date_share
-from umauc_lightning.tables.numbers import is_readable
+from umauc_lightning.tables.numbers import date_share, is_readable
 from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct
 
 _SUBJECTS = word_set("patient person respondent participant paciente")

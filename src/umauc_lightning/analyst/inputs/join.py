@@ -47,6 +47,8 @@ class Join:
 def with_blocks_named(table: Table) -> Table:
     """A name that stands only on the first row of its block, as in a merged cell, holds for the rows below it."""
     text = table.frame.iloc[:, :_LEADING_COLUMNS].apply(as_text).replace(['"', "〃"], "")
+    if not (text == "").any(axis=None):
+        return table
     recurs, measures = text.nunique() <= max(3, len(text) / 2), text.apply(is_measure)
     plain = measures & np.array([_holds_numbers(table, name) for name in text])  # Not ages such as 18-24.
     has_label, has_name = (text != "") & (recurs & ~plain), (text != "") & ~(recurs | measures)

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import linregress
 
 from umauc_lightning.errors import InputError, listing
-from umauc_lightning.tables.columns import CODE_WORDS, require_readable
-from umauc_lightning.tables.numbers import is_readable, read_numbers
+from umauc_lightning.tables.columns import CODE_WORDS
+from umauc_lightning.tables.numbers import is_readable, read_numbers, require_readable
 from umauc_lightning.tables.table import Table
 from umauc_lightning.tables.text import TEXT, as_text, cell_text, fold, words
 
@@ -81,11 +80,10 @@ def _is_rate(column: pd.Series) -> bool:
 def bare_rates(column: pd.Series, are_shares: bool = False) -> pd.Series:
     """Each cell without its marks: a bound as its value, a range as its middle, and a suppressed one as "".
 
-    Around a rate, round brackets mark a small sample. Around anything else they stay, and so make it negative.
+    Around a share, round brackets mark a small sample. Around anything else they stay, and so make it negative.
     """
-    text, is_signed = as_text(column), bool(_SIGNED_WORDS & words(column.name))
-    brackets_stay = not are_shares and (is_signed or not _is_rate(column))
-    has_footnotes = not is_signed and text.str.contains(r"\d[.,]\d").any()  # Then (2) stands in for a value.
+    text = as_text(column)
+    has_footnotes = text.str.contains(r"\d[.,]\d").any()  # Then (2) stands in for a value.
     mark = "," if text.str.contains(r"\d,\d\d?\b").any() else "."
     if text.str.fullmatch(r"[1-9]\d[.,]?\d*").any():  # Beside 31.4, the bound <5% is 5.
         text = text.str.replace(r"^([<>≤≥].*)%$", r"\1", regex=True)
@@ -98,7 +96,7 @@ def bare_rates(column: pd.Series, are_shares: bool = False) -> pd.Series:
             return f"{(low + high) / 2:.4f}{span[3]}".replace(".", mark)
         if _COUNT_AND_SHARE.fullmatch(cell) and ("%" in cell or words(column.name) & _COUNT_WORDS):
             return cell
-        if (marked := _MARKED.fullmatch(cell)) and not (brackets_stay and cell.startswith("(")):
+        if (marked := _MARKED.fullmatch(cell)) and (are_shares or "%" in cell or cell[0] != "("):
             return marked[1]
         return "" if _SUPPRESSED.fullmatch(cell) else cell
 
@@ -175,7 +173,7 @@ def require_plausible(table: Table, name: str, values: np.ndarray, sizes: np.nda
 
 def _require_true_values(table: Table, column: pd.Series, values: np.ndarray) -> None:
     named, rates, text = words(column.name), values[np.isfinite(values)], as_text(column)
-    if (bracketed := (values < 0) & text.str.fullmatch(r"\([\d., ]+\)")).any() and not _SIGNED_WORDS & named:
+    if (bracketed := (values < 0) & text.str.fullmatch(r"\([\d., ]+\)")).any():
         doubt = "could be negative, or a small sample's rate. Pass --as-is if negative, or else its total: --of 100."
         raise InputError(f"{table.culprits(column, bracketed)} {doubt}")
     like_codes = np.array([bool(_CODE.fullmatch(f"{value:.12g}")) for value in rates])
@@ -226,6 +224,8 @@ def _grow_with(values: np.ndarray, sizes: np.ndarray, chance: float) -> bool:
     known = (values > 0) & (sizes > 0)
     if known.sum() < 4 or np.ptp(sizes[known]) < sizes[known].mean() / 2:
         return False
+    from scipy.stats import linregress  # Slow to import, and most orders hold no whole numbers.
+
     line = linregress(np.log(sizes[known]), np.log(values[known]))
     return bool(line.slope > 0.5 and line.pvalue < chance)
 
@@ -235,15 +235,12 @@ def numbers_beside(table: Table, name: str) -> np.ndarray:
     return read_numbers(bare_rates(table.frame[name]), table, usual_mark=".").values
 
 
-def _are_ranks(numbers: pd.Series) -> bool:
-    return bool(numbers.is_unique and numbers.sort_values().diff().median() == 1)
-
-
 def agreement(table: Table, values: np.ndarray, names: list[str]) -> float:
     """The best rank correlation of ``values`` with a column of rates among ``names``; NaN if there is none."""
     other_words = _SIZE_AND_PRECISION | _COUNT_WORDS | RANK_WORDS | _SCALE_WORDS - {"score"} | CODE_WORDS
     other_words |= words("area lat lon latitude longitude age state region district zone group")
     rates = [name for name in names if _is_rate(table.frame[name]) or not words(name) & other_words]
     columns = pd.DataFrame({name: numbers_beside(table, name) for name in rates if is_measure(table.frame[name])})
-    telling = [name for name, cells in columns.items() if cells.nunique() > 1 and not _are_ranks(cells)]
+    ranks = [name for name, cells in columns.items() if cells.is_unique and cells.sort_values().diff().median() == 1]
+    telling = [name for name, cells in columns.items() if cells.nunique() > 1 and name not in ranks]
     return columns[telling].corrwith(pd.Series(values), method="spearman").max()

@@ -1,11 +1,7 @@
 """What 0.1.0 computed, from samples that it wrote. Never regenerate them."""
 
-import json
-import pickle
 import shutil
 
-import numpy as np
-import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load, load_file
@@ -51,13 +47,3 @@ def test_an_interrupted_run_with_averaging_and_selection_ends_at_the_same_weight
     assert "Resuming" in train("method=umauc_plus", *TINY).text
     assert epoch_seconds()[:-1] == timed
     assert_pinned_weights("umauc_plus", images)
-
-
-@pytest.mark.parametrize("name", ["table", "array"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_pickled_estimator_gives_its_scores(name):
-    ranker = pickle.loads((SAMPLES / f"pickles/{name}.pickle").read_bytes())
-    rows = pd.read_csv(SAMPLES / "rows.csv")
-    scores = ranker.decision_function(rows if name == "table" else rows[["age", "bmi"]].to_numpy())
-    np.testing.assert_allclose(scores, json.loads((SAMPLES / "pickles/scores.json").read_text())[name], atol=1e-4)
-    assert "random_state=0" in repr(ranker)

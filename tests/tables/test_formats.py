@@ -237,6 +237,7 @@ def test_images_too_large_to_train_on_are_refused(monkeypatch):
     assert_refused(reading, "128×128", "--image-size")
 
 
+@pytest.mark.release
 def test_a_pretrained_networks_crop_and_interpolation_are_those_of_its_library():
     from torchvision.models import ResNet18_Weights
     from torchvision.transforms.functional import center_crop, resize

@@ -6,6 +6,7 @@ import pytest
 from offices import BY_RATE, CODES, NAMES, ORDER, RATES, ROWS, assert_order, lines, people, read, saved
 
 from helpers import assert_refused
+from umauc_lightning.analyst.inputs.rates import named_total
 from umauc_lightning.tables.keys import match_keys
 
 CENSUS = lines(
@@ -60,10 +61,10 @@ PUBLISHED = {
     "out of a number": (NAMES, ORDER, ["--of", "100"]),
     "flags": (NAMES, rated("31.4 ", "68.2 p", "12.5*", "55.9E"), []),
     "bounds": (NAMES, rated("31.4%", ">95%", "<5%", "55.9%"), []),
-    "brackets": (NAMES, rated("31.4", "(68.2)", "[12.5]", "55.9"), []),
+    "brackets": (NAMES, rated("31.4%", "(68.2%)", "[12.5%]", "55.9%"), []),
     "intervals": (NAMES, rated("31.4 (29.0-33.1)", "68.2 ± 3", "12.5 (Unreliable)", "55.9¹"), []),
     "ranges": (NAMES, rated("30-34", "GE95", "LE5", "55-59"), []),
-    "losses in brackets": (NAMES, rated("1.5", "4.5", "(6.5)", "2.5", name="net change"), []),
+    "losses in brackets": (NAMES, rated("1.5", "4.5", "(6.5)", "2.5", name="net change"), ["--as-is"]),
     "signed scores": (NAMES, rated(-0.3, 1.2, -1.4, 0.6, name="x"), []),
     "a short scale": (NAMES, rated(0, 2, -1, 1, name="x"), []),
     "counts that are meant": (NAMES, rated(314, 682, 125, 559, name="votes"), ["--as-is"]),
@@ -125,7 +126,7 @@ def test_the_join_is_shown():
         (rated("1.100", "1.250", "950.5", "1.300"), ["--decimal", ","], ["'950.5' (row 4)", "--decimal ,"]),
         (rated(31.4, "1.2k", 12.5, 55.9), [], ["'1.2k' (row 3)"]),
         (rated(31.4, "1.2m", 12.5, 55.9), [], ["'1.2m' (row 3)"]),
-        (rated(31.4, "(68.2)", 12.5, 55.9, name="x"), [], ["'(68.2)' (row 3)", "--as-is", "--of 100"]),
+        (rated(31.4, "(68.2)", 12.5, 55.9), [], ["'(68.2)' (row 3)", "--as-is", "--of 100"]),
         (rated(31.4, "(2)", 12.5, 55.9), [], ["no rate or rank for 'Birch (rate (2))'"]),
         (lines("area,rate", "{} Co.,{}", NAMES, ["DS", *RATES[1:]]), [], ["no rate or rank for 'Ash (rate DS)'"]),
         (lines("area,rate\nAsh,99", "{} County,{}", NAMES, RATES), [], ["Nearest to 'Ash': 'Ash', 'Ash County'"]),
@@ -215,3 +216,17 @@ def test_an_order_in_a_workbook_with_a_spanning_header():
 )
 def test_forms_match_only_one_to_one(ours, theirs, pairs):
     assert match_keys(ours, theirs) == pairs
+
+
+@pytest.mark.parametrize(
+    ("header", "total"),
+    [
+        *[("Percent", 100), ("Obese (%)", 100), ("Rate per 1000", 1000), ("Deaths per 100,000", 100_000)],
+        *[("cases_per_100k", 100_000), ("Births/1.000", 1000), ("per 100 people", 100), ("rate", None)],
+        *[("Rate 2019/2020", None), ("Rate 2009/10", None), ("paper 100", None), ("per 1,500", None)],
+        *[("Rate (95% CI)", None), ("per 100 thousand", None), ("per 10^5", None), ("per 10⁵", None)],
+        *[("per 100\u00a0000", 100_000), ("per 100'000", 100_000), ("per 100 K", 100_000), ("per 100 kids", 100)],
+    ],
+)
+def test_a_header_may_name_its_total(header, total):
+    assert named_total(header) == total

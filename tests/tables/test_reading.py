@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,13 @@ def prepare_table(frame, group, **settings):
     return prepare(Sample([Table(frame)], groups), Choices(**settings))
 
 
+@cache
+def clean_intake():
+    return intake()
+
+
 def assert_as_clean(found):
-    clean = intake()
+    clean = clean_intake()
     np.testing.assert_allclose(found.features, clean.features, rtol=0, atol=1e-6)
     np.testing.assert_array_equal(found.groups.bag_of_row, clean.groups.bag_of_row)
 

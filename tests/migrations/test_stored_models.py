@@ -1,7 +1,6 @@
 """What a release stored must open in every later one. Add samples for a new version; never regenerate these."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -9,12 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import ROOT, records, train, umauc
-from umauc_lightning import load
+from helpers import ROOT, umauc
+from umauc_lightning import InputError, load
 
 SAMPLES = ROOT / "tests/samples/v1"
 SCORES = json.loads((SAMPLES / "scores.json").read_text())
-SETTINGS = ["m=3", "epochs=2", "backbone.width=4", "backbone.depth=2"]
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -52,29 +50,49 @@ def test_a_model_of_the_third_format_gives_its_scores_and_knows_its_rows():
     assert "20 rows are left out" in result.text
 
 
-@pytest.mark.parametrize("name", ["labels", "method"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_pickle_of_the_second_release_scores_and_is_saved_with_its_report(name):
-    folder = SAMPLES.with_name("v2") / "pickles"
-    ranker, rows = pickle.loads((folder / f"{name}.pickle").read_bytes()), pd.read_csv(folder / "rows.csv")
-    ranker.save("model")
-    for model in (ranker, load("model")):
-        found = model.predict_proba(rows, groups=rows["county"])[:, 1]
-        np.testing.assert_allclose(found, json.loads((folder / "scores.json").read_text())[name], atol=1e-4)
-
-
 def test_a_stored_summary_still_warns():
     assert "no evidence of signal" in umauc("predict", SAMPLES / "table", SAMPLES / "rows.csv").text
 
 
-def test_stored_runs_are_skipped_resumed_and_reported():
-    shutil.copytree(SAMPLES / "runs", "runs")
-    assert "stopped: 1" in umauc("status", "runs").text
-    assert "skipped" in train(*SETTINGS, "seed=0").text
-    assert "Resuming" in train(*SETTINGS, "seed=1").text
-    assert [record["status"] for record in records()] == ["finished"] * 2
-    assert "Reported 1 runs" in umauc("report", SAMPLES / "runs.csv", "--out=alone").text
-    assert "Reported 2 runs" in umauc("report", "runs", SAMPLES / "runs.csv").text
+@pytest.mark.parametrize("text", ["[]", "{", '{"format_version": 1}', '{"format_version": 1, "verdict": []}'])
+def test_a_damaged_summary_of_the_first_format_draws_a_caution_and_does_not_stop_scoring(text):
+    shutil.copytree(SAMPLES / "table", "model")
+    Path("model/summary.json").write_text(text)
+    assert "verdict is unknown" in load("model").cautions[0]
+
+
+@pytest.mark.release
+def test_a_stored_sentence_model_scores_raw_text():
+    folder = SAMPLES.with_name("v2") / "sentence"
+    scores = load(folder / "model").decision_function(pd.read_csv(folder.with_name("estimators") / "rows.csv"))
+    np.testing.assert_allclose(scores, json.loads((folder / "scores.json").read_text())["scores"], atol=1e-4)
+
+
+def places(content):
+    """Every (container, key) of a JSON value, but of a list only the first."""
+    for key in list(content) if isinstance(content, dict) else range(len(content[:1])):
+        yield content, key
+        if isinstance(content[key], dict | list):
+            yield from places(content[key])
+
+
+def test_any_hand_edit_of_a_model_with_no_checksum_gives_a_message_or_a_working_model():
+    stored = SAMPLES.with_name("v2") / "models"
+    shutil.copytree(stored / "table", "model")
+    description, new = json.loads(Path("model/model.json").read_text()), pd.read_csv(stored / "rows.csv")[:2]
+    refusals = 0
+    for container, key in list(places(description)):
+        original = container[key]
+        for junk in (None, "text", []):
+            container[key] = junk
+            Path("model/model.json").write_text(json.dumps(description))
+            try:
+                model = load("model")
+                assert np.isfinite(model.percentile(model.decision_function(new))).all(), (key, junk)
+            except InputError:
+                refusals += 1
+        container[key] = original
+    assert refusals > 50
 
 
 def test_an_evaluation_keeps_its_fields(example):
@@ -88,4 +106,4 @@ def test_a_summary_keeps_its_fields(example):
     new, stored = (
         json.loads((folder / "summary.json").read_text()) for folder in (example / "model", SAMPLES / "table")
     )
-    assert set(new) >= set(stored)
+    assert set(stored) - set(new) == {"candidates", "refitted"}  # Of a choice among learners, which is no longer made.

@@ -44,7 +44,7 @@ TWENTY = NEW[:20]
 def ranker():
     people = world(0)
     people["seen"] = people["seen"].dt.strftime("%d/%m/%Y")
-    ranker = UmAUCRanker("umauc", epochs=1, random_state=0, screen_columns=False)
+    ranker = UmAUCRanker(random_state=0, screen_columns=False)
     return ranker.fit(people.drop(columns=["county", "outcome"]), people["county"])
 
 

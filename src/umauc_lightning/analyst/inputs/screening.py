@@ -74,7 +74,8 @@ _NO_PLACES = word_set(
     urban rural metro nonmetro public private type group category sector status mode wave year round month season"""
 )
 _QUALIFIERS = word_set("name code id abbr abbrev abbreviation fips of residence home us de nom nombre codigo")
-_MOST_ROWS_TO_SIFT, _FEWEST_ROWS_IN_A_PART, _LEAST_SHARE_OF_A_PART = 5_000, 5, 0.2
+_MOST_ROWS_TO_SIFT, _MOST_GROUPS_TO_SIFT = 5_000, 500
+_FEWEST_ROWS_IN_A_PART, _LEAST_SHARE_OF_A_PART = 5, 0.2
 # The least share of the groups with one value: of a region among places, of a region, and of any other column.
 _SOME, _MOST, _NEARLY_ALL = 0.2, 0.6, 0.75
 _EVEN_SIZES, _DOUBLE = 0.3, 1.7  # A coefficient of variation, and a ratio to the usual size.
@@ -244,8 +245,10 @@ def check_namesakes(cells: pd.DataFrame, groups: Groups, key: Sequence[str]) -> 
     the groups into sets, and is no known trait, as sex is where most schools are for one. The rest get a warning.
     """
     warnings, are_places = [], not _PLACES.isdisjoint(header_words(groups.header or ""))
+    sifted = np.arange(len(groups.names))[:: 1 + len(groups.names) // _MOST_GROUPS_TO_SIFT]
+    some = cells.iloc[np.flatnonzero(np.isin(groups.of_row, sifted))[:_MOST_ROWS_TO_SIFT]]
     for name in cells.columns:
-        if cells[name].iloc[:_MOST_ROWS_TO_SIFT].nunique() > len(groups.names):
+        if some[name].nunique() > len(sifted):
             continue
         split, is_whole = _split_groups(cells[name], groups)
         said = set(header_words(name))
@@ -284,5 +287,7 @@ def _split_groups(column: pd.Series, groups: Groups) -> tuple[np.ndarray, np.nda
     is_split = np.bincount(of_pair[is_sizable], minlength=count) > 1
     is_whole = np.bincount(of_pair, minlength=count) == 1
     # A rare trait leaves small groups with one value too, but no more often than by chance.
-    by_chance = sum((share ** sizes[sizes > 0]).sum() for share in np.bincount(codes) / max(len(codes), 1))
+    shares, levels_with = np.unique(np.bincount(codes) / max(len(codes), 1), return_counts=True)
+    lengths, groups_with = np.unique(sizes[sizes > 0], return_counts=True)
+    by_chance = levels_with @ shares[:, None] ** lengths @ groups_with
     return np.flatnonzero(is_split & (is_whole.sum() >= 1.5 * by_chance + 1)), is_whole

@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.special import expit
 
 from umauc_lightning.errors import InputError, require_integer
-from umauc_lightning.model.additive import Posterior
 from umauc_lightning.model.trained import Model
 
-_MOST_CANDIDATES = 20_000
+_MOST_CANDIDATES = 5_000
+_CAUTION = 4.0  # The oddest rows promise the most, but the model fits them worst.
 
 
 def require_size(size: int, rows: int) -> None:
@@ -27,29 +27,33 @@ def choose_rows(
             "made it. Fit it again, or learn from a sample that is drawn for an audit."
         )
     require_size(size, is_free.sum())
-    log_odds = model.additive.score(inputs)
-    if groups is not None and model.groups is not None and model.knows_rates:
-        log_odds = log_odds + model.groups.offsets_of(model.groups.find(groups))
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(is_free))[: max(_MOST_CANDIDATES, 2 * size)]
-    return pool[most_instructive(model.posterior, inputs[pool], log_odds[pool], size)]
+    scores, loadings = model.additive.score(inputs[pool]), model.posterior.effects(inputs[pool], model.posterior.factor)
+    # Only what reorders the rows is worth learning, and not the scores' level or scale.
+    information = expit(scores) * expit(-scores)
+    trivial, weighted = (np.sqrt(information)[:, None] * one for one in (np.vander(scores, 2), loadings))
+    reordering = weighted - trivial @ np.linalg.lstsq(trivial, weighted)[0]
+    noise = 1 / np.sqrt(information * information.mean())  # Tempered, since the scores are themselves in doubt.
+    if groups is not None and model.groups is not None and model.knows_rates:
+        noise += model.groups.offsets_of(model.groups.find(groups))[pool] ** 2
+    return pool[_most_instructive(loadings, noise, reordering.T @ reordering, size)]
 
 
-def most_instructive(posterior: Posterior, inputs: np.ndarray, log_odds: np.ndarray, size: int) -> list[int]:
-    """One by one, the row whose outcome would most shrink the doubt about everyone's score."""
-    loadings = posterior.effects(inputs, posterior.factor)  # Of independent standard normals.
-    chances = expit(log_odds)
-    information = chances * (1 - chances)
-    interest = (loadings.T * information) @ loadings / len(inputs)
+def _most_instructive(loadings: np.ndarray, noise: np.ndarray, interest: np.ndarray, size: int) -> list[int]:
+    """A row shows ``loadings``·z, for standard normals z, with the variance ``noise``.
+
+    Each in turn is the one that most lowers the posterior mean of zᵀ·``interest``·z.
+    """
     covariance = np.eye(loadings.shape[1])
     variance = np.einsum("nr,nr->n", loadings, loadings)
     influence = np.einsum("nr,nr->n", loadings @ interest, loadings)
     chosen: list[int] = []
     for _ in range(size):
-        gain = influence / (1 / information + variance)
+        gain = influence / (noise + _CAUTION * variance)
         gain[chosen] = -np.inf
         chosen.append(best := int(gain.argmax()))
-        step = covariance @ loadings[best] / np.sqrt(1 / information[best] + variance[best])
-        along, across = (loadings @ np.c_[step, covariance @ interest @ step]).T
+        step = covariance @ loadings[best] / np.sqrt(noise[best] + variance[best])
+        along, across = (loadings @ np.c_[step, covariance @ (interest @ step)]).T
         influence += along**2 * (step @ interest @ step) - 2 * along * across
         variance -= along**2
         covariance -= np.outer(step, step)

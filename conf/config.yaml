@@ -17,26 +17,26 @@ defaults:
   - override hydra/sweeper: umauc
   - override hydra/job_logging: umauc
 
-m: 10
+m: 10 # bags
 n: null # rows over all the bags; by default, as many as there are training samples
 bag_size: null # rows in each bag, which sets m
 swaps: 0 # pairs of bags put in the wrong order, by swapping neighbours
 score_on: test # or `validation`, for tuning: a tenth of the training samples, kept out of the bags
 
-seed: 0
+seed: 0 # with the data's settings, it alone decides the bags
 epochs: 150
 batch_size: 256
 average: 0 # average the weights over about this many epochs; 0 is off
 
 accelerator: auto # auto, cpu or cuda
-devices: 1
+devices: 1 # more trains by DDP
 precision: float32 # or bf16
-compile: false
-threads: null
+compile: false # torch.compile
+threads: null # on the CPU; by default, torch's choice
 workers: null # processes that read image files or a Dataset
 progress: true
 
-ckpt_path: null # another run's last.ckpt, to go on from
+ckpt_path: null # another run's last.ckpt, to go on from in a new run; `epochs` counts its epochs too
 trainer: # Lightning's Trainer arguments. Add any other with +trainer.NAME=VALUE.
   max_epochs: null # the same as `epochs`
   accelerator: null # the same as `accelerator`
@@ -55,10 +55,10 @@ trainer: # Lightning's Trainer arguments. Add any other with +trainer.NAME=VALUE
   detect_anomaly: null
   profiler: null
 
-data_dir: ${oc.env:UMAUC_DATA_DIR,${umauc.cache_dir:}}
-mirror: ${oc.env:UMAUC_MIRROR,null}
-download_timeout: 30
-output_dir: runs
+data_dir: ${oc.env:UMAUC_DATA_DIR,${umauc.cache_dir:}} # laid out as torchvision's, and may be read-only
+mirror: ${oc.env:UMAUC_MIRROR,null} # a base URL laid out like data_dir, in place of every dataset.url
+download_timeout: 30 # seconds to wait for a connection, or for the next bytes
+output_dir: runs # each run has a folder here, named from its settings, its data and any code of your own
 skip_runs_in: null # a runs.csv, whose runs a sweep need not repeat
 tuned: # Tuning sets these, so that a run's record says how its settings were chosen.
   rule: null
@@ -68,7 +68,7 @@ tuned: # Tuning sets these, so that a run's record says how its settings were ch
 dataset:
   name: ${hydra:runtime.choices.dataset}
   file: null # an .npz with x_train, y_train, x_test and y_test, in place of the download; or the table
-  positives: odd # or a list of class ids
+  positives: odd # or a list of class ids, or of an image_folder's names
 prior:
   name: ${hydra:runtime.choices.prior}
 imbalance:

@@ -1,3 +1,4 @@
+# A pretrained network, with its own preprocessing. Needs the timm extra. To fine-tune, lower method.lr.
 _target_: umauc_lightning.networks.pretrained.Timm
 model: resnet18
 frozen: true # embed each image once, and train two layers on that; false fine-tunes the whole network

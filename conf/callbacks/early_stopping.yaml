@@ -1,4 +1,5 @@
 # @package _global_
+# Stops once the bag-order AUC of held-out rows no longer rises.
 defaults:
   - override /selection: held_out
 

@@ -1,4 +1,5 @@
 # @package _global_
+# Two Gaussians of unit variance, drawn by the seed. The best AUC is Phi(distance / sqrt(2)).
 defaults:
   - override /backbone: linear
 

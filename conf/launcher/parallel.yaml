@@ -4,9 +4,9 @@ defaults:
   - override /hydra/launcher: joblib
 
 parallel:
-  jobs_per_card: null # one, unless hydra.launcher.n_jobs is set
+  jobs_per_card: null # runs at once on each GPU: one, unless hydra.launcher.n_jobs is set
 
 hydra:
   launcher:
-    n_jobs: -1 # with no card, one for each core
+    n_jobs: -1 # with no GPU, one for each core
     batch_size: 1

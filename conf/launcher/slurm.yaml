@@ -7,14 +7,14 @@ slurm:
   partition: null # the cluster's default
   account: null
   gres: gpu:${devices} # null for CPU jobs
-  cpus: 4
+  cpus: 4 # for each device
   memory_gb: 8
   minutes: 240 # a job that needs longer is requeued, and resumes
-  at_once: 64
+  at_once: 64 # jobs of the array that run together
 
 hydra:
   mode: MULTIRUN # or a single run would train on the login node
-  launcher:
+  launcher: # submitit's other keys go here too
     name: umauc
     partition: ${slurm.partition}
     account: ${slurm.account}

@@ -1,1 +1,2 @@
+# Only the run's own metrics.csv, which every run writes.
 name: csv

@@ -1,3 +1,4 @@
+# The bags' shares of positives are drawn from Beta(a, b).
 _target_: umauc_lightning.simulation.priors.BetaPriors
 a: 1
 b: 1

@@ -1,2 +1,3 @@
+# Keeps the last epoch.
 name: final
 _target_: umauc_lightning.training.selection.FinalEpoch

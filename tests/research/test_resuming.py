@@ -4,12 +4,12 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from helpers import (
-    ROOT,
     SMALL,
     TRAIN,
     assert_refused,
@@ -30,7 +30,7 @@ WATCHED = ["epochs=5", *SMALL, "accelerator=cpu", "method._target_=plugins.Watch
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)])
 def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, code, monkeypatch):
     Path("hold").touch()
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "HOLD_FILE": "hold"}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HOLD_FILE": "hold"}
     # A shell's background jobs ignore SIGINT, and their children would too.
     with subprocess.Popen(
         [*TRAIN, *WATCHED], env=environment, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)

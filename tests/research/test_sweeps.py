@@ -1,12 +1,13 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
 
-from helpers import ROOT, SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
+from helpers import SMALL, TRAIN, assert_refused, process, records, run_folders, train, umauc
 from umauc_lightning.research.configs import CONF_DIR, compose_config, grid
 from umauc_lightning.research.records import folder as record_module
 
@@ -70,7 +71,7 @@ def test_the_parallel_launcher_shares_out_the_threads():
     Path("mine/method").mkdir(parents=True)
     Path("mine/method/counting.yaml").write_text("_target_: counting.method\n")
     environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
-    environment["PYTHONPATH"] = os.pathsep.join([str(Path.cwd()), str(ROOT / "tests")])
+    environment["PYTHONPATH"] = os.pathsep.join([str(Path.cwd()), *sys.path])
     sweep = ["launcher=parallel", "hydra.launcher.n_jobs=2", "method=counting", "seed=0,1", "epochs=1", *SMALL]
     result = process(*TRAIN, "--config-dir", "mine", "-m", *sweep, env=environment)
     assert result.code == 0, result.text

@@ -116,8 +116,8 @@ def test_trials_cover_a_space_evenly():
     ("arguments", "cause"),
     [
         (["tune.trials=0"], "tune.trials"),
-        (["+tune.trails=3"], "tune.trails is no setting"),
-        (["tune.rule=test"], "tune.rule must be"),
+        (["+tune.trails=3"], "tune.trails: Extra"),
+        (["tune.rule=test"], "tune.rule: Input should be 'label_free'"),
         (["seed=0,100"], "fresh ones"),
         (["score_on=validation"], "Leave out score_on"),
         (["method=umauc,auto"], "has no search space"),

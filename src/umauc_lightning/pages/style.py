@@ -1,7 +1,6 @@
 """One look for every figure, drawn without pyplot's global state."""
 
 import base64
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +23,6 @@ def new_figure(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.6
         axes.grid(alpha=0.25)
         axes.set_axisbelow(True)
     return figure, panels
-
-
-def roc_figure(curves: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
-    """``curves`` maps a label to its ``fpr`` and ``tpr``."""
-    figure, (axes,) = new_figure(size=(4.6, 3.6))
-    lines = [axes.plot(curve["fpr"], curve["tpr"], linewidth=1.2)[0] for curve in curves.values()]
-    axes.plot([0, 1], [0, 1], ":", color="grey")
-    axes.set(xlabel="false positive rate", ylabel="true positive rate")
-    if any(curves):
-        axes.legend(lines, map(literal, curves), frameon=False)
-    return figure
 
 
 def literal(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -34,6 +34,7 @@ OmegaConf.register_new_resolver("umauc.cache_dir", lambda: user_cache_dir("umauc
 OmegaConf.register_new_resolver("umauc.or", lambda value, fallback: value or fallback, replace=True)
 
 
+@cache
 def built_in(group: str) -> list[str]:
     """The choices that the package has for a group, such as ``method``."""
     return sorted(path.stem for path in (CONF_DIR / group).glob("*.yaml"))

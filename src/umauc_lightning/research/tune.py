@@ -6,15 +6,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 from scipy.stats import qmc
 from tabulate import tabulate
 
-from umauc_lightning.errors import InputError, require_integer, require_number
+from umauc_lightning.errors import InputError
+from umauc_lightning.research.records.folder import first_problem
 from umauc_lightning.research.records.identity import dotted, override_key
 from umauc_lightning.research.sweep import AFTER_FAILURES, Cell, Sweep, failures_among
 
@@ -25,6 +27,13 @@ _RULES = {
 }
 _ONE_SPLIT = "dataset.split_seed=0"
 _SET_BY_TUNING = ("seed", "score_on", "output_dir", "selection.share")
+
+
+class _Settings(BaseModel, extra="forbid", strict=True):
+    rule: Literal["label_free", "validation_labels"]
+    trials: PositiveInt
+    seeds: list[NonNegativeInt] = Field(min_length=1)
+    held_out: float = Field(gt=0, le=0.5)
 
 
 @dataclass(frozen=True)
@@ -72,8 +81,7 @@ def tune(sweep: Sweep, cells: Sequence[Cell]) -> None:
 
 def _study(sweep: Sweep, base: Cell, cells: Sequence[Cell], shared: set[str]) -> Study:
     config = sweep.job_config(cells[0])
-    settings, method = config["tune"], config["method"]["name"]
-    _check(settings, config, [sweep.job_config(cell)["seed"] for cell in cells])
+    settings, method = _settings(config, [sweep.job_config(cell)["seed"] for cell in cells]), config["method"]["name"]
     if not config.get("search"):
         raise InputError(
             f"method={method} has no search space. Write one in search/{method}.yaml, beside method/, or run it "
@@ -88,33 +96,28 @@ def _study(sweep: Sweep, base: Cell, cells: Sequence[Cell], shared: set[str]) ->
     if not space:
         raise InputError(f"The command fixes all of the search space of {method}, so nothing is left to tune.")
     folder = QuotedString(str(Path(str(config["output_dir"]), "trials")), Quote.single).with_quotes()
-    apart = ["score_on=validation", f"++selection.share={settings['held_out']}", f"output_dir={folder}"]
+    apart = ["score_on=validation", f"++selection.share={settings.held_out}", f"output_dir={folder}"]
     kept = [override for override in base if override_key(override) not in _SET_BY_TUNING]
     trials = {
-        trial: [(*kept, *trial, *apart, f"seed={seed}") for seed in settings["seeds"]]
-        for trial in draw_trials(space, settings["trials"])
+        trial: [(*kept, *trial, *apart, f"seed={seed}") for seed in settings.seeds]
+        for trial in draw_trials(space, settings.trials)
     }
     own = [
         override for override in base if override not in (*shared, _ONE_SPLIT) and override_key(override) != "method"
     ]
-    return Study(" ".join([str(method), *own]), settings["rule"], cells, trials)
+    return Study(" ".join([str(method), *own]), settings.rule, cells, trials)
 
 
-def _check(settings: Mapping[str, Any], config: Mapping[str, Any], fresh_seeds: Sequence[int]) -> None:
-    if unknown := set(settings) - {"rule", "trials", "seeds", "held_out"}:
-        raise InputError(f"tune.{unknown.pop()} is no setting of tuning.")
-    if settings["rule"] not in _RULES:
-        raise InputError(f"tune.rule must be {' or '.join(_RULES)}; got {settings['rule']!r}.")
-    require_integer("tune.trials", settings["trials"], 1)
-    require_number("tune.held_out", settings["held_out"], "(0, 0.5]")
-    if not (isinstance(settings["seeds"], list) and settings["seeds"]):
-        raise InputError(f"tune.seeds must be a list, such as [100,101]; got {settings['seeds']!r}.")
-    for seed in settings["seeds"]:
-        require_integer("Each of tune.seeds", seed, 0)
-        if seed in fresh_seeds:
-            raise InputError(f"Seed {seed} is among tune.seeds too. The chosen settings must run on fresh ones.")
+def _settings(config: Mapping[str, Any], fresh_seeds: Sequence[int]) -> _Settings:
+    try:
+        settings = _Settings(**config["tune"])
+    except ValidationError as error:
+        raise InputError(f"tune.{first_problem(error)}") from None
+    if reused := set(settings.seeds) & set(fresh_seeds):
+        raise InputError(f"Seed {min(reused)} is among tune.seeds too. The chosen settings must run on fresh ones.")
     if config["score_on"] != "test":
         raise InputError("Tuning scores trials on validation, and its choice on the test set. Leave out score_on.")
+    return settings
 
 
 def _choose(sweep: Sweep, study: Study) -> tuple[Cell, float, int]:

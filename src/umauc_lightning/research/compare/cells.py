@@ -22,7 +22,7 @@ SCENE = ("dataset", "bag_size", "m", "prior", "imbalance", "n", "swaps", "data",
 CHOICES = ("dataset", "prior", "method", "backbone")
 # The columns that are no settings. `oracle` says what saw true labels: nothing, `tuning` or `training`.
 _OTHERS = {"seed", "value", "oracle", "variant", "result", "mean", "sd", "seeds", "by_seed", "results"}
-_OTHERS |= {"best", "p", "recipe", "split", "mark", "rival", "entry"}
+_OTHERS |= {"best", "p", "recipe", "split", "mark", "label_marks"}
 
 
 def as_frame(results: Sequence[Result], values: Sequence[float]) -> pd.DataFrame:
@@ -119,7 +119,7 @@ def _columns(result: Result, settings: dict[str, Any]) -> dict[str, str]:
     columns = dict(zip(("prior.a", "prior.b"), PAPER_PRIORS.get(result["prior"], ()), strict=False))
     columns |= {f"+{key}" if key in _OTHERS else key.removesuffix(".name"): value for key, value in settings.items()}
     columns |= {key: result[key] for key in (*CHOICES, "m", "imbalance", "epochs", "data")}
-    columns |= {"imbalance.tau": result["tau"]}
+    columns |= {"imbalance.tau": result["tau"], "settings": settings.get("settings")}
     return {key: written(value) for key, value in columns.items()}
 
 

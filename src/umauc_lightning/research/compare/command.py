@@ -20,9 +20,11 @@ from umauc_lightning.research.records.ledger import Result
 from umauc_lightning.research.records.results import collect
 
 METRICS = {
-    "test_auc": Metric("Test AUC"),
-    "validation_auc": Metric("Validation AUC"),
-    "excess_risk": Metric("Excess risk", higher_is_better=False, format=".1e"),
+    "test_auc": Metric("Test AUC", "`umauc compare --metric validation_auc` shows those with score_on=validation."),
+    "validation_auc": Metric("Validation AUC", "It takes score_on=validation."),
+    "excess_risk": Metric(
+        "Excess risk", "Only run folders of dataset=gaussians have it.", higher_is_better=False, format=".1e"
+    ),
 }
 
 
@@ -64,8 +66,7 @@ def measured(results: Sequence[Result], metric: str, sources: Sequence[Path], no
         raise InputError(f"--metric must be one of {listing(METRICS)}; got {metric!r}.")
     kept = [one for one in results if _value(one, metric) is not None]
     if others := len(results) - len(kept):
-        cause = "only run folders of dataset=gaussians do" if metric == "excess_risk" else "their score_on is the other"
-        notes.append(f"Skipped {others} runs that have no {metric}: {cause}. `umauc compare --metric` chooses.")
+        notes.append(f"Skipped {others} runs that have no {metric}. {METRICS[metric].source}")
     if not kept:
         where = ", ".join(map(str, sources))
         raise InputError("\n".join([f"There is no finished run with a {metric} in {where}.", *notes]))

@@ -39,6 +39,7 @@ _ALWAYS_SHOWN = ("dataset", "m", "prior", "backbone", "epochs", "batch_size")
 
 class Metric(NamedTuple):
     title: str
+    source: str  # What to tell of runs that lack it.
     higher_is_better: bool = True
     format: str = ".3f"
 
@@ -99,7 +100,7 @@ class Comparison:
         recipes = pd.concat(self.rivals()).groupby(["method", "oracle", "recipe"], sort=False)
         cells["mark"] = recipes.ngroup().map(dict(enumerate(itertools.islice(letters, recipes.ngroups))))
         marks = {at: ", ".join(rival.mark.unique()) for rival in self.rivals() for at in rival.index}
-        cells["rival"] = [f" [{marks[at]}]" if split else "" for at, split in cells.split.items()]
+        cells["label_marks"] = [f" [{marks[at]}]" if split else "" for at, split in cells.split.items()]
 
     def _test_against_the_best(self) -> None:
         cells, higher = self.cells, self.metric.higher_is_better
@@ -122,7 +123,7 @@ class Comparison:
     def label(self, cell: Any, without: str | None = None) -> str:
         """Of the rival that the cell belongs to."""
         name = self.heading(cell, [key for key in self.recipe_axes if key != without]) or self.shown(cell["method"])
-        return name + ORACLES[cell["oracle"]] + cell["rival"]
+        return name + ORACLES[cell["oracle"]] + cell["label_marks"]
 
     def table(self) -> Table:
         cells, stub = self.cells, len(self.rows)
@@ -179,14 +180,14 @@ class Comparison:
 
     def _telling_settings(self, recipe: pd.DataFrame) -> dict[str, str]:
         """What holds for all of its cells and heads nothing, less the defaults that no rival changes."""
-        first, everyone = recipe.iloc[0], self.cells
+        first = recipe.iloc[0]
+        everyone = self.cells[self.cells.settings == NULL]  # The others have only a hash for most of their keys.
         typed = {override_key(part) for variant in recipe.variant for part in variant.split()}
 
         def is_telling(key: str) -> bool:
             group = key.partition(".")[0]
             peers = everyone[everyone[group] == first[group]] if group != key and group in everyone else everyone
-            is_known = peers.settings == NULL if "settings" in peers else slice(None)
-            varies = peers[key][is_known].nunique() > 1 or key == "settings"
+            varies = peers[key].nunique() > 1 or key == "settings"
             return key in typed or ("_target_" not in key and (varies or key in _ALWAYS_SHOWN or group == "method"))
 
         keys = (key for key in setting_keys(recipe) if key not in ("method", "data", *self.axes) and first[key] != NULL)

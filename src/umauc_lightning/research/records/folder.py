@@ -35,7 +35,7 @@ class _Choice(BaseModel, coerce_numbers_to_str=True):  # YAML reads `dataset.nam
 
 
 class _Imbalance(_Choice):
-    tau: _StrictShare | None = None
+    tau: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
 
 
 class _Config(BaseModel):
@@ -157,16 +157,11 @@ class RunFolder:
         """A row for each epoch, without its empty cells."""
         path = self.path / "metrics.csv"
         try:
-            text = path.read_text(encoding="utf-8-sig")
-            if "\0" in text or not text.strip():  # As a crash of the machine leaves a file.
-                raise ValueError("it is empty, or holds zero bytes")
-            header, *lines = filter(None, csv.reader(io.StringIO(text)))
-            if any(len(cells) != len(header) for cells in lines):
-                raise ValueError("a row and the header differ in length")
+            header, *lines = filter(None, csv.reader(io.StringIO(path.read_text(encoding="utf-8-sig"))))
+            if "epoch" not in header:
+                raise ValueError("it has no epochs")
             return [{name: float(cell) for name, cell in zip(header, cells, strict=True) if cell} for cells in lines]
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-        except (ValueError, csv.Error) as error:
+        except (OSError, ValueError, csv.Error) as error:
             raise InputError(f"{path} is damaged: {error}.") from error
 
 

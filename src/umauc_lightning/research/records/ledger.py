@@ -70,15 +70,19 @@ def read_ledger(path: Path, notes: list[str]) -> list[Result]:
         notes.append(f"Skipped the columns {listing(unknown)} of {path}.")
     results = []
     for line, cells in rows:
-        cells = {name: from_text(cell.strip()) for name, cell in cells.items() if name and cell}
-        cells |= {name: cells[name].replace(",", ".") for name in ("tau", *_FIGURES) if name in cells}
-        if (version := cells.get("format_version", "")).isdecimal() and int(version) > LEDGER_FORMAT:
-            raise NewerFormatError(f"{path} is from a newer release. Upgrade umauc-lightning.")
         try:
-            results += [dict(_Columns(**{"oracle": cells.get("method") == "supervised"} | cells))] if cells else []
+            if stated := {name: from_text(cell.strip()) for name, cell in cells.items() if name and cell}:
+                results.append(_parsed(stated, path))
         except ValidationError as error:
             notes.append(f"Skipped line {line} of {path}: {first_problem(error)}")
     return results
+
+
+def _parsed(cells: dict[str, str], path: Path) -> Result:
+    if (version := cells.get("format_version", "")).isdecimal() and int(version) > LEDGER_FORMAT:
+        raise NewerFormatError(f"{path} is from a newer release. Upgrade umauc-lightning.")
+    numbers = {name: cells[name].replace(",", ".") for name in ("tau", *_FIGURES) if name in cells}
+    return dict(_Columns.model_validate({"oracle": cells.get("method") == "supervised", **cells, **numbers}))
 
 
 @contextmanager
@@ -115,7 +119,7 @@ def _read_whole(path: Path) -> list[Result]:
 
 def _write(path: Path, results: Sequence[Result]) -> None:
     def cell(result: Result, name: str) -> object:
-        if (value := result.get(name, LEDGER_FORMAT)) is None:
+        if (value := LEDGER_FORMAT if name == "format_version" else result[name]) is None:
             return None
         if name == "config":
             return json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -1,15 +1,16 @@
 """Finished runs as plain records, from their folders and from ``runs.csv`` files."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import Field, NonNegativeInt, TypeAdapter
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.migrations.runs import earlier_configs
-from umauc_lightning.research.records.folder import RECORD, RunFolder, Share, find_runs, first_problem
+from umauc_lightning.research.records.folder import RECORD, RunFolder, Share, find_runs
 from umauc_lightning.research.records.identity import data_sets_m, is_dev_run, pooled_settings, settings_hash
 from umauc_lightning.research.records.ledger import Result, identity, is_same_auc, read_ledger
 
@@ -38,17 +39,16 @@ def collect(sources: Sequence[Path], notes: list[str]) -> list[Result]:
 
 def matching(config: Mapping[str, Any], results: Sequence[Result], data: str | None, **axes: Any) -> list[Result]:
     """Those of this config's run, on the ``data`` of that digest if it is known. ``axes`` replace the config's."""
-    wanted = [_place(one) | axes | ({"data": data} if data else {}) for one in [config, *earlier_configs(config)]]
-    if data_sets_m(config):
-        wanted = [{name: value for name, value in one.items() if name != "m"} for one in wanted]
-    return [one for one in results if any(place.items() <= one.items() for place in (wanted if data else wanted[:1]))]
+    places = [_place(one) | axes for one in [config, *(earlier_configs(config) if data else ())]]
+    keys = [key for key in places[0] if key != "m" or not data_sets_m(config)]
+    on_the_data = (result for result in results if data in (None, result["data"]))
+    return [one for one in on_the_data if any(all(one[key] == place[key] for key in keys) for place in places)]
 
 
 def _place(config: Mapping[str, Any]) -> dict[str, Any]:
-    tau = config["imbalance"].get("tau")
     place = {group: str(config[group]["name"]) for group in ("dataset", "prior", "imbalance", "method", "backbone")}
     place |= {key: config[key] for key in ("m", "epochs", "seed")}
-    return place | {"tau": float(tau) if isinstance(tau, int) else tau, "settings": settings_hash(config)}
+    return place | {"tau": config["imbalance"].get("tau"), "settings": settings_hash(config)}
 
 
 def _result(folder: RunFolder, notes: list[str]) -> Result | None:
@@ -68,24 +68,24 @@ def _result(folder: RunFolder, notes: list[str]) -> Result | None:
     result = _place(config) | {"test_auc": None, metric: record[metric], "folder": folder.path, "record": record}
     result |= {"commit": record["versions"].get("commit") or "", "variant": record["variant"]}
     result |= {"oracle": record["oracle"], "data": record["data_digest"], "config": pooled_settings(config)}
-    for name, (read, file, loss) in {
-        "learning_curve": (lambda: _learning_curve(folder, metric), "metrics.csv", "Drew no learning curve"),
-        "roc": (lambda: _pairs(record["roc"]["fpr"], record["roc"]["tpr"]), RECORD, "Drew no ROC curve"),
-        "prior_error": (lambda: _prior_error(record), RECORD, "Left out the error of the priors"),
-    }.items():
-        try:
-            result[name] = read()
-        except (ValueError, LookupError, TypeError) as error:
-            cause = first_problem(error) if isinstance(error, ValidationError) else repr(error)
-            notes.append(
-                f"{loss}: {error if isinstance(error, InputError) else f'{folder.path / file} is damaged: {cause}'}"
-            )
-            result[name] = None
+    result |= dict.fromkeys(["learning_curve", "roc", "prior_error"])
+    with _unless_damaged(folder.path / "metrics.csv", "Drew no learning curve", notes):
+        result["learning_curve"] = _BY_EPOCH.validate_python(
+            [(row["epoch"], row[metric]) for row in folder.read_metrics() if metric in row]
+        )
+    with _unless_damaged(folder.path / RECORD, "Drew no ROC curve", notes):
+        result["roc"] = _pairs(record["roc"]["fpr"], record["roc"]["tpr"])
+    with _unless_damaged(folder.path / RECORD, "Left out the error of the priors", notes):
+        result["prior_error"] = _prior_error(record)
     return result | {"best_epoch_auc": max((auc for _, auc in result["learning_curve"] or ()), default=None)}
 
 
-def _learning_curve(folder: RunFolder, metric: str) -> Curve:
-    return _BY_EPOCH.validate_python([(row["epoch"], row[metric]) for row in folder.read_metrics() if metric in row])
+@contextmanager
+def _unless_damaged(file: Path, loss: str, notes: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError):
+        notes.append(f"{loss}: {file} is damaged, or lacks it.")
 
 
 def _pairs(first: Any, second: Any) -> Curve:

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import write_text
-from umauc_lightning.pages.style import COLOURS, new_figure, roc_figure, save_figure
+from umauc_lightning.pages.style import COLOURS, new_figure, save_figure
 from umauc_lightning.research.records.folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -73,11 +73,18 @@ def _forget_service() -> None:
 def log_plots_and_summary(
     run: wandb.Run, folder: RunFolder, outcome: Mapping[str, Any], scores: np.ndarray, bag: np.ndarray
 ) -> None:
-    figures = {"roc": roc_figure({"": outcome["roc"]}), "scores_by_bag": _bag_scores_figure(scores, bag)}
+    figures = {"roc": _roc_figure(outcome["roc"]), "scores_by_bag": _bag_scores_figure(scores, bag)}
     for name, figure in figures.items():
         save_figure(figure, folder.path / f"{name}.png")
     run.log({name: wandb.Image(str(folder.path / f"{name}.png")) for name in figures})
     run.summary.update({name: value for name, value in outcome.items() if isinstance(value, int | float)})
+
+
+def _roc_figure(curve: Mapping[str, list[float]]) -> Figure:
+    figure, (axes,) = new_figure()
+    axes.plot(curve["fpr"], curve["tpr"], "-", [0, 1], [0, 1], "k:")
+    axes.set(xlabel="false positive rate", ylabel="true positive rate")
+    return figure
 
 
 def _bag_scores_figure(scores: np.ndarray, bag: np.ndarray) -> Figure:

@@ -34,7 +34,7 @@ def train(cfg: DictConfig) -> float | None:
 
 
 def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
-    from umauc_lightning.research.run import Invocation, run  # Keeps torch out of --help.
+    from umauc_lightning.research.run import run  # Keeps torch out of --help.
 
     job, config = HydraConfig.get(), to_plain(cfg)
     if config["skip_runs_in"] is not None and sweep is None:
@@ -42,8 +42,7 @@ def _carry_out(cfg: DictConfig, sweep: str | None) -> float | None:
     gpu = 0
     if sweep and job.runtime.choices["hydra/launcher"] == "joblib":
         gpu = claim_gpu(Path(job.sweep.dir), gpu_count(config["accelerator"]))
-    invocation = Invocation(overrides=list(job.overrides.task), sweep=sweep, gpu=gpu)
-    return run(config, invocation).get(f"{config['score_on']}_auc")
+    return run(config, list(job.overrides.task), sweep, gpu).get(f"{config['score_on']}_auc")
 
 
 def main() -> None:

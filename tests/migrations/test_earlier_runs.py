@@ -25,9 +25,14 @@ def renamed(samples):
     return {overrides: found[overrides] for overrides in names if found[overrides] != names[overrides]}
 
 
-@pytest.mark.parametrize("samples", [pytest.param(FIRST, marks=pytest.mark.release), SECOND], ids=["v1", "v2"])
-def test_a_run_keeps_its_folder_and_its_pool(samples):
-    assert renamed(samples) == {}
+@pytest.mark.release
+def test_a_run_of_the_first_release_keeps_its_folder_and_its_pool():
+    assert renamed(FIRST) == {}
+
+
+def test_one_of_the_second_does_too_unless_its_learner_has_been_replaced():
+    methods = [overrides.split()[0] for overrides in renamed(SECOND)]
+    assert methods == ["method=auto", "method=additive", "method=group_regression"]
 
 
 def test_finished_runs_are_not_redone_though_one_on_a_file_was_named_after_the_digits(npz, images):

@@ -41,14 +41,15 @@ def name_salt(settings: Mapping[str, Any]) -> list[str]:
 def with_revision(config: dict[str, Any]) -> dict[str, Any]:
     """Mark a config that earlier releases computed otherwise, so that their runs are neither reused nor pooled with it.
 
-    They merged tied groups, and counted held-out labels in proportions. A user's method needs no mark, as the hash of
-    its code has renamed its runs already.
+    They merged tied groups, counted held-out labels in proportions, and had other learners for the analyst. A user's
+    method needs no mark, as the hash of its code has renamed its runs already.
     """
     method, prior = (str(config[group].get("_target_")).rpartition(".")[2] for group in ("method", "prior"))
     needs = _NEEDS.get(method, "order")
     merged_ties = prior == "NaturalGroups" and needs in ("priors", "proportions")
     counts_labels = needs == "proportions" or (prior in ("NaturalGroups", "NoPriors") and needs != "labels")
-    return config | {"revision": 2} if merged_ties or (counts_labels and config["selection"].get("share")) else config
+    is_revised = method == "AnalystLearner" or merged_ties or (counts_labels and config["selection"].get("share"))
+    return config | {"revision": 2} if is_revised else config
 
 
 def earlier_configs(config: Mapping[str, Any]) -> list[Mapping[str, Any]]:

@@ -25,7 +25,6 @@ from umauc_lightning.research.pretrained import TOP, Pretraining
 from umauc_lightning.research.records.folder import RunFolder
 from umauc_lightning.research.records.identity import is_dev_run, is_table, run_name
 from umauc_lightning.research.tracking.loggers import check_logger
-from umauc_lightning.research.trainer_settings import build_callbacks, trainer_arguments
 from umauc_lightning.simulation.datasets import SampleSet, Source, from_npz
 from umauc_lightning.simulation.sampling import Simulation, simulate
 from umauc_lightning.simulation.store import DataStore
@@ -34,7 +33,8 @@ from umauc_lightning.training.selection import FinalEpoch
 
 _DATASET_FACTS = ("file", "positives", "symmetric")
 _CLASS_COUNTS = {"cifar10": 10, "cifar100": 100}  # A part of these may lack some of their positive classes.
-_USUAL = {
+_LABELLED_FIGURES = ("test_auc", "validation_auc")
+_USUAL = {  # What the analyst's learners leave no say in.
     "batch_size": 256,
     "average": 0,
     "devices": 1,
@@ -95,7 +95,7 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
     if hardware.device.type == "cuda":
         torch.cuda.set_device(hardware.device)  # For good: whatever asks for "the GPU" would open a context on GPU 0.
     hardware.check(method, recipe)
-    arguments, callbacks = trainer_arguments(config, recipe, hardware), build_callbacks(config, recipe)
+    arguments, callbacks = _trainer_arguments(config, recipe, hardware), _callbacks(config, recipe)
     check_logger(config)
     architecture, pretraining = _network(config, method)
     draws = _build(config, "prior"), _build(config, "imbalance")
@@ -141,6 +141,48 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
         callbacks=callbacks,
         table_encoding=earlier.encoding if earlier else TABLE_ENCODING,
     )
+
+
+def _trainer_arguments(config: Mapping[str, Any], recipe: Recipe, hardware: Hardware) -> dict[str, Any]:
+    arguments = {name: value for name, value in config["trainer"].items() if value is not None}
+    arguments |= {name: build(node, f"trainer.{name}") for name, node in arguments.items() if is_target(node)}
+    if arguments:
+        from umauc_lightning.training.trainer import build_trainer, training_process  # Lightning is slow to import.
+
+        with training_process(hardware.device, hardware.threads):
+            build_trainer(recipe.epochs, hardware, arguments)
+    return arguments
+
+
+def _callbacks(config: Mapping[str, Any], recipe: Recipe) -> list[Any]:
+    nodes = config.get("callbacks") or {}
+    if isinstance(nodes, list):
+        nodes = dict(enumerate(nodes))
+    if not isinstance(nodes, Mapping) or "_target_" in nodes:
+        raise InputError("Give each callback a name of its own, as in +callbacks.mine._target_=module.Class")
+    return [_callback(node, f"callbacks.{name}", recipe) for name, node in nodes.items() if node is not None]
+
+
+def _callback(node: Any, key: str, recipe: Recipe) -> Any:
+    from lightning.pytorch import Callback
+
+    from umauc_lightning.training.meter import HELD_OUT_AUC
+    from umauc_lightning.training.trainer import REFUSALS
+
+    try:
+        callback = build(node, key)
+    except InputError:
+        raise
+    except REFUSALS as error:
+        raise InputError(f"`{key}` was refused: {error}") from error
+    if not isinstance(callback, Callback):
+        raise InputError(f"{key}._target_ must give a lightning.pytorch.Callback, not {type(callback)}.")
+    monitor = getattr(callback, "monitor", None)
+    if monitor in _LABELLED_FIGURES:
+        raise InputError(f"`{key}` cannot monitor {monitor}, which rests on hidden labels. Use {HELD_OUT_AUC}.")
+    if monitor == HELD_OUT_AUC and not recipe.selection.share:
+        raise InputError(f"`{key}` monitors {monitor}, but no rows are held out. Add selection=held_out.")
+    return callback
 
 
 def _require_known_classes(dataset: Mapping[str, Any], samples: SampleSet) -> None:

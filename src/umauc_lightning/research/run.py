@@ -5,7 +5,7 @@ import shutil
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from umauc_lightning.model.trained import Model, score_quantiles
 from umauc_lightning.networks.devices import device_name, on_device
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.research.analyst_method import AnalystLearner, LearntScorer
+from umauc_lightning.research.configs import CLOSED_FORM
 from umauc_lightning.research.continuation import first_checkpoint, origin_of, start_digest
 from umauc_lightning.research.launchers import outliving_preemption
 from umauc_lightning.research.plan import Plan, is_done, plan_run, run_folder
@@ -37,34 +38,22 @@ log = logging.getLogger(__name__)
 _ROWS_FOR_SCORE_SUMMARY = 10_000
 
 
-@dataclass(frozen=True)
-class Invocation:
-    """How a run was asked for.
+def run(
+    config: dict[str, Any],
+    overrides: Sequence[str] = (),
+    sweep: str | None = None,
+    gpu: int = 0,
+    callbacks: Sequence[Any] = (),
+) -> dict[str, Any]:
+    """Carry out a resolved config, and return its record. A finished run is not repeated.
 
-    Attributes:
-        overrides: its command line.
-        sweep: the name of its sweep, if it is in one.
-        gpu: the GPU that the sweep has given it.
+    ``overrides`` are its command line. In a ``sweep`` of that name, it may have been given a ``gpu``.
     """
-
-    overrides: Sequence[str] = ()
-    sweep: str | None = None
-    gpu: int = 0
-
-
-def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks: Sequence[Any] = ()) -> dict[str, Any]:
-    """Carry out a resolved config, and return its record. A finished run is not repeated."""
-    invocation = invocation or Invocation()
-    record: dict[str, Any] = {
-        "status": "running",
-        "config": config,
-        "variant": variant(invocation.overrides),
-        "versions": versions(),
-    }
+    record: dict = {"status": "running", "config": config, "variant": variant(overrides), "versions": versions()}
     # A sweep's cell that fails before its data is known still needs a place for its traceback.
     unplanned = run_folder(config, None)
     try:
-        plan = plan_run(config, invocation.gpu)
+        plan = plan_run(config, gpu)
         record |= _describe(plan)
         folder = plan.folder
         if is_done(folder, config):
@@ -74,7 +63,7 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
         goes_on = config["ckpt_path"] is not None and not folder.checkpoint.exists()
         checkpoint = first_checkpoint(record) if goes_on else None
     except Exception as error:
-        if invocation.sweep:
+        if sweep:
             with suppress(InputError, OSError), unplanned.claim():
                 unplanned.write(record | _failure(error))
         raise
@@ -93,7 +82,7 @@ def run(config: dict[str, Any], invocation: Invocation | None = None, callbacks:
             from umauc_lightning.training.checkpoints import write_checkpoint
 
             write_checkpoint(checkpoint, folder.checkpoint)
-        return _train(plan, record, invocation.sweep, callbacks)
+        return _train(plan, record, sweep, callbacks)
 
 
 def _announce(plan: Plan) -> None:
@@ -106,6 +95,8 @@ def _announce(plan: Plan) -> None:
     processes = f", as one of {hardware.world_size} processes" if hardware.world_size > 1 else ""
     log.info("%s %s", "Resuming" if folder.checkpoint.exists() else "Starting", folder.path)
     log.info("Device: %s%s", device, processes)
+    if plan.config["method"].get("learner") in CLOSED_FORM:
+        log.info("It is solved in closed form, so `epochs` has no effect, and is recorded as 1.")
 
 
 def _train(plan: Plan, record: dict[str, Any], sweep: str | None, callbacks: Sequence[Any]) -> dict[str, Any]:

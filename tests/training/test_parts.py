@@ -1,7 +1,11 @@
+import re
+
 import pytest
 import torch
+from tiny_runs import tiny_plan
 
 from umauc_lightning.core.bags import Bags
+from umauc_lightning.methods.umauc import UmAUC
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.dropout import Dropout
 from umauc_lightning.networks.mlp import MLP
@@ -10,6 +14,8 @@ from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.small_cnn import SmallCNN
 from umauc_lightning.training import batching
 from umauc_lightning.training.augmentation import RandomAffine
+from umauc_lightning.training.fit import fit
+from umauc_lightning.training.options import Recipe
 from umauc_lightning.training.selection import HeldOut, Scored
 
 BAGS = Bags.of_samples(torch.arange(200.0)[:, None], torch.arange(200) // 50)
@@ -109,3 +115,10 @@ def test_the_small_cnn_whitens_the_patches_of_its_training_images():
     first.weight.data.copy_(torch.eye(27).view(27, 3, 3, 3))
     patches = first(scorer.standardize(images))[..., 1:-1, 1:-1].transpose(0, 1).flatten(1)
     torch.testing.assert_close(patches.cov(), torch.eye(27), atol=0.25, rtol=0)
+
+
+def test_on_a_terminal_the_bar_counts_epochs_from_one_and_shows_the_last_figures(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    fit(tiny_plan().simulation, UmAUC(), tiny_plan().architecture, Recipe(epochs=2, batch_size=128), progress=True)
+    last = capsys.readouterr().out.split("\r")[-1]
+    assert re.match(r"Epoch 2/2.* 3/3 .*pairwise_risk=", last), last

@@ -78,6 +78,13 @@ def test_labels_narrow_the_intervals(ranker):
     assert width(labelled.estimate(X, "age", groups=TOWN)) < 0.8 * width(ranker.estimate(X, "age", groups=TOWN))
 
 
+def test_with_an_order_and_labels_the_overall_rate_is_no_surer_than_the_labels():
+    labels = ILL.astype(float).where(X.index < 100)
+    table = UmAUCRanker(random_state=0).fit(X, TOWN.map(RATES), TOWN, labels=labels).estimate(X, groups=TOWN)
+    assert width(table) > 2 * 1.645 * 0.4 / 10
+    assert table["low"].item() < ILL.mean() < table["high"].item()
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -13,7 +13,6 @@ last part, shrinks the others, and gives the bounds of Duncan and Davis (1953).
 """
 
 import warnings
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -30,22 +29,10 @@ EVERYONE = "everyone"
 FIGURES = ["rate", "low", "high", "least", "most"]
 _Z = 1.645
 _ROUNDING = 1e-9
-_MOST_ROWS_TO_REGRESS = 10_000
-
-
-@dataclass(frozen=True)
-class Doubts:
-    """Standard deviations, in log odds, of what the posterior leaves out.
-
-    Attributes:
-        subgroup: of any subgroup against the rest. It counts as prior knowledge, which labels outweigh.
-        unseen: of one that has nothing to do with the model's columns.
-        cell: of a subgroup in one group.
-    """
-
-    subgroup: float = 0.15
-    unseen: float = 0.7
-    cell: float = 0.3
+_MOST_ROWS_TO_REGRESS = 5_000
+# Deviations, in log odds, of what the posterior leaves out: the effect of any subgroup, which labels outweigh; that of
+# one which has nothing to do with the model's columns; and that of a subgroup in one group.
+_SUBGROUP_EFFECT, _UNSEEN_EFFECT, _CELL_EFFECT = 0.15, 0.7, 0.3
 
 
 def require_estimates(model: Model) -> Posterior:
@@ -68,7 +55,6 @@ def estimate_rates(
     subgroups: pd.Series | None,
     groups: pd.Series | None = None,
     weights: np.ndarray | None = None,
-    doubts: Doubts = Doubts(),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each subgroup, and one for each group and subgroup, from `Model.inputs` and the rows' names."""
     posterior = require_estimates(model)
@@ -100,9 +86,11 @@ def estimate_rates(
     rate = rates[of_group]
     absorbed = np.where(np.isnan(rate), 0, slope / in_group(slope))
     loadings = _loadings(posterior, inputs, cell, slope_of_row)
-    own_effect = _subgroup_deviations(model, inputs, level, weights, slope_of_row, doubts)[of_level]
+    own_effect = _subgroup_deviations(model, inputs, level, weights, slope_of_row)[of_level]
     shared = np.c_[loadings - absorbed[:, None] * in_group(loadings), (1 - absorbed) * slope * own_effect]
-    alone = luck + (doubts.cell * slope) ** 2 * (groups is not None)
+    if model.label_count and not model.knows_rates:  # Only the labels then give the overall rate.
+        shared = np.c_[shared, slope / np.sqrt(model.label_count * slope.sum() / size.sum())]
+    alone = luck + (_CELL_EFFECT * slope) ** 2 * (groups is not None)
     alone = (1 - absorbed) ** 2 * alone + absorbed**2 * (in_group(alone) - alone)
     cells = pd.DataFrame(
         {
@@ -126,21 +114,33 @@ def _what_is_known(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each group: its rate, if these are the people whose rate it is, or else NaN; its offset; and that's error."""
     assert model.posterior is not None
-    count, known = group.max() + 1, model.groups
-    unknown = np.full(count, np.nan), np.zeros(count), np.full(count, model.posterior.group_spread)
+    known, spread, people = model.groups, model.posterior.group_spread, np.bincount(group, weights)
     if known is None or known.rates is None:
-        return unknown
+        return np.full(len(people), np.nan), np.zeros(len(people)), np.full(len(people), spread)
     stored = np.array([known.sizes, known.mean_scores, known.rates, known.offsets, model.posterior.offset_errors])
     if groups is None:  # Everyone is one group.
-        stored = np.c_[[stored[0].sum(), *np.average(stored[1:3], axis=1, weights=stored[0]), 0, unknown[2][0]]]
-    index = np.zeros(1, int) if groups is None else known.find(groups.cat.categories[:count].to_series())
-    if (index < 0).all():
-        warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=4)
+        stored = np.c_[[stored[0].sum(), *np.average(stored[1:3], axis=1, weights=stored[0]), 0, spread]]
+    index = np.zeros(1, int) if groups is None else known.find(groups.cat.categories[: len(people)].to_series())
     sizes, mean_scores, rates, offsets, errors = stored[:, index]
-    is_whole = np.isclose(np.bincount(group, weights), sizes, rtol=1e-6)
-    is_whole &= np.isclose(np.bincount(group, weights * scores) / sizes, mean_scores, rtol=0, atol=1e-3)
-    found = np.where(is_whole, rates, np.nan), offsets, errors
-    return tuple(np.where(index >= 0, found, unknown))
+    means, is_new = np.bincount(group, weights * scores) / np.maximum(people, _ROUNDING), index < 0
+    is_whole = ~is_new & np.isclose(people, sizes, rtol=1e-6) & (np.abs(means - mean_scores) < 1e-3)
+    if is_new.all():
+        warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=4)
+    offsets[is_new], errors[is_new] = 0, spread
+    if is_new.any() and (is_whole | is_new | (people == 0)).all():  # The new groups are then probably whole too.
+        offsets[is_new], errors[is_new] = _predicted_offsets(means[is_new], *stored[[1, 3, 4]], spread)
+    return np.where(is_whole, rates, np.nan), offsets, errors
+
+
+def _predicted_offsets(
+    new_scores: np.ndarray, mean_scores: np.ndarray, offsets: np.ndarray, errors: np.ndarray, spread: float
+) -> tuple[np.ndarray, float]:
+    """And their error, from a ridge regression of the known groups' offsets on their mean scores."""
+    precision = 1 / (spread**2 + errors**2)
+    centre = np.average(mean_scores, weights=precision)
+    slope = (precision * offsets) @ (mean_scores - centre) / (precision @ (mean_scores - centre) ** 2 + 1)
+    after, before = (precision @ (left**2 + errors**2) for left in (offsets - slope * (mean_scores - centre), offsets))
+    return slope * (new_scores - centre), spread * np.sqrt(after / before * (1 + 2 / len(offsets)))
 
 
 def _matched(log_odds: np.ndarray, group: np.ndarray, weights: np.ndarray, rates: np.ndarray) -> np.ndarray:
@@ -171,7 +171,7 @@ def _loadings(posterior: Posterior, inputs: np.ndarray, cell: np.ndarray, slopes
 
 
 def _subgroup_deviations(
-    model: Model, inputs: np.ndarray, level: np.ndarray, weights: np.ndarray, slopes: np.ndarray, doubts: Doubts
+    model: Model, inputs: np.ndarray, level: np.ndarray, weights: np.ndarray, slopes: np.ndarray
 ) -> np.ndarray:
     """Of each subgroup's own effect. It is unseen as far as a regression on the model's functions cannot find it."""
     assert model.posterior is not None
@@ -185,7 +185,7 @@ def _subgroup_deviations(
     unseen = np.clip(unseen * len(rows) / max(len(rows) - basis.shape[1], 1), 0, 1)
     inside = np.bincount(level, slopes) / weights.sum()
     taught = model.label_count * inside * (1 - inside / inside.sum())
-    return np.sqrt(1 / (doubts.subgroup**-2 + taught) + (doubts.unseen * unseen) ** 2)
+    return np.sqrt(1 / (_SUBGROUP_EFFECT**-2 + taught) + (_UNSEEN_EFFECT * unseen) ** 2)
 
 
 def _figures(cells: pd.DataFrame, shared: np.ndarray) -> pd.DataFrame:

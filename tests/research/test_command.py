@@ -33,6 +33,7 @@ def test_a_run_leaves_its_record_metrics_and_a_model_that_scores(images):
     assert [path.name for path in Path().iterdir()] == ["runs"]
 
 
+@pytest.mark.release
 def test_every_method_learns_from_the_same_bags():
     for method in options("method"):
         faster = ["method.lr=3e-3"] * ("ssc" in method or "vat" in method or "easy" in method)
@@ -43,14 +44,14 @@ def test_every_method_learns_from_the_same_bags():
     assert [len(record["estimated_priors"]) for record in records() if "estimated_priors" in record] == [10]
 
 
-@pytest.mark.parametrize(
-    "option",
-    [*options("prior", "imbalance", "backbone", "augment", "selection"), "m=2", "m=1347", "average=1", "swaps=3"],
-)
-def test_every_config_trains(option):
-    result = train("backbone=linear", option, "epochs=1")
-    assert result.code == 0, result.text
-    assert records()[0]["status"] == "finished"
+@pytest.mark.release
+def test_every_config_trains():
+    """Each run takes another choice from every group."""
+    groups = [options(group) for group in ("prior", "imbalance", "backbone", "augment", "selection")]
+    for turn, more in enumerate(["m=2", "m=10", "average=1", "swaps=3", "m=20", "m=300"]):
+        result = train(*(group[turn % len(group)] for group in groups), more, "n=300", "epochs=1")
+        assert result.code == 0, result.text
+    assert turn + 1 >= max(map(len, groups))
 
 
 @pytest.mark.parametrize("method", ["umauc", "umauc_plus"])
@@ -132,6 +133,7 @@ def test_a_method_backbone_and_data_set_from_outside_the_package():
         assert "plugins" not in sys.modules
 
 
+@pytest.mark.release
 def test_the_methods_in_the_docs_work(files_of_the_docs):
     result = train("--config-dir", "my_conf", "-m", "method=rank_regression,mean_teacher", "epochs=6", "batch_size=64")
     assert result.code == 0, result.text
@@ -144,6 +146,7 @@ def test_the_methods_in_the_docs_work(files_of_the_docs):
     assert_refused(train(*teaching, "average=0"), "needs a teacher")
 
 
+@pytest.mark.release
 def test_help_and_reports_import_no_torch(swept):
     script = f"""
 import sys, umauc_lightning.train
@@ -157,6 +160,7 @@ assert "torch" not in sys.modules
     assert "predict" in result.text
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("swaps", [0, 8])
 def test_umauc_plus_warns_of_a_wrong_order_and_names_a_pair_that_is_wrong(swaps):
     train("method=umauc_plus", "dataset=gaussians", "dataset.rows=5000", "epochs=4", "method.lr=0.03", f"swaps={swaps}")

@@ -60,6 +60,7 @@ def lab(monkeypatch):
     forget_imports()
 
 
+@pytest.mark.release
 def test_an_edited_method_is_trained_again_and_its_versions_are_never_pooled():
     train(*MINE)
     umauc("report", "runs", "--csv=kept.csv")
@@ -86,6 +87,7 @@ def test_an_edited_method_does_not_go_on_from_the_old_checkpoint():
     assert "Starting" in train(*MINE).text
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     "target",
     [
@@ -117,6 +119,7 @@ def hash_of(*settings):
     return plain_config(["method._target_=lab.method.Mine", *settings])["code_hash"]
 
 
+@pytest.mark.release
 def test_a_module_that_a_run_imports_on_its_way_keeps_its_hash_too():
     first = hash_of()
     importlib.import_module("lab_constants")
@@ -124,6 +127,7 @@ def test_a_module_that_a_run_imports_on_its_way_keeps_its_hash_too():
     assert hash_of() == first
 
 
+@pytest.mark.release
 def test_hashing_runs_no_module_that_only_a_function_imports():
     Path("lab/scripts/plots").mkdir(parents=True)
     Path("lab/scripts/plots/show.py").write_text("raise SystemExit(3)")
@@ -133,6 +137,7 @@ def test_hashing_runs_no_module_that_only_a_function_imports():
     assert hash_of() != first
 
 
+@pytest.mark.release
 def test_a_base_class_counts_though_it_is_installed(monkeypatch):
     monkeypatch.setattr(site, "getsitepackages", lambda: [str(Path.cwd())])
     Path("lab_constants.py").write_text("class Base:\n    sign = 1")
@@ -148,6 +153,7 @@ def test_a_method_that_no_longer_imports_is_not_taken_for_a_finished_one():
     assert hash_of() != first
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("key", ["+method.anchors", "backbone=timm backbone.weights"])
 def test_a_file_that_a_setting_names_counts_by_its_contents(key):
     hashes = []

@@ -17,6 +17,8 @@ from lightning.pytorch.loggers import CSVLogger
 
 from helpers import records, run_folders, train
 
+pytestmark = pytest.mark.release
+
 QUICK = ["backbone=linear", "epochs=2"]
 RUN = {"id": "1", "name": "run", "displayName": "run", "project": {"name": "umauc", "entity": {"name": "lab"}}}
 REPLY = {"upsertBucket": {"bucket": RUN}, "viewer": {"id": "1", "entity": "lab"}, "createRunFiles": {"files": []}}

@@ -73,6 +73,7 @@ def test_tied_groups_share_a_place_in_an_order_which_counts_no_held_out_label():
     assert set(proportions_of(task.bags).numpy().round(4)) <= set(np.float32(records()[0]["bags"]["priors"]).round(4))
 
 
+@pytest.mark.release
 def test_a_bag_that_was_held_out_has_an_estimated_prior_too():
     assert train("dataset.file=sorted.npz", "method=umauc_plus", "augment=none", "prior=none", "m=40", *QUICK).code == 0
     assert len(records()[0]["estimated_priors"]) == 40
@@ -110,6 +111,7 @@ def test_neither_the_index_nor_the_number_of_copies_tells_a_label():
         assert torch.equal(bags.features.take(batch.source)[:, 0] > 0, batch.clean[:, 0] > 0)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("settings", "name"),
     [
@@ -124,6 +126,7 @@ def test_a_run_on_a_file_is_named_after_it(settings, name):
     assert run_name(plain_config(settings.split()), "").startswith(f"{name}-")
 
 
+@pytest.mark.release
 def test_a_batch_on_a_gpu_can_fetch_its_own_samples(gpu):
     bags = task_of("Spy", "dataset.file=sorted.npz").bags
     source = SEEN["batches"][0].source

@@ -29,12 +29,14 @@ def test_a_setting_that_would_have_no_effect_is_refused(arguments, phrase):
     assert not records()
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("spelling", ["${rate}", "${oc.select:'rate',1}"])
 def test_a_key_that_an_interpolation_reads_is_in_use(spelling):
     assert train(*QUICK, "+rate=0.2", f'method.lr="{spelling}"', "launcher=parallel").code == 0
     assert records()[0]["config"]["method"]["lr"] == 0.2
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("file", "arguments"),
     [
@@ -51,6 +53,7 @@ def test_a_users_file_that_a_built_in_one_hides_is_refused(file, arguments):
     assert_refused(train("--config-dir=mine", *arguments.split(), *QUICK), f"mine/{file}", "same name")
 
 
+@pytest.mark.release
 def test_a_hidden_file_stops_no_run_that_does_not_choose_it():
     for file in ("method/dllp.yaml", "search/umauc.yaml"):
         Path("mine", file).parent.mkdir(parents=True)

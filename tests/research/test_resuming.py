@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from lightning.pytorch import Callback
 
 from helpers import (
     SMALL,
@@ -27,23 +28,19 @@ from umauc_lightning.research.records import folder as record_module
 WATCHED = ["epochs=5", *SMALL, "accelerator=cpu", "method._target_=plugins.Watched", "method.stages=[0.3,0.7]"]
 
 
-@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)])
-def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, code, monkeypatch):
+@pytest.mark.release
+def test_a_killed_run_resumes_to_exactly_the_weights_of_an_unbroken_one(monkeypatch):
     Path("hold").touch()
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HOLD_FILE": "hold"}
-    # A shell's background jobs ignore SIGINT, and their children would too.
-    with subprocess.Popen(
-        [*TRAIN, *WATCHED], env=environment, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
-    ) as job:
+    with subprocess.Popen([*TRAIN, *WATCHED], env=environment) as job:
         try:
             wait_for(Path("hold.reached").exists)
             assert "running: 1" in umauc("status", "runs").text
             monkeypatch.setattr(record_module, "_LOCK_WAIT_SECONDS", 0)
             assert_refused(train(*WATCHED), "Another process")
-            job.send_signal(stop)
+            job.kill()
         finally:
             Path("hold").unlink()
-    assert job.returncode == code
     assert "stopped: 1" in umauc("status", "runs").text
     assert 0 < len(epoch_seconds()) < 5
     timed = epoch_seconds()
@@ -54,6 +51,28 @@ def test_a_stopped_run_resumes_to_exactly_the_weights_of_an_unbroken_one(stop, c
     assert len(epoch_seconds()) == 5
 
 
+class Signalling(Callback):
+    """Sends $STOP_SIGNAL to its own process in the middle of the second epoch."""
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        if trainer.global_step == 7 and "STOP_SIGNAL" in os.environ:
+            signal.raise_signal(int(os.environ["STOP_SIGNAL"]))
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
+def test_a_signal_ends_a_run_with_its_exit_code_and_it_resumes_exactly(stop, code, monkeypatch):
+    settings = ["epochs=3", *SMALL, f"+callbacks.it._target_={__name__}.Signalling"]
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
+    with monkeypatch.context() as patch:
+        patch.setenv("STOP_SIGNAL", str(stop.value))
+        assert train(*settings).code == code
+    signal.signal(signal.SIGINT, previous)
+    assert "Resuming" in train(*settings).text
+    train(*settings, "output_dir=unbroken")
+    assert weights() == weights("unbroken")
+
+
+@pytest.mark.release
 @pytest.mark.parametrize("method", ["umauc_pairwise", "um_ssc", "llp_vat", "supervised", "umauc_plus"])
 def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method):
     settings = [f"method={method}", "epochs=4", "accelerator=cpu", *SMALL]
@@ -67,6 +86,7 @@ def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method
     assert len(epoch_seconds()) == 4
 
 
+@pytest.mark.release
 def test_a_run_that_stopped_early_trains_no_further_when_resumed():
     settings = ["selection=held_out", "selection.patience=1", "prior=concentrated", "accelerator=cpu"]  # It overfits.
     train(*settings, "output_dir=unbroken")
@@ -90,6 +110,7 @@ def test_a_damaged_checkpoint_is_named_and_a_damaged_record_rebuilt():
     assert_refused(train(*settings), "last.ckpt is damaged")
 
 
+@pytest.mark.release
 def test_a_checkpoint_with_a_block_of_zeros_does_not_resume_to_other_weights():
     interrupt_after(1, ["epochs=2"])
     path = run_folders()[0] / "last.ckpt"
@@ -99,6 +120,7 @@ def test_a_checkpoint_with_a_block_of_zeros_does_not_resume_to_other_weights():
     assert_refused(train("epochs=2"), "last.ckpt is damaged")
 
 
+@pytest.mark.release
 def test_a_finished_run_that_has_lost_its_model_or_its_figures_gets_them_back():
     settings = ["epochs=2", *SMALL]
     train(*settings)
@@ -115,6 +137,7 @@ def test_a_finished_run_that_has_lost_its_model_or_its_figures_gets_them_back():
     assert records()[0]["status"] == "finished"
 
 
+@pytest.mark.release
 def test_a_full_disk_gets_a_message_and_keeps_the_last_checkpoint(monkeypatch):
     settings = ["epochs=3", *SMALL]
     interrupt_after(1, settings)

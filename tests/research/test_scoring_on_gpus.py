@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
 import torch
 from filelock import FileLock
 from sklearn.metrics import roc_auc_score
@@ -19,6 +18,8 @@ from umauc_lightning.networks.scorer import Scorer
 QUICK = [*SMALL, "epochs=1", "batch_size=512"]
 SCORE = """
 import sys, numpy, umauc_lightning
+
+pytestmark = pytest.mark.release
 numpy.save("s.npy", umauc_lightning.load(sys.argv[1]).decision_function(numpy.load("x.npy")))
 """
 
@@ -50,6 +51,8 @@ def test_a_run_does_all_its_scoring_on_its_gpu(any_gpu, scored_on):
 
 @pytest.mark.parametrize("frozen", [True, False])
 def test_a_timm_model_is_scored_on_the_gpu_by_predict_and_from_python(frozen, any_gpu, scored_on, images, npz):
+    import timm
+
     torch.save(timm.create_model("test_resnet").state_dict(), "weights.pt")
     few = npz(**{key: getattr(images, key)[:60] for key in ("x_train", "y_train", "x_test", "y_test")})
     backbone = ["backbone=timm", "backbone.model=test_resnet", "backbone.weights=weights.pt", "backbone.image_size=16"]

@@ -84,6 +84,7 @@ def test_with_no_prior_each_image_is_in_one_bag_and_the_bags_go_by_their_proport
     assert drawn.proportions().var() == pytest.approx(0.25 / 8, rel=0.3)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("method", ["dllp", "easy_llp", "llp_vat"])
 def test_small_random_bags_are_learnt_from(method):
     quickly = ["method.lr=1e-3", "epochs=8", "batch_size=64", "backbone.width=64"]
@@ -92,6 +93,7 @@ def test_small_random_bags_are_learnt_from(method):
     assert records()[0]["test_auc"] > 0.9
 
 
+@pytest.mark.release
 def test_a_run_by_bag_size_is_named_skipped_and_reported_by_it():
     settings = ["epochs=1", "bag_size=64", "method=dllp", *SMALL]
     train(*settings)
@@ -102,6 +104,7 @@ def test_a_run_by_bag_size_is_named_skipped_and_reported_by_it():
     assert "bag_size=64" in Path("report/other_settings.md").read_text()
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("arguments", "phrase"),
     [

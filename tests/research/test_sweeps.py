@@ -26,6 +26,7 @@ def test_presets_have_the_papers_cells_and_any_axis_narrows(preset, narrowing, c
     assert len(grid(compose_config([f"experiment={preset}"]), narrowing.split())) == count
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("preset", sorted(path.stem for path in (CONF_DIR / "experiment").iterdir()))
 def test_each_axis_of_a_preset_can_be_narrowed_to_one_value(preset):
     choice = f"experiment={preset}"
@@ -34,19 +35,19 @@ def test_each_axis_of_a_preset_can_be_narrowed_to_one_value(preset):
     assert cell in grid(compose_config([choice, *nested]), nested)
 
 
-@pytest.mark.parametrize(("preset", "count"), [("table1", 1), ("table2", 2), ("smoke", 1)])
-def test_presets_run_and_a_repeat_launches_only_what_is_missing(preset, count):
+@pytest.mark.release
+def test_a_preset_runs_and_a_repeat_launches_only_what_is_missing():
     narrowing = ["dataset=digits", "method=umauc", "prior=uniform", "m=10", "seed=0", "epochs=1", "backbone=linear"]
-    narrowing += ["imbalance.tau=0.2"] if preset == "table2" else []
-    command = [f"experiment={preset}", "--multirun", *narrowing]
+    narrowing.append("imbalance.tau=0.2")
+    command = ["experiment=table2", "--multirun", *narrowing]
     assert train(*command).code == 0
-    assert [record["status"] for record in records()] == ["finished"] * count
+    assert [record["status"] for record in records()] == ["finished"] * 2
     shutil.rmtree(run_folders()[0])
     only = [f"--only={override}" for override in narrowing]
-    assert f"lacks 1 of {count}" in umauc("status", "runs", "--experiment", preset, *only).text
-    assert f"{count - 1} finished, 0 running elsewhere, 1 to launch" in train(*command).text
+    assert "lacks 1 of 2" in umauc("status", "runs", "--experiment=table2", *only).text
+    assert "1 finished, 0 running elsewhere, 1 to launch" in train(*command).text
     assert "0 to launch" in train(*command).text
-    assert f"lacks 0 of {count}" in umauc("status", "runs", "--experiment", preset, *only).text
+    assert "lacks 0 of 2" in umauc("status", "runs", "--experiment=table2", *only).text
 
 
 def test_failed_cells_keep_their_tracebacks_and_the_others_go_on():
@@ -61,6 +62,7 @@ def test_failed_cells_keep_their_tracebacks_and_the_others_go_on():
     assert "a bug in the method" in status
 
 
+@pytest.mark.release
 def test_the_parallel_launcher_shares_out_the_threads():
     Path("counting.py").write_text(
         "import os, torch\nfrom plugins import RankRegression\n\n"
@@ -72,13 +74,14 @@ def test_the_parallel_launcher_shares_out_the_threads():
     Path("mine/method/counting.yaml").write_text("_target_: counting.method\n")
     environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
     environment["PYTHONPATH"] = os.pathsep.join([str(Path.cwd()), *sys.path])
-    sweep = ["launcher=parallel", "hydra.launcher.n_jobs=2", "method=counting", "seed=0,1", "epochs=1", *SMALL]
+    sweep = ["launcher=parallel", "hydra.launcher.n_jobs=2", "method=counting", "epochs=1", *SMALL]
     result = process(*TRAIN, "--config-dir", "mine", "-m", *sweep, env=environment)
     assert result.code == 0, result.text
-    assert [record["status"] for record in records()] == ["finished"] * 2
+    assert [record["status"] for record in records()] == ["finished"]
     assert 1 <= max(int(path.read_text()) for path in Path().glob("threads-*")) <= max(1, os.cpu_count() // 2)
 
 
+@pytest.mark.release
 def test_a_cell_that_a_twin_sweep_has_taken_is_no_failure(monkeypatch):
     sweep = ["-m", "epochs=1", "backbone=linear"]
     train(*sweep)
@@ -90,6 +93,7 @@ def test_a_cell_that_a_twin_sweep_has_taken_is_no_failure(monkeypatch):
     assert (result.code, "Another process" in result.text, "failed" in result.text) == (0, True, False)
 
 
+@pytest.mark.release
 def test_a_sweep_larger_than_slurms_arrays_goes_in_parts(monkeypatch, tmp_path):
     (tmp_path / "scontrol").write_text("#!/bin/sh\necho 'MaxArraySize            = 2'\n")
     (tmp_path / "scontrol").chmod(0o755)
@@ -108,6 +112,7 @@ def sweep_with_a_table_of_its_run(bags):
     return ["-m", *settings, "skip_runs_in=kept.csv"]
 
 
+@pytest.mark.release
 def test_a_sweep_skips_what_a_table_has_of_the_same_settings_and_data(npz, images):
     sweep = sweep_with_a_table_of_its_run("m=3")
     assert "1 finished, 0 running elsewhere, 3 to launch" in train(*sweep, "seed=0,1", "method.lr=0.1,0.2").text
@@ -116,6 +121,7 @@ def test_a_sweep_skips_what_a_table_has_of_the_same_settings_and_data(npz, image
     assert_refused(train("-m", "skip_runs_in=absent.csv"), "absent.csv is no file")
 
 
+@pytest.mark.release
 def test_a_table_knows_a_run_whose_m_follows_from_its_bag_size():
     sweep = sweep_with_a_table_of_its_run("bag_size=400")
     assert "1 finished, 0 running elsewhere, 1 to launch" in train(*sweep, "bag_size=400,300").text

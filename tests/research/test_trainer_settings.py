@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from helpers import ROOT, SMALL, assert_refused, interrupt_after, metrics, records, run_folders, train, umauc, weights
 from umauc_lightning import BagDataModule, UmAUCModule
@@ -43,6 +42,7 @@ def test_a_callback_sees_every_batch_logs_to_the_metrics_and_changes_no_weight()
     assert weights() == weights("unwatched")
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("setting", "steps"),
     [
@@ -59,6 +59,7 @@ def test_the_trainer_takes_the_steps_that_it_is_told_to(setting, steps):
     assert setting in records()[0]["variant"]
 
 
+@pytest.mark.release
 def test_clipping_changes_the_weights():
     succeed(*QUICK, "+trainer.gradient_clip_val=0.01")
     succeed(*QUICK, "output_dir=unclipped")
@@ -72,15 +73,18 @@ def test_a_fast_dev_run_takes_one_step_every_time():
     assert_refused(umauc("report", "runs"), "it is a fast_dev_run")
 
 
+@pytest.mark.release
 def test_a_run_that_takes_no_step_is_no_result():
     assert (train(*QUICK, "trainer.max_time=00:00:00:00").code, records()[0]["status"]) == (1, "failed")
 
 
+@pytest.mark.release
 def test_an_epoch_that_max_steps_cuts_short_is_judged_too():
     succeed("backbone=linear", "callbacks=early_stopping", "trainer.max_steps=7")
     assert (records()[0]["selected_epoch"], bool(metrics()[1]["held_out_bag_order_auc"])) == (2, True)
 
 
+@pytest.mark.release
 def test_the_profiler_reports_and_determinism_is_given_back(caplog):
     logger = logging.getLogger("lightning.pytorch.profilers")
     logger.addHandler(caplog.handler)
@@ -97,6 +101,7 @@ def test_the_trainers_name_for_one_of_our_keys_gives_the_same_run():
     assert "skipped" in succeed(*SMALL, "epochs=1")
 
 
+@pytest.mark.release
 def test_the_callbacks_in_conf():
     succeed(
         *SMALL,
@@ -109,7 +114,10 @@ def test_the_callbacks_in_conf():
     assert [float(row["lr-PESG/pg1"]) for row in metrics("rates")] == pytest.approx([0.1, 0.01])
 
 
+@pytest.mark.release
 def test_tensorboard_gets_each_epochs_figures_at_its_true_step():
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
     succeed(*QUICK, "logger=tensorboard", "selection=held_out")
     events = EventAccumulator(str(run_folders()[0] / "tensorboard")).Reload()
     for name in ("alpha", "held_out_bag_order_auc", "test_auc"):
@@ -118,6 +126,7 @@ def test_tensorboard_gets_each_epochs_figures_at_its_true_step():
     assert "skipped" in succeed(*QUICK, "selection=held_out")
 
 
+@pytest.mark.release
 def test_callbacks_and_a_logger_from_a_users_own_config():
     for group, text in {
         "callbacks": "all:\n  _target_: lightning.pytorch.callbacks.ModelCheckpoint\n  save_top_k: -1\n",
@@ -131,6 +140,7 @@ def test_callbacks_and_a_logger_from_a_users_own_config():
     assert "alpha" in (folder / "mine/version_0/metrics.csv").read_text()
 
 
+@pytest.mark.release
 def test_a_tensor_from_diagnostics_is_logged_as_a_number():
     succeed(*QUICK, "method._target_=plugins.Diagnosed")
     assert 3 < float(metrics()[0]["largest_alpha"]) < 5
@@ -139,6 +149,7 @@ def test_a_tensor_from_diagnostics_is_logged_as_a_number():
 STOPPER = "+callbacks.x._target_=lightning.pytorch.callbacks.EarlyStopping"
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("arguments", "phrase"),
     [
@@ -171,6 +182,7 @@ def test_a_setting_that_cannot_be_applied_is_refused_before_anything_is_written(
     assert not Path("runs").exists()
 
 
+@pytest.mark.release
 def test_stopping_on_a_figure_that_is_not_logged_names_those_that_are():
     assert_refused(train(*QUICK, *STOPPER.split(), "+callbacks.x.monitor=val_loss"), "val_loss", "pairwise_risk")
 
@@ -183,6 +195,7 @@ def test_no_callback_is_shown_a_figure_that_rests_on_labels(monkeypatch):
     assert "test_auc" not in shown
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("watched", [[], [COUNTER], ["trainer.max_steps=99"]], ids=["plain", "callback", "max_steps"])
 def test_more_epochs_give_the_weights_of_a_run_that_had_them_from_the_start(watched):
     settings = [*SMALL, "method=um_ssc", "selection=held_out", "average=1"]  # Its schedule does not span the run.
@@ -195,6 +208,7 @@ def test_more_epochs_give_the_weights_of_a_run_that_had_them_from_the_start(watc
     assert [row["epoch"] for row in metrics()] == ["1", "2", "3", "4"]
 
 
+@pytest.mark.release
 def test_a_continued_run_follows_its_new_schedule_and_learning_rate_and_resumes_on_its_own():
     succeed(*QUICK, "method.stages=[0.5,0.8]", "output_dir=short")
     assert checkpoint("short")["optimizer_states"][0]["param_groups"][0]["lr"] == pytest.approx(0.001)
@@ -209,6 +223,7 @@ def test_a_continued_run_follows_its_new_schedule_and_learning_rate_and_resumes_
     assert "Resuming" in succeed(*longer, "output_dir=at0.1")
 
 
+@pytest.mark.release
 def test_a_released_run_is_given_more_epochs():
     (old,) = (ROOT / "tests/samples/v1/interrupted").iterdir()
     settings = ["method=umauc_plus", "m=4", "batch_size=128", "backbone.width=4", "backbone.depth=2"]
@@ -216,6 +231,7 @@ def test_a_released_run_is_given_more_epochs():
     assert records()[0]["epochs_run"] == 4
 
 
+@pytest.mark.release
 def test_a_checkpoint_of_another_kind_of_run_is_refused(npz, images):
     succeed(*QUICK, "output_dir=first")
     start = f"ckpt_path={run_folders('first')[0] / 'last.ckpt'}"

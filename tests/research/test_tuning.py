@@ -28,6 +28,7 @@ def trials(method=None):
     return [one for one in records("runs/trials") if method in (None, one["config"]["method"]["name"])]
 
 
+@pytest.mark.release
 def test_a_new_method_goes_from_its_file_to_a_tuned_latex_table(files_of_the_docs):
     command = ["--config-dir=my_conf", "tune=label_free", "method=rank_regression,umauc", *QUICK, "seed=0,1"]
     result = train(*command, "tune.trials=2")
@@ -66,6 +67,7 @@ def test_only_the_oracles_rule_hears_the_validation_labels(monkeypatch):
     assert "Um-AUC (oracle tuning)" in umauc("compare", "runs").text
 
 
+@pytest.mark.release
 def test_a_diverged_trial_ends_nothing_and_is_not_run_again():
     command = ["tune=label_free", *QUICK, *searching("choice(0.1, 1e30)"), "tune.trials=4"]
     result = train(*command)
@@ -76,6 +78,7 @@ def test_a_diverged_trial_ends_nothing_and_is_not_run_again():
     assert "failed" not in umauc("compare", "runs").text
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(("values", "cause"), [("choice(1e30)", "trials diverged"), ("choice(0.1, -1)", "-1")])
 def test_a_method_without_its_whole_budget_gets_no_result_and_the_others_do(values, cause):
     Path("my_conf/search").mkdir(parents=True)
@@ -89,6 +92,7 @@ def test_a_method_without_its_whole_budget_gets_no_result_and_the_others_do(valu
     assert [one["config"]["method"]["name"] for one in records()] == ["dllp"]
 
 
+@pytest.mark.release
 def test_a_setting_on_the_command_line_is_not_searched_and_any_launcher_will_do():
     parallel = ["launcher=parallel", "hydra.launcher.n_jobs=1", "output_dir='my runs'"]
     assert train("tune=label_free", *QUICK, "method.lr=0.3", "tune.trials=2", *parallel).code == 0
@@ -97,6 +101,7 @@ def test_a_setting_on_the_command_line_is_not_searched_and_any_launcher_will_do(
     assert len(run_folders("my runs")) == 1
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("method", BUILT_IN)
 def test_each_method_takes_what_its_space_gives(method):
     drawn = draw_trials(dotted(plain_config([f"method={method}"])["search"]), 20)
@@ -112,6 +117,7 @@ def test_trials_cover_a_space_evenly():
     assert (set(b), set(c)) == (set(range(11)), {1, 2, 3})
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -127,7 +133,7 @@ def test_trials_cover_a_space_evenly():
     ],
 )
 def test_tuning_that_cannot_work_is_refused_before_any_trial(arguments, cause):
-    assert_refused(train("tune=label_free", *arguments), cause)
+    assert_refused(train("tune=label_free", "seed=0", *arguments), cause)
     assert not trials()
 
 
@@ -135,6 +141,7 @@ def test_a_search_space_without_tuning_is_refused():
     assert_refused(train(*ONLY_LR), "Add tune=label_free")
 
 
+@pytest.mark.release
 def test_the_optuna_command_in_the_docs_outlives_a_diverged_trial():
     command = re.search(
         r"train (--multirun hydra/sweeper=optuna.*?)\n```", (ROOT / "docs/papers.md").read_text(), re.S
@@ -145,3 +152,17 @@ def test_the_optuna_command_in_the_docs_outlives_a_diverged_trial():
     assert sorted(one["status"] for one in records()) == ["failed", "finished", "finished"]
     (found,) = Path("runs/.sweeps").glob("*/optimization_results.yaml")
     assert OmegaConf.load(found).best_value == max(one.get("validation_auc", 0) for one in records())
+
+
+@pytest.mark.release
+def test_a_second_optuna_sweep_adds_to_the_stored_study():
+    import optuna
+
+    storage = "sqlite:///study.db"
+    sweeper = ["hydra/sweeper=optuna", f"hydra.sweeper.storage={storage}", "hydra.sweeper.study_name=lr"]
+    for _ in range(2):
+        result = train(
+            "-m", *sweeper, "hydra.sweeper.n_trials=1", "method.lr=choice(0.1)", "backbone=linear", "epochs=1"
+        )
+        assert result.code == 0, result.text
+    assert [trial.state.name for trial in optuna.load_study("lr", storage).trials] == ["COMPLETE"] * 2

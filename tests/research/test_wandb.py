@@ -5,13 +5,16 @@ import os
 import socket
 import sys
 from pathlib import Path
-from unittest.mock import patch
+from types import SimpleNamespace
+from unittest.mock import Mock, patch
 
 import pytest
 import wandb
 
 from helpers import SMALL, assert_refused, process, records, run_folders, train, umauc
 from umauc_lightning.research.tracking.weights_and_biases import IMAGES, build_workspace
+
+pytestmark = pytest.mark.release
 
 SETTINGS = ["logger=wandb", "epochs=2", *SMALL]
 
@@ -98,3 +101,17 @@ def test_the_dashboard_plots_only_what_runs_log():
     panels = [panel for section in build_workspace("team", "umauc").sections for panel in section.panels]
     assert {key for panel in panels for key in getattr(panel, "y", [])} == set(logged) - {"epoch"}
     assert_refused(umauc("dashboard"), "needs the W&B service")
+
+
+def test_the_dashboard_goes_to_the_accounts_entity_and_a_failure_of_the_service_is_a_message(monkeypatch):
+    """The client is replaced, so nothing is sent."""
+    monkeypatch.setattr("umauc_lightning.research.tracking.weights_and_biases.why_offline", lambda: None)
+    save = "wandb_workspaces.workspaces.Workspace.save"
+    monkeypatch.setattr(save, lambda self: SimpleNamespace(url=f"{self.entity}/{self.project}"))
+    monkeypatch.setattr(wandb, "Api", lambda: SimpleNamespace(default_entity="me"))
+    assert "Saved me/umauc" in umauc("dashboard").text
+    monkeypatch.setattr(wandb, "Api", lambda: SimpleNamespace(default_entity=None))
+    assert_refused(umauc("dashboard"), "--entity")
+    for kind in (wandb.errors.CommError, KeyError):
+        monkeypatch.setattr(save, Mock(side_effect=kind("no such project")))
+        assert_refused(umauc("dashboard", "--entity=team"), "did not save the dashboard", "no such project")

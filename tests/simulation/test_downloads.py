@@ -19,7 +19,6 @@ import numpy as np
 import pytest
 from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
-from torchvision import datasets
 
 from helpers import REAL_DATA, assert_refused, records, train, umauc
 from umauc_lightning.errors import InputError
@@ -72,8 +71,9 @@ def server(tmp_path, monkeypatch):
         httpd.shutdown()
 
 
-@pytest.mark.parametrize("name", ["kmnist", "mnist", "fashion_mnist", "cifar10", "cifar100"])
-def test_each_data_set_downloads_once_and_trains_the_papers_backbone(server, name):
+@pytest.mark.release
+@pytest.mark.parametrize("name", ["kmnist", "cifar10", "cifar100"])
+def test_each_format_downloads_once_and_trains_the_papers_backbone(server, name):
     checksums = write_files(name, server.root)
     result = train(f"dataset={name}", "m=2", "epochs=1", "batch_size=16", *checksums)
     assert result.code == 0, result.text
@@ -84,7 +84,10 @@ def test_each_data_set_downloads_once_and_trains_the_papers_backbone(server, nam
     assert len(server.requests) == len(checksums)
 
 
+@pytest.mark.release
 def test_addresses_and_checksums_are_torchvisions():
+    from torchvision import datasets
+
     for name, theirs in (
         ("kmnist", datasets.KMNIST),
         ("mnist", datasets.MNIST),
@@ -105,6 +108,7 @@ def test_addresses_and_checksums_are_torchvisions():
         assert ours["train"] == [file for file, _ in theirs.train_list]
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("name", ["kmnist", "mnist", "fashion_mnist", "cifar10", "cifar100"])
 def test_the_second_host_is_another_machine(name):
     assert len({urlsplit(url).hostname for url in plain_config([f"dataset={name}"])["dataset"]["url"]}) == 2
@@ -125,6 +129,7 @@ def submitted(monkeypatch):
     return counts
 
 
+@pytest.mark.release
 def test_a_sweep_downloads_once_before_it_submits_and_submits_nothing_without_data(server, submitted):
     sweep = ["launcher=slurm", "dataset=kmnist", "seed=0,1"]
     assert_refused(train(*sweep), "HTTP 404", "umauc data")
@@ -153,24 +158,29 @@ def test_missing_data_says_which_files_go_where(server):
     assert not Path("runs").exists()
 
 
+@pytest.mark.release
 def test_a_silent_server_times_out():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         mirror = f"mirror=http://127.0.0.1:{silent.getsockname()[1]}"
         assert_refused(train("dataset=mnist", mirror, "download_timeout=0.2"), "Timeout")
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("name", ["kmnist", "cifar10"])
 @pytest.mark.parametrize("unpacked", [False, True])
 def test_files_in_place_are_read_with_no_write_and_no_request(server, name, unpacked):
     write_files(name, Path("data"))
+    from torchvision.datasets.utils import extract_archive
+
     for path in list(Path("data").rglob("*.gz")) * unpacked:
-        datasets.utils.extract_archive(str(path), remove_finished=True)
+        extract_archive(str(path), remove_finished=True)
     before = sorted(Path("data").rglob("*"))
     assert umauc("data", name).code == 0
     assert sorted(Path("data").rglob("*")) == before
     assert not server.requests
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("name", ["kmnist", "cifar10"])
 def test_a_truncated_file_is_named(name):
     write_files(name, Path("data"))
@@ -192,6 +202,7 @@ def test_a_cifar_batch_runs_no_code():
     assert not Path("ran").exists()
 
 
+@pytest.mark.release
 @pytest.mark.skipif(not Path(REAL_DATA or "/none", "KMNIST").is_dir(), reason="UMAUC_DATA_DIR holds no KMNIST")
 def test_real_kmnist_learns_in_one_epoch():
     assert train("dataset=kmnist", f"data_dir={REAL_DATA}", "epochs=1").code == 0

@@ -95,6 +95,7 @@ def test_cells_count_alike_and_one_with_a_single_seed_allows_no_test():
     assert np.isnan(differing_by([0.1, 0.2, 0.3], [0.5]).p)
 
 
+@pytest.mark.release
 def test_a_method_keeps_its_colour_among_other_rivals(ledger, figures):
     compared("runs.csv", "--plot=m")
     ledger("kmnist,uniform,10,none,,llp_vat_star,mlp,150,0,0.6,abc,")
@@ -184,6 +185,7 @@ def test_recorded_runs_are_compared_by_a_key_that_they_never_named():
     assert (cell["method.neighbours"], cell["seeds"]) == ("10", "3")
 
 
+@pytest.mark.release
 def test_validation_runs_are_compared_apart_from_test_runs(swept):
     train("backbone=linear", "epochs=1", "score_on=validation")
     assert float(compared("runs")[0]["mean"]) == pytest.approx(records()[0]["validation_auc"])
@@ -192,6 +194,7 @@ def test_validation_runs_are_compared_apart_from_test_runs(swept):
     assert len(compared("runs", swept, "--metric=validation_auc")) == 1
 
 
+@pytest.mark.release
 def test_the_preset_of_the_theorems_is_plotted_beside_their_rate(figures):
     small = ["dataset.rows=8000", "dataset.test_rows=4000", "n=250,4000", "prior.gap=0.6", "m=2", "seed=0,1"]
     assert train("experiment=theorems", *small).code == 0

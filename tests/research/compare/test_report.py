@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, assert_refused, compile_latex, records, run_folders, train, umauc
 from umauc_lightning.research.configs import plain_config
 from umauc_lightning.research.plan import plan_run
-from umauc_lightning.research.records.identity import settings_hash
+from umauc_lightning.research.records.identity import hash_of
 from umauc_lightning.research.records.ledger import read_ledger
 
 HEADER = "dataset,prior,m,imbalance,tau,method,backbone,epochs,seed,test_auc,commit\n"
@@ -76,6 +76,7 @@ def test_a_short_run_stands_beside_the_papers_figure_until_a_full_one_takes_its_
     assert [cell["mean_auc"] for cell in cells() if cell["set_apart"] == "True"] == ["0.71"]
 
 
+@pytest.mark.release
 def test_other_settings_or_data_are_never_pooled(npz, images):
     shared = ["backbone=linear", "epochs=1"]
     other_data = f"dataset.file={npz(x_train=images.x_train[::-1])} dataset.name=digits"
@@ -87,6 +88,7 @@ def test_other_settings_or_data_are_never_pooled(npz, images):
     assert "method.lr=0.2" in Path("report/other_settings.md").read_text()
 
 
+@pytest.mark.release
 def test_a_setting_from_a_yaml_file_is_set_apart_on_a_users_file_too(npz):
     Path("my_conf/experiment").mkdir(parents=True)
     Path("my_conf/experiment/mine.yaml").write_text("# @package _global_\nswaps: 20")
@@ -119,7 +121,7 @@ def test_each_of_the_papers_tables_is_one_table_that_compiles():
 @pytest.mark.parametrize(
     "damage", ["{", "[]", '{"format_version": 99}', '{"format_version": 1, "status": "finished", "config": {}}']
 )
-def test_a_damaged_record_is_named_and_skipped(swept, damage):
+def test_a_damaged_record_is_named_and_skipped(no_pages, swept, damage):
     shutil.copytree(swept, "runs")
     (run_folders()[0] / "result.json").write_text(damage)
     result = umauc("report", "runs")
@@ -133,6 +135,7 @@ def test_nothing_to_report_is_an_error():
     assert_refused(umauc("report", "absent"), "does not exist")
 
 
+@pytest.mark.release
 def test_the_docs_show_the_recorded_runs():
     assert umauc("report", ROOT / "results/runs.csv").code == 0
     page = (ROOT / "docs/results.md").read_text()
@@ -140,6 +143,7 @@ def test_the_docs_show_the_recorded_runs():
         assert f"{float(cell['mean_auc']):.4f}" in page, cell
 
 
+@pytest.mark.release
 def test_the_ledger_keeps_the_best_epoch_and_the_error_of_the_priors():
     overrides = ["method=umauc_plus", "backbone=linear", "epochs=3", "m=4", "swaps=2"]
     train(*overrides)
@@ -155,9 +159,6 @@ def test_the_ledger_keeps_the_best_epoch_and_the_error_of_the_priors():
     assert (float(row["best_epoch_auc"]), float(row["prior_error"])) == pytest.approx(expected, abs=1e-6)
 
 
-def test_each_recorded_variant_gives_its_rows_hash_of_settings():
-    """So a row names every unusual setting that it ran with."""
-    rows = {row["settings"]: row for row in read_ledger(ROOT / "results/runs.csv", [])}
-    for settings, row in rows.items():
-        choices = [f"{name}={row[name]}" for name in ("dataset", "prior", "method", "backbone", "epochs")]
-        assert settings_hash(plain_config([*choices, *row["variant"].split()])) == settings, row
+def test_each_recorded_config_is_that_of_its_rows_hash():
+    rows = read_ledger(ROOT / "results/runs.csv", [])
+    assert [hash_of(row["config"]) for row in rows] == [row["settings"] for row in rows]

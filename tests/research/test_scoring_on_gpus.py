@@ -15,11 +15,10 @@ from pretend_gpu import PretendGPUs
 from umauc_lightning import load
 from umauc_lightning.networks.scorer import Scorer
 
+pytestmark = pytest.mark.release
 QUICK = [*SMALL, "epochs=1", "batch_size=512"]
 SCORE = """
 import sys, numpy, umauc_lightning
-
-pytestmark = pytest.mark.release
 numpy.save("s.npy", umauc_lightning.load(sys.argv[1]).decision_function(numpy.load("x.npy")))
 """
 

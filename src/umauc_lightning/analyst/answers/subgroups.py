@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning.errors import InputError, listing
+from umauc_lightning.model.people import FEWEST_PEOPLE
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.model.trained import Model
 from umauc_lightning.tables.columns import read_columns
@@ -43,8 +44,10 @@ def read_subgroups(table: Table, by: str, model: Model) -> pd.Series:
             raise InputError(f"The subgroup {by!r} is empty. The column has {listing(levels.cat.categories)}.")
         return as_levels(pd.Series(np.where(is_it, stated, "others"), name=cells.name))
     features = model.encoder.features if isinstance(model.encoder, TableEncoder) else []
-    amounts = {column_key(feature.name) for feature in features if feature.kind == "number"}
-    if column.kind == "number" and (column_key(cells.name) in amounts or np.nansum(column.values % 1)):
+    is_amount = any(one.kind == "number" and column_key(one.name) == column_key(cells.name) for one in features)
+    # Other whole numbers may be codes, unless there are too many to show.
+    is_amount |= len(cells) < FEWEST_PEOPLE * len(levels.cat.categories) or np.nansum(column.values % 1) > 0
+    if column.kind == "number" and is_amount:
         return _ranges(column.values, _round_quartiles(column.values), column.name)
     return levels
 

@@ -32,18 +32,15 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
     subgroups = None if by is None else read_subgroups(file.table, by, model)
     groups, inputs, weights = file.groups(), file.inputs(), file.weights(weight)
     overall, within = estimate_rates(model, inputs, subgroups, groups, weights)
-    of_groups = within[:0] if groups is None else estimate_rates(model, inputs, None, groups, weights)[1]
-    if model.groups and model.knows_rates:
-        of_groups = of_groups[model.groups.find(of_groups.index.get_level_values(0).to_series()) < 0]
-    parts = [overall.set_axis(pd.MultiIndex.from_product([[""], overall.index])), of_groups]
-    parts.append(within if by and groups is not None else within[:0])
-    hidden = sum(int((part["people"] < FEWEST_PEOPLE).sum()) for part in parts)
+    of_groups = within[:0]
+    if groups is not None:
+        of_groups = estimate_rates(model, inputs, None, groups, weights)[1]
+        if model.groups and model.knows_rates:
+            of_groups = of_groups[model.groups.find(of_groups.index.get_level_values(0).to_series()) < 0]
+    parts = pd.concat({"": overall}), of_groups, within[:0] if by is None or groups is None else within
+    hidden = sum((part["people"] < FEWEST_PEOPLE).sum() for part in parts)
     overall, of_groups, within = (
-        part[part["people"] >= FEWEST_PEOPLE]
-        .rename_axis(["group", "subgroup"])
-        .reset_index()
-        .astype({"group": str, "subgroup": str})
-        for part in parts
+        part[part["people"] >= FEWEST_PEOPLE].reset_index(names=["group", "subgroup"]) for part in parts
     )
     if overall.empty:
         raise InputError(f"Every subgroup has under {FEWEST_PEOPLE} people, which is too few to show. Use wider ones.")
@@ -66,13 +63,14 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
     )
     require_writable(out)
     table = pd.concat([overall, of_groups, within])[["subgroup", "group", *FIGURES, "people"]]
-    write_table([table.round(10)], out / "estimates.csv")
+    write_table([table.astype({"subgroup": str, "group": str}).round(10)], out / "estimates.csv")
     write_text(out / "estimates.html", page)
     return overall
 
 
 def _chart(table: pd.DataFrame, label: str) -> Rows | None:
     marks = [
-        Mark(row["rate"], (row["low"], row["high"]), row[label], percent(row["rate"])) for _, row in table.iterrows()
+        Mark(row["rate"], (row["low"], row["high"]), str(row[label]), percent(row["rate"]))
+        for _, row in table.iterrows()
     ]
     return Rows(marks, rate_axis(table["high"])) if marks else None

@@ -14,7 +14,7 @@ from umauc_lightning.analyst.answers import evaluation
 from umauc_lightning.analyst.answers.audit import Audit
 from umauc_lightning.analyst.answers.evaluation import Record
 from umauc_lightning.analyst.answers.subgroups import named_columns, read_subgroups
-from umauc_lightning.analyst.commands.sampling import STRATUM, WEIGHTS
+from umauc_lightning.analyst.commands.sampling import SPARE_WEIGHT, STRATUM, WEIGHT
 from umauc_lightning.analyst.commands.scored_file import ScoredFile
 from umauc_lightning.analyst.commands.scoring import Source
 from umauc_lightning.analyst.inputs.sample import SAMPLED_FOR
@@ -141,7 +141,7 @@ def _design(file: ScoredFile, weight: str | None, known: np.ndarray) -> tuple[np
     """Weights and strata. In a file from `umauc sample`, those with an outcome stand in for their stratum's others."""
     table, strata = file.table, np.zeros(len(known), int)
     if is_ours := table.has(STRATUM):
-        weight = weight or str(table.column(next(filter(table.has, WEIGHTS), WEIGHTS[1])).name)
+        weight = weight or (SPARE_WEIGHT if table.has(SPARE_WEIGHT) else WEIGHT)
         strata = fold_distinct(table.text(STRATUM))[0]
     if (weights := file.weights(weight)) is None:
         return np.ones(len(known)), strata

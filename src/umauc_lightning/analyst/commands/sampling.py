@@ -21,8 +21,8 @@ from umauc_lightning.tables.spreadsheet import require_table_name, write_table
 from umauc_lightning.tables.table import Table
 
 log = logging.getLogger(__name__)
-SAMPLED_FOR, STRATUM, OUTCOME = SAMPLED_FOR, "audit_stratum", "outcome"
-WEIGHTS = ("audit_weight", "weight")  # The first serves only where the data has a column of the second's name.
+STRATUM, OUTCOME = "audit_stratum", "outcome"
+WEIGHT, SPARE_WEIGHT = "weight", "audit_weight"  # The second serves where the data has the first.
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,7 @@ def _require_people(file: ScoredFile, id_column: str | None) -> None:
     if model.weights_are_counts and table.has(model.weight_column or ""):
         raise InputError(f"{table.source} is a table of counts. To choose people, give a file with a row for each.")
     if table.has(SAMPLED_FOR):
-        raise InputError(
-            f"{table.source} has the column {SAMPLED_FOR!r}, so it is a sample already. Give all the rows."
-        )
+        raise InputError(f"{table.source} is a sample already, as its column {SAMPLED_FOR!r} says. Give all the rows.")
     if id_column and (is_unclear := (ids := table.text(id_column)).duplicated(keep=False) | (ids == "")).any():
         raise InputError(f"{table.culprits(ids, is_unclear)}: each row needs an id of its own.")
 
@@ -90,7 +88,7 @@ def _audit(
         log.info(message, assumed, precision[0], 100 * precision[1])
     else:
         log.warning("Warning: so few rows will probably all have one outcome, which gives no AUC. Raise --size.")
-    return free[chosen], {STRATUM: strata + 1, WEIGHTS[not file.table.has(WEIGHTS[1])]: weights.round(6)}
+    return free[chosen], {STRATUM: strata + 1, SPARE_WEIGHT if file.table.has(WEIGHT) else WEIGHT: weights.round(6)}
 
 
 def _cells(table: Table, rows: np.ndarray) -> pd.DataFrame:

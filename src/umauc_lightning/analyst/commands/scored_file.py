@@ -34,16 +34,12 @@ class ScoredFile:
     @classmethod
     def read(cls, model: Model, source: Source, columns: Sequence[str | None] = ()) -> "ScoredFile":
         chunks, scores = zip(*read_and_score(model, source, None, list(filter(None, columns))), strict=True)
-        frames = [
-            chunk.table.frame
-            if chunk.table
-            else pd.DataFrame(
-                {cells.name: cells for cells in (chunk.keys, *chunk.kept, chunk.groups) if cells is not None}
-            )
-            for chunk in chunks
-        ]
-        table = chunks[-1].table or Table(frames[0], str(source.path), source.conventions)
-        table = replace(table, frame=pd.concat(frames))
+        if (table := chunks[-1].table) is None:  # Only tables come in several chunks.
+            arrays = (chunks[0].keys, *chunks[0].kept, chunks[0].groups)
+            frame = pd.DataFrame({cells.name: cells for cells in arrays if cells is not None})
+            table = Table(frame, str(source.path), source.conventions)
+        else:
+            table = replace(table, frame=pd.concat(chunk.table.frame for chunk in chunks if chunk.table))
         return cls(model, source, table, np.concatenate(scores), [chunk.rows for chunk in chunks])
 
     def inputs(self) -> np.ndarray:
@@ -58,10 +54,10 @@ class ScoredFile:
 
     def weights(self, name: str | None) -> np.ndarray | None:
         """Likewise."""
-        if name is None and (name := self.model.weight_column) and self.table.has(name):
+        if name is None:
+            if not ((name := self.model.weight_column) and self.table.has(name)):
+                return None
             log.info("The rows are weighted by %r, as they were in the fit.", name)
-        if name is None or not self.table.has(name):
-            return None
         name = str(self.table.column(name).name)
         return require_weights(read_columns([self.table], [name], numeric=[name])[0][0].values)
 
@@ -72,14 +68,11 @@ class ScoredFile:
             doubt = "An earlier release fitted it. Fit it again, and `umauc evaluate` will leave them out."
             return is_learnt, doubt if self.model.label_count else None
         id_column = id_column or learnt.id_column
-        ids = self.table.text(id_column)[among] if id_column and self.table.has(id_column) else None
+        ids = self.table.text(id_column)[among] if id_column and (trust_ids or self.table.has(id_column)) else None
         keys = [key for rows in self.chunks for key in learnt.keys(rows)]
         is_learnt[among] = found = learnt.find([keys[row] for row in np.flatnonzero(among)], ids, trust_ids)
         if learnt.needs_ids and not (learnt.id_column and ids is not None):
-            return (
-                is_learnt,
-                "Too many people are alike in every column: pass --id to both `umauc fit` and `umauc evaluate`.",
-            )
+            return is_learnt, "Too many people are alike in every column: pass --id to both `fit` and `evaluate`."
         if not trust_ids and ids is not None and learnt.knows_many(ids[~found].unique()):
             return is_learnt, (
                 "It knows many of their ids, but not their values. If they are the same people, pass --id "

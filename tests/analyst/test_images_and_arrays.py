@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import UmAUCRanker, load
-from umauc_lightning.model import image_stores
+from umauc_lightning.model import images as image_stores
 from umauc_lightning.tables.image_files import ImageFormat, read_images
 
 ORDER = ["--order=order.txt", "--most-positive=first"]

@@ -1,6 +1,6 @@
 """Time and peak memory of the whole `umauc fit` and `umauc predict` commands, against rows, groups and columns.
 
-With ``against=COMMIT``, that commit of this repository takes turns with today's code on the first table.
+With ``against=COMMIT``, that commit of this repository takes turns with today's code on the first two tables.
 """
 
 import multiprocessing
@@ -17,6 +17,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks import harness
+from umauc_lightning.analyst.example import example_tables
 
 ROOT = Path(__file__).parents[1]
 
@@ -29,17 +30,18 @@ class Shape(NamedTuple):
     levels: int = 10
 
 
-BASE = "300,000 rows"
+EXAMPLE, BASE = "the example", "300,000 rows"
 TABLES = {
+    EXAMPLE: None,
     BASE: Shape(),
-    "1,000,000 rows": Shape(rows=1_000_000),
-    "30,000 groups": Shape(groups=30_000),
+    "3,000,000 rows": Shape(rows=3_000_000),
+    "50,000 groups": Shape(groups=50_000),
     "500 columns": Shape(rows=3_000, groups=30, numbers=400, categories=100),
     "2,000 columns": Shape(rows=3_000, groups=30, numbers=1_600, categories=400),
     "200 category columns": Shape(rows=5_000, groups=30, numbers=0, categories=200, levels=250),
 }
-EARLIER = f"{BASE}, earlier"
-RATIOS = [(EARLIER, BASE), ("1,000,000 rows", BASE), ("30,000 groups", BASE), ("2,000 columns", "500 columns")]
+EARLIER = {f"{name}, earlier": name for name in (EXAMPLE, BASE)}
+RATIOS = [*EARLIER.items(), ("3,000,000 rows", BASE), ("50,000 groups", BASE), ("2,000 columns", "500 columns")]
 
 
 def main() -> None:
@@ -62,7 +64,7 @@ def main() -> None:
         if commit:
             subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder / "earlier"], check=True)
             subprocess.run(["git", "-C", folder / "earlier", "checkout", "--quiet", commit], check=True)
-            cases = {EARLIER: (folder / BASE, folder / "earlier")} | cases
+            cases = {name: (folder / table, folder / "earlier") for name, table in EARLIER.items()} | cases
         samples: harness.Samples = {}
         for command in ("fit", "predict"):
             contenders = {
@@ -91,7 +93,13 @@ def _arguments(command: str, table: Path, model: Path) -> list[str]:
     return [command, f"{table}/rows.csv", "--group=group", *order, f"--out={model}", "--overwrite"]
 
 
-def _write_table(folder: Path, shape: Shape) -> None:
+def _write_table(folder: Path, shape: Shape | None) -> None:
+    folder.mkdir()
+    if shape is None:
+        tables = example_tables()
+        for name, file in (("people", "rows.csv"), ("counties", "order.csv")):
+            tables[name].rename(columns={"county": "group"}).to_csv(folder / file, index=False)
+        return
     rng = np.random.default_rng(0)
     rates, group = rng.uniform(0.05, 0.6, shape.groups), rng.permutation(shape.rows) % shape.groups
     positive = rng.random(shape.rows) < rates[group]
@@ -99,7 +107,6 @@ def _write_table(folder: Path, shape: Shape) -> None:
     levels = np.array([f"level {index}" for index in range(shape.levels)])
     for index in range(shape.categories):  # Positives lean to the later levels.
         columns[f"c{index}"] = levels[(shape.levels * rng.beta(1 + 0.2 * positive, 1)).astype(int)]
-    folder.mkdir()
     csv.write_csv(pa.table(columns), folder / "rows.csv")
     pd.Series(rates, name="rate").rename_axis("group").to_csv(folder / "order.csv")
 

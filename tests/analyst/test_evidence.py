@@ -156,7 +156,7 @@ def test_labels_teach_it_too_and_carry_the_verdict(ordered):
 
 
 def test_labels_overrule_a_reversed_order():
-    with pytest.warns(UserWarning, match="labels disagree with the order|contradicted by the labels"):
+    with pytest.warns(UserWarning, match="contradicted by the labels"):
         ranker = fit(y=-RATE, labels=SOME)
     assert auc(ranker) > 0.8
     assert "contradicted by the labels" in ranker.summary_["cautions"][0]

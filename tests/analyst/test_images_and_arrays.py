@@ -34,10 +34,10 @@ def write_folders(root, pictures, names):
         Image.fromarray(picture).save(Path(root, name, f"{index:04d}.png"))
 
 
-def test_image_folders_from_fit_to_export(bags, images):
+def test_image_folders_from_fit_to_predict(bags, images):
     write_folders("photos", *bags)
     Path("photos/many/.DS_Store").touch()
-    result = umauc("fit", "photos", *ORDER, "--epochs=12")
+    result = umauc("fit", "photos", *ORDER, "--epochs=6", "--method=umauc_plus")
     assert "there is a signal" in result.text
     write_folders("audit", images.x_test[..., 0], np.where(images.y_test % 2, "odd", "even"))
     assert umauc("evaluate", "model", "audit", "--positive=odd").code == 0
@@ -46,18 +46,17 @@ def test_image_folders_from_fit_to_export(bags, images):
     assert expected > 0.9
     assert umauc("predict", "model", "audit").code == 0
     assert pd.read_csv("scores.csv")["file"][0].startswith("even/")
-    assert "uint8, N×8×8×1" in umauc("export", "model").text
 
 
-@pytest.mark.parametrize("shape", [(-1, 64), (-1, 8, 8)])
-def test_arrays_in_one_file_or_one_for_each_group(bags, images, shape):
+def test_arrays_in_one_file_or_one_for_each_group(bags, images):
+    shape = (-1, 64)
     rows, names = bags[0].reshape(shape), bags[1]
     np.savez("all.npz", x=rows, group=names)
     for name in set(names):
         np.savez(f"{name}.npz", rows[names == name])
     np.savez("new.npz", x=images.x_test.reshape(shape), key=np.arange(len(images.x_test)) + 7)
     for files in (["all.npz"], ["many.npz", "some.npz", "few.npz"]):
-        result = umauc("fit", *files, *ORDER, "--epochs=8", "--method=umauc", "--overwrite")
+        result = umauc("fit", *files, *ORDER, "--overwrite")
         assert result.code == 0, result.text
         assert umauc("predict", "model", "new.npz", "--id=key").code == 0
         assert pd.read_csv("scores.csv")["key"][0] == 7
@@ -85,6 +84,16 @@ def test_a_pretrained_backbone_is_saved_within_the_model(bags, name, method):
     assert umauc("predict", "model", "photos").code == 0
     # The percentiles come from features computed once, and the scores from the whole saved network.
     np.testing.assert_allclose(np.sort(pd.read_csv("scores.csv")["percentile"]), np.linspace(0, 100, 150), atol=2)
+
+
+def test_an_array_of_images_learns_from_labels_too(bags, images):
+    np.savez("all.npz", x=bags[0][:90], group=bags[1][:90])
+    assert "Images: 8×8" in umauc("fit", "all.npz", *ORDER, "--epochs=1", "--method=umauc").text
+    rank = pd.Series(bags[1][:500]).map({"many": 3, "some": 2, "few": 1})
+    labels = np.where(rank.index < 100, images.y_train[:500] % 2, np.nan)
+    ranker = UmAUCRanker(epochs=4, random_state=0).fit(bags[0][:500], rank, labels=labels)
+    assert (ranker.summary_["verdict"], ranker.summary_["test"]) == ("signal", "labels")
+    assert roc_auc_score(images.y_test % 2, ranker.predict_proba(images.x_test[..., 0])[:, 1]) > 0.75
 
 
 def test_photos_are_read_upright_and_sixteen_bits_are_scaled():

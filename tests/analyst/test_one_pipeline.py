@@ -1,4 +1,4 @@
-"""`UmAUCRanker` with groups, a summary and a report, and `umauc fit` as its caller."""
+"""`UmAUCRanker` with its arguments, and `umauc fit` as its caller."""
 
 import json
 from pathlib import Path

@@ -57,7 +57,7 @@ def test_only_the_order_of_y_counts(mixture):
 
 def test_umauc_plus_recovers_the_priors_of_a_true_mixture(mixture):
     x, rate, hidden = mixture
-    ranker = UmAUCRanker("umauc_plus", random_state=0).fit(x, rate)
+    ranker = UmAUCRanker("umauc_plus", epochs=25, random_state=0).fit(x, rate)
     np.testing.assert_allclose(ranker.estimated_priors_, [0.8, 0.4, 0.1], atol=0.08)
     assert np.mean((ranker.predict_proba(x)[:, 1] > 0.5) == hidden) > 0.9
 

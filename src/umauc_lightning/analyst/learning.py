@@ -13,7 +13,7 @@ from umauc_lightning.model.additive import Additive, Layout
 from umauc_lightning.stats import AUC, order_auc
 
 if TYPE_CHECKING:
-    from umauc_lightning.analyst.neural import Network, Networks
+    from umauc_lightning.analyst.neural.networks import Network, Networks
     from umauc_lightning.methods.base import Method
 
 METHODS = ("auto", "umauc", "umauc_plus")
@@ -77,7 +77,7 @@ def learn(
         additive = Learnt(found, verdict, found.model, scores, held_out, trial.score(rows[held_out]))
         if not (len(held_out) and network_may_help(found, seed)):
             return additive
-    from umauc_lightning.analyst.neural import Networks
+    from umauc_lightning.analyst.neural.networks import Networks
 
     networks = Networks(rows, layout, evidence, seed, epochs, hides_context=additive is not None, **options)
     return _with_network(networks, method, training, held_out, additive)

@@ -1,6 +1,5 @@
 """`UmAUCRanker`: from groups and whatever more is known, to a model and a verdict on it."""
 
-import logging
 import os
 import warnings
 from contextlib import nullcontext
@@ -16,41 +15,31 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umauc_lightning.analyst.answers.estimates import estimate_rates, require_estimates
-from umauc_lightning.analyst.answers.learning import choose_rows
-from umauc_lightning.analyst.answers.subgroups import read_subgroups
+from umauc_lightning.analyst.answers import arguments as answering
+from umauc_lightning.analyst.assembly import assemble_model
 from umauc_lightning.analyst.inputs.arguments import (
-    as_column,
     as_groups,
-    as_numbers,
     as_sample,
     as_seed,
     require_aligned,
 )
 from umauc_lightning.analyst.inputs.files import Files
-from umauc_lightning.analyst.inputs.preparation import EXCLUDED, Choices, Prepared, prepare
-from umauc_lightning.analyst.inputs.screening import UNIFORM
-from umauc_lightning.analyst.learning import METHODS, Learnt, learn
+from umauc_lightning.analyst.inputs.preparation import Choices, Prepared, announce, notices, prepare
+from umauc_lightning.analyst.learning import METHODS, learn
 from umauc_lightning.analyst.report.model_report import render_model_report
 from umauc_lightning.analyst.report.summary import summarize
 from umauc_lightning.analyst.verdict import contradictions
-from umauc_lightning.errors import InputError, listing, require_integer
+from umauc_lightning.errors import InputError, require_integer
 from umauc_lightning.files import atomic_folder, require_writable, write_json, write_text
 from umauc_lightning.model.folder import REPORT, SUMMARY, require_replaceable
-from umauc_lightning.model.learnt_rows import LearntRows
-from umauc_lightning.model.trained import KnownGroups, Model, score_quantiles
 from umauc_lightning.stats import order_auc
 from umauc_lightning.tables.columns import is_list_of_texts
 from umauc_lightning.tables.image_files import ImagePaths
-from umauc_lightning.tables.table import as_conventions, as_list, as_table
-from umauc_lightning.tables.text import flat_text
+from umauc_lightning.tables.table import as_conventions, as_list
 from umauc_lightning.wording import in_arguments, naming_arguments
 
 if TYPE_CHECKING:
     from umauc_lightning.methods.base import Method
-
-log = logging.getLogger(__name__)
-_MOST_COLUMNS_LISTED = 40
 
 
 class UmAUCRanker(BaseEstimator):
@@ -203,7 +192,7 @@ class UmAUCRanker(BaseEstimator):
                 are_embedded=data.images is not None,
             )
         summary = summarize(data, learnt, self.outcome, seed, self.show_examples)
-        self.model_ = _model(data, learnt, summary)
+        self.model_ = assemble_model(data, learnt, summary)
         self.summary_: dict[str, Any] | None = summary
         self.method_, self.left_out_ = learnt.method, data.left_out
         self.estimated_priors_ = None if learnt.estimated_priors is None else np.array(learnt.estimated_priors)
@@ -265,21 +254,10 @@ class UmAUCRanker(BaseEstimator):
             stated: as for `decision_function`.
         """
         check_is_fitted(self)
-        require_estimates(self.model_)
-        if within_groups and groups is None:
-            raise InputError("within_groups needs the rows' groups.")
         require_aligned(X, by=by, groups=groups, weights=weights)
         X, stated = self._validated(X, reset=False), self._with_settings(stated)
         with naming_arguments():
-            inputs = self.model_.inputs(self.model_.encode(X, **stated))
-            if isinstance(by, str):
-                conventions = as_conventions(stated.get("decimal"), stated["dates"], stated["missing"])
-                by = read_subgroups(replace(as_table(X), conventions=conventions), by, self.model_)
-            by, groups = as_column("by", by, len(inputs)), as_column("groups", groups, len(inputs))
-            overall, within = estimate_rates(
-                self.model_, inputs, by, groups, as_numbers("weights", weights, len(inputs))
-            )
-        return within if within_groups else overall
+            return answering.estimate(self.model_, X, by, groups, weights, within_groups, stated)
 
     def choose_rows(self, X: Any, size: int, groups: Any = None, **stated: Any) -> np.ndarray:
         """The positions of the rows whose outcomes would teach the most, best first, for the ``labels`` of a new `fit`.
@@ -288,15 +266,9 @@ class UmAUCRanker(BaseEstimator):
         """
         check_is_fitted(self)
         require_aligned(X, groups=groups)
-        X, model = self._validated(X, reset=False), self.model_
+        X, stated = self._validated(X, reset=False), self._with_settings(stated)
         with naming_arguments():
-            rows = model.encode(X, **self._with_settings(stated))
-        is_learnt = np.zeros(len(rows), bool)
-        if learnt := model.learnt_rows:
-            ids = flat_text(X[learnt.id_column]) if learnt.id_column in getattr(X, "columns", ()) else None
-            is_learnt = learnt.find(learnt.keys(rows), ids)
-        groups = as_column("groups", groups, len(rows))
-        return choose_rows(model, model.inputs(rows), groups, ~is_learnt, size, as_seed(self.random_state))
+            return answering.choose(self.model_, X, size, groups, as_seed(self.random_state), stated)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the page that says whether the score can be trusted, as one HTML file."""
@@ -334,7 +306,7 @@ class UmAUCRanker(BaseEstimator):
         if self.epochs is not None:
             require_integer("epochs", self.epochs, 1)
         if self.method not in METHODS:
-            from umauc_lightning.analyst.neural import require_method
+            from umauc_lightning.analyst.neural.networks import require_method
 
             require_method(self.method, self.rates)
 
@@ -344,7 +316,7 @@ class UmAUCRanker(BaseEstimator):
         if isinstance(X, Files):
             data = prepare(X.read(), choices)
             pa.default_memory_pool().release_unused()  # It would keep the memory that the cells took.
-            _announce(data)
+            announce(data)
             return data
         if is_list_of_texts(X):
             choices = replace(choices, text=[*as_list(self.text), 0])
@@ -352,12 +324,7 @@ class UmAUCRanker(BaseEstimator):
         sample = as_sample(self._validated(X, reset=True), y, self.rates, self.id_column, conventions, **given)
         require_aligned(X, y=y, groups=given["groups"], labels=given["labels"], weights=given["weights"])
         data = prepare(sample, choices, strict=False)
-        about_columns = [
-            f"The column {name!r} is left out: {reason}. To keep it, pass --include {name!r} or screen_columns=False."
-            for name, reason in data.left_out.items()
-            if reason not in (UNIFORM, EXCLUDED)
-        ] + list(data.column_warnings)
-        for message in [*(about_columns if self.screen_columns else ()), *data.evidence_warnings, *data.cautions]:
+        for message in notices(data, self.screen_columns):
             warnings.warn(in_arguments(message), stacklevel=3)
         return data
 
@@ -381,68 +348,3 @@ class UmAUCRanker(BaseEstimator):
 
     def _with_settings(self, stated: dict[str, Any]) -> dict[str, Any]:
         return {"shifted": self.shifted, "missing": self.missing, "dates": self.dates} | stated
-
-
-def _announce(data: Prepared) -> None:
-    for kind, label in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories"), ("text", "Text")):
-        if data.table and (names := [feature.name for feature in data.table.features if feature.kind == kind]):
-            log.info("%s: %s", label, listing(names, _MOST_COLUMNS_LISTED))
-    if data.images:
-        log.info("Images: %d×%d, %d channels", *data.images.store.row_shape)
-    if data.evidence.counts:
-        log.info("This is a table of counts: each row stands for as many people as its weight.")
-    for name, reason in list(data.left_out.items())[:_MOST_COLUMNS_LISTED]:
-        log.info("Left out %r: %s.", name, reason)
-    for warning in data.warnings:
-        log.warning("Warning: %s", warning)
-
-
-def _model(data: Prepared, learnt: Learnt, summary: dict[str, Any]) -> Model:
-    network, additive = learnt.network and learnt.network.scorer, learnt.additive
-    if data.images and (embedding := data.images.embedding):  # Its features are no rows that the model is given.
-        network, additive = embedding.attach(network or additive), additive if network else None
-    return Model(
-        encoder=data.images.encoder if data.images else data.table,
-        network=network,
-        additive=additive,
-        posterior=learnt.fit.posterior if additive else None,
-        method=learnt.method,
-        quantiles=score_quantiles(learnt.scores, blurred=data.table is not None),
-        estimated_priors=learnt.estimated_priors,
-        log_odds=data.evidence.gives_probabilities,
-        groups=_known_groups(data, learnt),
-        verdict=summary["verdict"],
-        finding=summary["finding"],
-        cautions=summary["cautions"],
-        label_count=summary["knows"]["labels"],
-        learnt_rows=_learnt_rows(data),
-        outcome=summary["outcome"],
-        weight_column=data.weight_column,
-        weights_are_counts=data.evidence.counts,
-    )
-
-
-def _known_groups(data: Prepared, learnt: Learnt) -> KnownGroups:
-    groups, offsets = data.groups, learnt.fit.offsets
-    weights = data.evidence.row_weights
-    sizes = np.bincount(groups.of_row, weights)
-    return KnownGroups(
-        names=groups.names,
-        column=groups.header or None,
-        ranks=data.evidence.order.astype(float).tolist(),
-        sizes=sizes.tolist(),
-        mean_scores=(np.bincount(groups.of_row, weights * learnt.scores) / sizes).round(4).tolist(),
-        rates=None if groups.rates is None else groups.rates.tolist(),
-        offsets=None if offsets is None else offsets.tolist(),
-        quantiles=None if offsets is None else score_quantiles(learnt.scores + np.float32(offsets)[groups.of_row]),
-    )
-
-
-def _learnt_rows(data: Prepared) -> LearntRows | None:
-    if data.evidence.labels is None:
-        return None
-    is_labelled = np.isfinite(data.evidence.labels)
-    if data.images:
-        return LearntRows.of_images(data.images.store, is_labelled)
-    assert data.table is not None
-    return LearntRows.of_table(data.features, data.table.leading_inputs(), is_labelled, data.ids)

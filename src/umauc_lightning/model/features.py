@@ -149,15 +149,17 @@ def _quantiles(rising: np.ndarray, levels: ArrayLike) -> np.ndarray:
 
 def _with_precise_values(people: People, distinct: np.ndarray, codes: np.ndarray, kind: Kind) -> People:
     """Rows that agree in a value such as 48,213.77 may be one person's, though no column says who that is."""
-    digits = distinct / 10 ** (np.floor(np.log10(np.abs(distinct) + (distinct == 0))) - 2)
-    is_plain = np.isclose(digits, digits.round(), rtol=1e-7) | ((distinct % 1 == 0) & (np.abs(distinct) < 10_000))
-    rows = np.bincount(codes)
-    repeated = np.flatnonzero(~is_plain & (rows > 1))
-    for at in [*repeated[:_MOST_KNOTS], *repeated[-_MOST_KNOTS:]]:  # Codes lie at the ends.
-        is_plain[at] = _is_turn_of_year(distinct[at]) if kind == "date" else is_code(distinct[at])
-    if (is_plain | (rows == 1)).all():
+    repeated = np.flatnonzero(np.bincount(codes) > 1)
+    values = distinct[repeated]
+    digits = values / 10 ** (np.floor(np.log10(np.abs(values) + (values == 0))) - 2)
+    is_plain = np.isclose(digits, digits.round(), rtol=1e-7) | ((values % 1 == 0) & (np.abs(values) < 10_000))
+    precise = np.flatnonzero(~is_plain)
+    for at in [*precise[:_MOST_KNOTS], *precise[-_MOST_KNOTS:]]:  # Codes lie at the ends.
+        is_plain[at] = _is_turn_of_year(values[at]) if kind == "date" else is_code(values[at])
+    if is_plain.all():
         return people
-    return People([*people.keys, np.where(is_plain[codes], len(distinct) + np.arange(len(codes)), codes)])
+    is_shared = np.isin(codes, repeated[is_plain])
+    return People([*people.keys, np.where(is_shared, len(distinct) + np.arange(len(codes)), codes)])
 
 
 def _is_turn_of_year(days: float) -> bool:

@@ -267,10 +267,9 @@ def disagreements(evidence: Evidence) -> list[str]:
                 f"Over all the rows, {name} come to {percent(rate)}, but {whole[0][0]} to {percent(whole[0][1])}. "
                 "Are they of the same outcome and the same population?"
             )
-    if evidence.labels is not None:
-        for name, rates in () if evidence.labels_are_chosen else sources.items():
+    if evidence.labels is not None and not evidence.labels_are_chosen:
+        for name, rates in sources.items():
             found += _against_labels(name, rates, evidence.labels, weights)
-        found += _order_against_labels(evidence.order[evidence.group], evidence.labels)
     return found
 
 
@@ -286,14 +285,6 @@ def _against_labels(name: str, rates: np.ndarray, labels: np.ndarray, weights: n
         f"The labels disagree with {name}: {percent(seen)} of the labelled rows are positive, where those give "
         f"{percent(expected)}. Are the labels a random sample, and of the same outcome? Probabilities follow the rates."
     ]
-
-
-def _order_against_labels(order: np.ndarray, labels: np.ndarray) -> list[str]:
-    known = ~np.isnan(labels)
-    ranks = rankdata(order[known])
-    if not np.ptp(ranks) or np.corrcoef(ranks, labels[known])[0, 1] * np.sqrt(known.sum()) > -_CLEAR:
-        return []
-    return ["The labels disagree with the order: higher groups have fewer positives. Is one the wrong way round?"]
 
 
 def _mean(rates: np.ndarray, weights: np.ndarray) -> float:

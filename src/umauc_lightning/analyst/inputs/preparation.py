@@ -1,5 +1,6 @@
 """From a sample to rows that are fit to learn from: typed, screened and encoded."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -28,9 +29,11 @@ from umauc_lightning.tables.limits import require_image_size, require_memory
 from umauc_lightning.tables.table import Table, as_list
 
 if TYPE_CHECKING:
-    from umauc_lightning.analyst.neural import Images
+    from umauc_lightning.analyst.neural.images import Images
 
-EXCLUDED = "you excluded it"
+log = logging.getLogger(__name__)
+_MOST_COLUMNS_LISTED = 40
+_EXCLUDED = "you excluded it"
 _TINY_GROUP = 10
 _BYTES_PER_CELL = 32  # The column, its inputs, and the copies made on the way.
 _BYTES_PER_TEXT = 5_000
@@ -117,7 +120,7 @@ def prepare(sample: Sample, choices: Choices, strict: bool = True) -> Prepared:
     elif given := [name for name in _FOR_TABLES if as_list(getattr(choices, name))]:
         raise InputError(f"Images have no columns for --{given[0].replace('_', '-')} to apply to.")
     else:
-        from umauc_lightning.analyst.neural import Images
+        from umauc_lightning.analyst.neural.images import Images
 
         images = Images(parts, choices.backbone, choices.backbone_weights, choices.image_size)
         prepared = Prepared(sample.groups, evidence, images.features, images.layout, images=images)
@@ -128,6 +131,31 @@ def prepare(sample: Sample, choices: Choices, strict: bool = True) -> Prepared:
         files=sample.files,
         weight_column=sample.weight_column,
     )
+
+
+def announce(data: Prepared) -> None:
+    """What the command says of its input before learning starts."""
+    for kind, label in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories"), ("text", "Text")):
+        if data.table and (names := [feature.name for feature in data.table.features if feature.kind == kind]):
+            log.info("%s: %s", label, listing(names, _MOST_COLUMNS_LISTED))
+    if data.images:
+        log.info("Images: %d×%d, %d channels", *data.images.store.row_shape)
+    if data.evidence.counts:
+        log.info("This is a table of counts: each row stands for as many people as its weight.")
+    for name, reason in list(data.left_out.items())[:_MOST_COLUMNS_LISTED]:
+        log.info("Left out %r: %s.", name, reason)
+    for warning in data.warnings:
+        log.warning("Warning: %s", warning)
+
+
+def notices(data: Prepared, of_columns: bool) -> list[str]:
+    """What a caller in Python is warned of."""
+    left_out = [
+        f"The column {name!r} is left out: {reason}. To keep it, pass --include {name!r} or screen_columns=False."
+        for name, reason in data.left_out.items()
+        if reason not in (screening.UNIFORM, _EXCLUDED)
+    ]
+    return [*([*left_out, *data.column_warnings] if of_columns else ()), *data.evidence_warnings, *data.cautions]
 
 
 def _require_enough_to_check(groups: Groups) -> None:
@@ -201,7 +229,7 @@ def _prepare_table(parts: list[Table], sample: Sample, evidence: Evidence, choic
         texts=[column for column in kept if column.kind == "text"],
         people=people,
         ids=ids,
-        left_out=left_out | dict.fromkeys(excluded, EXCLUDED),
+        left_out=left_out | dict.fromkeys(excluded, _EXCLUDED),
         column_warnings=[*warnings, *screening.doubts_about_inputs(encoder, features, group), *_repeats(ids, group)],
     )
 

@@ -18,7 +18,7 @@ from umauc_lightning.model.text import shared_terms
 from umauc_lightning.tables.columns import Column
 
 if TYPE_CHECKING:
-    from umauc_lightning.analyst.neural import Images
+    from umauc_lightning.analyst.neural.images import Images
 
 _MOST_ROWS, _ROWS_FOR_A_NETWORK = 2_000, 200
 _MOST_COLUMNS_OF_A_NETWORK = 60  # Each value of each costs a pass through it.

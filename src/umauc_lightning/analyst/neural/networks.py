@@ -1,12 +1,10 @@
-"""The analyst's one door to torch and the engine: images, and three recipes for a network."""
+"""Three recipes for a network, and how one is trained and chosen."""
 
 import copy
 import logging
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,22 +15,16 @@ from umauc_lightning.analyst.additive import Evidence
 from umauc_lightning.analyst.inputs.screening import describes_groups
 from umauc_lightning.core.bags import Bags, Split
 from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
-from umauc_lightning.core.stores import Store, TensorStore
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method
 from umauc_lightning.methods.umauc_adamw import UmAUCAdamW
 from umauc_lightning.methods.umauc_plus import UmAUCPlus
 from umauc_lightning.model.additive import Layout
-from umauc_lightning.model.embedding import Embedding, as_input_of
-from umauc_lightning.model.images import ImageEncoder, ImageFiles, as_images, resized
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.devices import default_device, on_device
-from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.small_cnn import SmallCNN
 from umauc_lightning.networks.table import TableNetwork
-from umauc_lightning.tables.image_files import ImagePaths, choose_format
-from umauc_lightning.tables.limits import require_image_side, require_memory
 from umauc_lightning.training.augmentation import RandomAffine
 from umauc_lightning.training.options import Hardware, Recipe
 from umauc_lightning.training.selection import HeldOut, explained_order, standard_error
@@ -41,7 +33,6 @@ log = logging.getLogger(__name__)
 _SMALLEST_BATCH, _FEWEST_STEPS_PER_EPOCH = 32, 8
 _SELECTION_SHARE, _FEWEST_SELECTION_ROWS, _MOST_SELECTION_ROWS = 0.15, 12, 50_000
 _CLEARLY_BETTER = 2.0  # Standard errors.
-_BYTES_PER_PIXEL = 450  # Measured, for a step of the small CNN.
 
 
 @dataclass(frozen=True)
@@ -294,43 +285,3 @@ def require_method(method: object, has_rates: bool) -> None:
         raise InputError(f"{_name(method)} needs every row's true label. Pass the few that you have as labels.")
     if method.needs != "order" and not has_rates:
         raise InputError(f"{_name(method)} needs the groups' rates. Pass them as y, with rates=True.")
-
-
-class Images:
-    """Images for the small CNN; or with a ``backbone``, its features of them, which are learnt from as columns are.
-
-    Attributes:
-        store: where the images can be read again, and ``names`` their files, if they have any.
-    """
-
-    def __init__(
-        self, given: Any, backbone: str | None, weights: str | os.PathLike[str] | None, side: int | None
-    ) -> None:
-        self.store: Store
-        self.names, self.embedding, self.layout, device = [], None, None, default_device()
-        if isinstance(given, ImagePaths):
-            self.store = ImageFiles(given.paths, choose_format(given.paths, side))
-            self.names = [f"{path.parent.name}/{path.name}" for path in given.paths]
-        else:
-            self.store = TensorStore(as_images(given))
-            require_image_side(*self.store.row_shape[:2])
-        if backbone is not None:
-            with torch.random.fork_rng(devices=[]):  # Building a network draws from the caller's generator.
-                extractor = build_extractor(backbone, download=True, weights=Path(weights) if weights else None)
-            self.store = as_input_of(extractor, self.store, side)
-            self.embedding = Embedding(backbone, extractor, self.store, device)
-            self.features = self.embedding.rows.numpy()
-            self.layout = Layout(vector_widths=[self.features.shape[1]])
-        else:
-            self.store = self.store if side is None else resized(self.store, side, self.store.row_shape[2])
-            if device.type == "cpu":
-                height, width, _ = self.store.row_shape
-                needed = _BYTES_PER_PIXEL * min(len(self.store), _SMALLEST_BATCH) * height * width
-                advice = "Make them smaller, with --image-size."
-                require_memory(needed, f"Training on images of {height}×{width}", advice)
-            is_held = isinstance(self.store, TensorStore)
-            self.features = self.store.tensor.numpy() if is_held else self.take(np.arange(len(self.store)))
-        self.encoder = ImageEncoder.of(self.store, resizes=backbone is not None or side is not None)
-
-    def take(self, rows: np.ndarray) -> np.ndarray:
-        return self.store.take(torch.from_numpy(rows)).numpy()

@@ -56,7 +56,7 @@ def test_arrays_in_one_file_or_one_for_each_group(bags, images):
         np.savez(f"{name}.npz", rows[names == name])
     np.savez("new.npz", x=images.x_test.reshape(shape), key=np.arange(len(images.x_test)) + 7)
     for files in (["all.npz"], ["many.npz", "some.npz", "few.npz"]):
-        result = umauc("fit", *files, *ORDER, "--overwrite")
+        result = umauc("fit", *files, *ORDER, "--epochs=3", "--overwrite")
         assert result.code == 0, result.text
         assert umauc("predict", "model", "new.npz", "--id=key").code == 0
         assert pd.read_csv("scores.csv")["key"][0] == 7

@@ -39,9 +39,9 @@ _REASONS = {
 }
 _ADVICE = {
     "rates": "The groups' rates, and not only their order. They give probabilities, and let a row's group count.",
-    "labels": "True outcomes for a hundred rows or so. `umauc sample` names those that would teach the most.",
-    "breakdown": "Published rates by {column!r}, as a --breakdown. They would show its effect in individuals.",
-    "direction": "Which way the outcome goes with {column!r}, if you know: --rises or --falls.",
+    "labels": "True outcomes for {more} hundred rows. `umauc sample` names those that would teach the most.",
+    "breakdown": "Published rates by {column!r}, as a `--breakdown`. They would show its effect in individuals.",
+    "direction": "Which way the outcome goes with {column!r}, if you know: `--rises` or `--falls`.",
 }
 _AUDIT = "True outcomes for a random sample, as `umauc sample --for audit` draws. They give the AUC among everyone."
 
@@ -137,11 +137,12 @@ def advise(data: Prepared, learnt: Learnt, drivers: Sequence[Driver]) -> list[di
     """What would narrow the posterior most comes first. ``gain`` is the share of the doubt that it would remove."""
     features, advice = data.table.features if data.table else [], {}
     of_groups = {driver.column for driver in drivers if driver.between_groups >= _DESCRIBES_GROUPS}
+    more = "about a" if data.evidence.labels is None else "another"
     for one in learnt.fit.advice:
         index = None if one.column is None else one.column - learnt.fit.posterior.layout.has_network
         feature = features[index] if index is not None and 0 <= index < len(features) else None
         if one.column is None or (feature and feature.kind not in ("text", "date") and feature.name not in of_groups):
-            text = _ADVICE[one.kind].format(column=feature and feature.name)
+            text = _ADVICE[one.kind].format(column=feature and feature.name, more=more)
             advice.setdefault(one.kind, {"kind": one.kind, "text": text, "gain": round(float(one.gain), 3)})
     if data.table is None or "labels" not in advice:
         text = "True outcomes for a hundred random rows or more. Nothing else shows how well individuals are ranked."

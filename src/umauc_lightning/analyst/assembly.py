@@ -11,11 +11,13 @@ from umauc_lightning.model.trained import KnownGroups, Model, score_quantiles
 
 
 def assemble_model(data: Prepared, learnt: Learnt, summary: dict[str, Any]) -> Model:
-    network, additive = learnt.network and learnt.network.scorer, learnt.additive
+    network, additive = learnt.network.scorer if learnt.network else None, learnt.additive
     if data.images and (embedding := data.images.embedding):  # Its features are no rows that the model is given.
-        network, additive = embedding.attach(network or additive), additive if network else None
+        network, additive = embedding.attach(network or learnt.fit.model), additive if network else None
+    encoder = data.images.encoder if data.images else data.table
+    assert encoder is not None
     return Model(
-        encoder=data.images.encoder if data.images else data.table,
+        encoder=encoder,
         network=network,
         additive=additive,
         posterior=learnt.fit.posterior if additive else None,
@@ -47,7 +49,9 @@ def _known_groups(data: Prepared, learnt: Learnt) -> KnownGroups:
         mean_scores=(np.bincount(groups.of_row, weights * learnt.scores) / sizes).round(4).tolist(),
         rates=None if groups.rates is None else groups.rates.tolist(),
         offsets=None if offsets is None else offsets.tolist(),
-        quantiles=None if offsets is None else score_quantiles(learnt.scores + np.float32(offsets)[groups.of_row]),
+        quantiles=None
+        if offsets is None
+        else score_quantiles(learnt.scores + offsets.astype(np.float32)[groups.of_row]),
     )
 
 

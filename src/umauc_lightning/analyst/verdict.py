@@ -135,7 +135,8 @@ def cautions(data: Prepared, learnt: Learnt, drivers: Sequence[Driver]) -> list[
 
 def advise(data: Prepared, learnt: Learnt, drivers: Sequence[Driver]) -> list[dict[str, Any]]:
     """What would narrow the posterior most comes first. ``gain`` is the share of the doubt that it would remove."""
-    features, advice = data.table.features if data.table else [], {}
+    features = data.table.features if data.table else []
+    advice: dict[str, dict[str, Any]] = {}
     of_groups = {driver.column for driver in drivers if driver.between_groups >= _DESCRIBES_GROUPS}
     more = "about a" if data.evidence.labels is None else "another"
     for one in learnt.fit.advice:

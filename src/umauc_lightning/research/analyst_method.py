@@ -57,8 +57,15 @@ class AnalystLearner(Method):
         rates = simulation.proportions().double().numpy()[bag[first_row]] if self.needs == "proportions" else None
         evidence = Evidence(group, -bag[first_row], rates)
         if self.learner == "auto":
-            options = {"most_epochs": recipe.epochs, "hardware": hardware, "are_embedded": are_embedded}
-            learnt = learn(rows, layout, evidence, seed=recipe.seed, **options)
+            learnt = learn(
+                rows,
+                layout,
+                evidence,
+                seed=recipe.seed,
+                most_epochs=recipe.epochs,
+                hardware=hardware,
+                are_embedded=are_embedded,
+            )
             network, additive = learnt.network, learnt.additive
         else:
             priors = Priors(mixture=float(self.learner == "additive"))

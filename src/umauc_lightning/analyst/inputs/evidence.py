@@ -111,6 +111,7 @@ def _match_direction(known: KnownDirection, column: Column, table: Table) -> Dir
     """Its values are a number's ranks, or else whether a row has the level."""
     level, about = known.level, f"The direction of {column.name!r}"
     named = listing(filter(None, column.levels))
+    values: np.ndarray
     if level is None and set(column.levels) - {""} == {"yes", "no"}:
         level = "yes"
     if level is None and column.kind == "category":

@@ -210,7 +210,8 @@ def _with_further_evidence(sample: Sample, parts: list[Table], files: Files) -> 
     first, conventions = parts[0], replace(files.conventions, delimiter=None, sheet=None, shared=True)
     spent = [str(first.column(files.weight).name)] if files.weight else []
     weights = read_columns(parts, spent, numeric=spent)[0][0].values if spent else None
-    labels, are_chosen, warnings = None, False, []
+    labels, are_chosen = None, False
+    warnings: list[str] = []
     if files.label is not None and files.positive is not None:
         if files.labels:
             labels, are_chosen, warnings = _joined_labels(parts, files, conventions)

@@ -51,8 +51,8 @@ class Images:
                 needed = _BYTES_PER_PIXEL * min(len(self.store), _SMALLEST_BATCH) * height * width
                 advice = "Make them smaller, with --image-size."
                 require_memory(needed, f"Training on images of {height}×{width}", advice)
-            is_held = isinstance(self.store, TensorStore)
-            self.features = self.store.tensor.numpy() if is_held else self.take(np.arange(len(self.store)))
+            store = self.store
+            self.features = store.tensor.numpy() if isinstance(store, TensorStore) else self.take(np.arange(len(store)))
         self.encoder = ImageEncoder.of(self.store, resizes=backbone is not None or side is not None)
 
     def take(self, rows: np.ndarray) -> np.ndarray:

@@ -174,11 +174,11 @@ def _entry(cell: Any, usual: int) -> Entry:
     aside = f"paper {cell.paper_auc:.3f}"
     if not cell.seeds:
         return Entry("not run", aside=aside, is_gap=True)
-    text = mean_and_sd(cell, usual)
-    if _is_short(cell) and not cell.set_apart:
-        counts = [f"{n} {unit}{'s' * (n != 1)}" for n, unit in ((int(cell.epochs), "epoch"), (cell.seeds, "seed"))]
-        text = f"{mean_and_sd(cell, cell.seeds)} ({', '.join(counts)})"
-    return Entry(text, cell.best, aside=f"{aside}, {cell['mean'] - cell.paper_auc:+.3f}")
+    aside += f", {cell['mean'] - cell.paper_auc:+.3f}"
+    if cell.set_apart or not _is_short(cell):
+        return Entry(mean_and_sd(cell, usual), cell.best, aside=aside)
+    counts = [f"{n} {unit}{'s' * (n != 1)}" for n, unit in ((int(cell.epochs), "epoch"), (cell.seeds, "seed"))]
+    return Entry(mean_and_sd(cell, cell.seeds), cell.best, detail=", ".join(counts), aside=aside)
 
 
 def _is_short(cell: Any) -> bool:

@@ -49,12 +49,14 @@ class Entry:
 
     Attributes:
         mark: a superscript, for a footnote.
+        detail: what follows in brackets; on a page, under it.
         aside: a second line, which LaTeX leaves out.
     """
 
     text: str
     bold: bool = False
     mark: str = ""
+    detail: str = ""
     aside: str = ""
     is_gap: bool = False
 
@@ -107,12 +109,21 @@ def markdown(table: Table) -> str:
 
     def shown(entry: Entry) -> str:
         text = f"**{escape(entry.text)}**" if entry.bold else escape(entry.text)
-        return text + _superscript(entry.mark) + (f"<br>{escape(entry.aside)}" if entry.aside else "")
+        return (
+            text
+            + _superscript(entry.mark)
+            + _bracketed(entry.detail)
+            + (f"<br>{escape(entry.aside)}" if entry.aside else "")
+        )
 
     header, *body = ([shown(entry) for entry in row] for row in [table.header, *table.body])
     notes = [f"- {_superscript(note.mark)} {escape(note.text)}".replace("-  ", "- ", 1) for note in table.footnotes]
     parts = [escape(table.caption), tabulate(body, header, "github", disable_numparse=True), "\n".join(notes)]
     return "\n\n".join(filter(None, parts))
+
+
+def _bracketed(detail: str) -> str:
+    return f" ({detail})" if detail else ""
 
 
 def _superscript(mark: str) -> str:
@@ -147,8 +158,11 @@ def latex(table: Table, label: str) -> str:
 
 
 def _latex_row(entries: Sequence[Entry]) -> str:
-    cells = (rf"\textbf{{{_latex_text(one.text)}}}" if one.bold else _latex_text(one.text) for one in entries)
-    return " & ".join(cell + _latex_mark(one.mark) for cell, one in zip(cells, entries, strict=True)) + r" \\"
+    def shown(entry: Entry) -> str:
+        text = rf"\textbf{{{_latex_text(entry.text)}}}" if entry.bold else _latex_text(entry.text)
+        return text + _latex_mark(entry.mark) + _bracketed(entry.detail)
+
+    return " & ".join(map(shown, entries)) + r" \\"
 
 
 def _latex_mark(mark: str) -> str:

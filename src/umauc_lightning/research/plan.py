@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -14,7 +14,7 @@ from umauc_lightning.migrations.runs import earlier_configs
 from umauc_lightning.migrations.table_checkpoints import TABLE_ENCODING, EarlierStart
 from umauc_lightning.model.images import ImageEncoder
 from umauc_lightning.model.trained import Encoder
-from umauc_lightning.networks.backbone import Architecture
+from umauc_lightning.networks.backbone import Architecture, Backbone
 from umauc_lightning.networks.pretrained import Timm
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.table import OneHot
@@ -202,7 +202,7 @@ def _network(config: Mapping[str, Any], method: Method) -> tuple[Architecture, P
         return TOP, None
     backbone = factory(_choice(config, "backbone"), "backbone")
     require_arguments(backbone.func, "backbone", backbone.keywords | {"input_shape": ()})
-    architecture = Architecture(backbone.func, backbone.keywords)
+    architecture = Architecture(cast(type[Backbone], backbone.func), backbone.keywords)
     if architecture.backbone is not Timm:
         return architecture, None
     pretraining = Pretraining.of(**architecture.options)

@@ -179,14 +179,16 @@ def _finish(
         scores = fitted.scorer.score(simulation.test_samples)
     top = fitted.scorer
     network, additive = (top.network, top.additive) if isinstance(top, LearntScorer) else (top, None)
-    if embedding is not None:
-        network, additive = embedding.attach(network or additive), additive if network else None
+    if embedding is not None and network is not None:
+        network = embedding.attach(network)
+    elif embedding is not None and additive is not None:
+        network, additive = embedding.attach(additive), None
     model = Model(
         network=network,
         additive=additive,
         encoder=plan.encoder,
         method=plan.config["method"]["name"],
-        quantiles=score_quantiles(train_scores),
+        quantiles=score_quantiles(train_scores.numpy()),
         estimated_priors=fitted.estimated_priors,
     )
     with atomic_folder(plan.folder.model) as folder:

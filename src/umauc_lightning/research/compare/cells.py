@@ -58,7 +58,7 @@ def pool(runs: pd.DataFrame, by_seed: bool = False) -> pd.DataFrame:
 
 def best_in_scene(cells: pd.DataFrame, higher_is_better: bool = True) -> pd.Series:
     """For each cell that competes, the index of its scene's best. Those compete that saw the least of the labels."""
-    best = {}
+    best: dict[int, int] = {}
     for scene in grouped(cells, [key for key in setting_keys(cells) if is_scene_key(key)]):
         peers = scene[scene.oracle == min(scene.oracle, key=rank)].query("oracle != 'training'")["mean"]
         if len(peers) > 1:
@@ -116,7 +116,7 @@ def _settings_of_bare_row(row: Result) -> dict[str, Any]:
 
 def _columns(result: Result, settings: dict[str, Any]) -> dict[str, str]:
     """A group's choice stands under the group's own name, as in ``method``."""
-    columns = dict(zip(("prior.a", "prior.b"), PAPER_PRIORS.get(result["prior"], ()), strict=False))
+    columns: dict[str, Any] = dict(zip(("prior.a", "prior.b"), PAPER_PRIORS.get(result["prior"], ()), strict=False))
     columns |= {f"+{key}" if key in _OTHERS else key.removesuffix(".name"): value for key, value in settings.items()}
     columns |= {key: result[key] for key in (*CHOICES, "m", "imbalance", "epochs", "data")}
     columns |= {"imbalance.tau": result["tau"], "settings": settings.get("settings")}

@@ -123,7 +123,9 @@ def _write(
     comparison: Comparison, against: str | None, plotted: Sequence[str], out: Path, notes: Sequence[str]
 ) -> tuple[str, dict[str, Path]]:
     tables = [comparison.table(), *filter(None, [comparison.differences(against)])]
-    sections = [(title, table, {}) for title, table in zip(["", "Paired differences"], tables, strict=False)]
+    sections: list[tuple] = [
+        (title, table, {}) for title, table in zip(["", "Paired differences"], tables, strict=False)
+    ]
     require_writable(out)
     plots = {key: out / "against-{}.png".format(re.sub(r"[^\w.]", "-", key)) for key in plotted}
     for key, path in plots.items():

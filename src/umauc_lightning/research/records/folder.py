@@ -117,9 +117,9 @@ class RunFolder:
         try:
             metric = f"{_Record(**record).config.get('score_on')}_auc"
             if record["status"] == "failed":
-                _Failed(**record)
+                _Failed.model_validate(record)
             elif record["status"] == "finished":
-                _Finished(**record | {"auc": record.get(metric)})
+                _Finished.model_validate(record | {"auc": record.get(metric)})
         except ValidationError as error:
             problem = first_problem(error)
             problem = metric + problem.removeprefix("auc") if problem.startswith("auc:") else problem

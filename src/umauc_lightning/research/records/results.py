@@ -65,7 +65,12 @@ def _result(folder: RunFolder, notes: list[str]) -> Result | None:
         notes.append(f"Skipped {folder.path}: it is {'a fast_dev_run' if is_dev_run(config) else folder.state()}.")
         return None
     metric = f"{config['score_on']}_auc"
-    result = _place(config) | {"test_auc": None, metric: record[metric], "folder": folder.path, "record": record}
+    result: Result = _place(config) | {
+        "test_auc": None,
+        metric: record[metric],
+        "folder": folder.path,
+        "record": record,
+    }
     result |= {"commit": record["versions"].get("commit") or "", "variant": record["variant"]}
     result |= {"oracle": record["oracle"], "data": record["data_digest"], "config": pooled_settings(config)}
     result |= dict.fromkeys(["learning_curve", "roc", "prior_error"])

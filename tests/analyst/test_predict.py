@@ -80,10 +80,10 @@ def test_a_failure_names_its_cause_and_leaves_earlier_scores(new, predict, monke
 
 
 def test_ids_stay_text_in_spreadsheets(new, predict):
-    ids = ["=1+1", "@SUM(A1)", "06037"]
+    ids = ["=1+1", "@SUM(A1)", "06037", 'Wu, "Cy"\nJr']
     for suffix in ("csv", "xlsx", "parquet"):
-        assert predict(new[:3].assign(person=ids), f"--out=scores.{suffix}").code == 0
-    assert scores()["person"].tolist() == ["'=1+1", "'@SUM(A1)", "06037"]
+        assert predict(new[:4].assign(person=ids), f"--out=scores.{suffix}").code == 0
+    assert scores()["person"].tolist() == ["'=1+1", "'@SUM(A1)", *ids[2:]]
     cells = openpyxl.load_workbook("scores.xlsx").active["A"][1:]
     assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in ids]
     assert pd.read_parquet("scores.parquet")["person"].tolist() == ids

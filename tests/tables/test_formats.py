@@ -4,6 +4,7 @@ import gzip
 import zipfile
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -239,13 +240,14 @@ def test_images_too_large_to_train_on_are_refused(monkeypatch):
 
 @pytest.mark.release
 def test_a_pretrained_networks_crop_and_interpolation_are_those_of_its_library():
+    import torch
     from torchvision.models import ResNet18_Weights
     from torchvision.transforms.functional import center_crop, resize
 
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("umauc_lightning.analyst.inputs.images.build_extractor", lambda name, **_: build_extractor(name))
-        patch.setattr("umauc_lightning.analyst.inputs.images.Embedding", lambda *_: type("Stub", (), {"rows": None}))
+        patch.setattr("umauc_lightning.analyst.neural.build_extractor", lambda name, **_: build_extractor(name))
+        patch.setattr("umauc_lightning.analyst.neural.Embedding", lambda *_: SimpleNamespace(rows=torch.zeros(40, 1)))
         encoder = read("--backbone", "torchvision:resnet18", data=image_folders(image)).prepared.images.encoder
     preset = ResNet18_Weights.DEFAULT.transforms()
     theirs = center_crop(resize(image, preset.resize_size, preset.interpolation), preset.crop_size)

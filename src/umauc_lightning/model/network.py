@@ -13,8 +13,9 @@ from umauc_lightning.networks.scorer import Scorer
 
 
 def network_scores(network: Scorer, rows: Any) -> np.ndarray:
-    """A network of images visits the GPU, where there is one."""
-    with on_device(network, default_device() if network.takes_images else network.heads.weight.device):
+    """For more than one image, the network visits the GPU, where there is one."""
+    is_heavy = network.takes_images and len(rows) > 1
+    with on_device(network, default_device() if is_heavy else network.heads.weight.device):
         return network.score(as_store(rows)).numpy()
 
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _BYTES_TO_GUESS_FROM = 1 << 26
 _NOT_ASCII = bytes(range(128, 256))
-_SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 24
+_SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 23
 _END = "\x04"  # A last line of our own. It comes back alone unless a quotation mark is still open.
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
@@ -113,7 +113,7 @@ def _blocks(path: Path, source: str, encoding: str, delimiter: str, skipped: int
 def _numbered_rows(text: str, delimiter: str, source: str, first_line: int) -> tuple[pa.Table, np.ndarray]:
     """The trimmed cells of ``text`` and a last row of `_END`, and the line that each row starts on."""
     mark = re.escape(delimiter)
-    if f'{delimiter} "' in text or f'{delimiter}  "' in text or delimiter == " ":  # Spaces that pyarrow would keep.
+    if delimiter == " " or ('"' in text and re.search(f'{mark}  ?"', text)):  # Spaces that pyarrow would keep.
         text = re.sub(rf'(?m)(?:^|(?<={mark})) *("(?:[^"]|"")*+")?', r"\1", text)
     if not delimiter.isascii():
         text, delimiter, mark = text.replace(delimiter, "\x1f"), "\x1f", "\x1f"

@@ -125,13 +125,16 @@ def _parse(column: pd.Series, table: Table, usual_mark: str | None) -> Numbers:
     none = np.zeros(len(column), dtype=bool)
     if column.dtype.kind in "iufb":
         return Numbers(column.to_numpy(float, na_value=np.nan), none, none)
-    text, known = as_text(column), table.conventions.decimal or table.conventions.seen_decimal
+    text, known = (
+        column if column.dtype == TEXT else as_text(column),
+        table.conventions.decimal or table.conventions.seen_decimal,
+    )
     if known == "." or not pc.any(pc.match_substring(pa.array(text), ".")).as_py():
         with suppress(pa.ArrowInvalid):
             return Numbers(_to_floats(text), none, none)
         with suppress(pa.ArrowInvalid):
             return Numbers(_to_floats(text.mask(is_missing(text, table, NO_NUMBER))), none, none)
-    missing = is_missing(text, table)
+    missing = is_missing(text := as_text(text), table)
     bare, percent, unit = _strip_decoration(text.mask(missing, ""))
     mark = table.conventions.decimal or _decimal_mark(column, bare, table, usual_mark)
     readable = matches(bare, _PATTERNS[mark])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import atomic_file, require_writable, write_text
-from umauc_lightning.tables.text import TABLE_SUFFIXES, TEXT
+from umauc_lightning.tables.text import TABLE_SUFFIXES, TEXT, matches
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -62,17 +62,29 @@ def _write_text(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with pa.output_stream(path, "gzip" if name.endswith(".gz") else None) as file:
         for index, frame in enumerate(frames):
-            texts = {name: _as_texts(cells) for name, cells in frame.select_dtypes(exclude="number").items()}
-            safe = frame.assign(**texts).rename(columns=as_text)
-            file.write(safe.to_csv(sep=delimiter, header=not index, index=False, lineterminator="\n").encode())
+            if not index:
+                file.write(_lines(pd.DataFrame([frame.columns]), delimiter))
+            file.write(_lines(frame, delimiter))
 
 
-def _as_texts(cells: pd.Series) -> pd.Series:
-    """Few cells start with anything but a letter or a digit, and only those need a closer look."""
-    text = cells.astype(TEXT).copy()
-    suspects = text.str.match(r"\W", na=False).to_numpy(bool)
-    text[suspects] = list(map(as_text, text[suspects]))
-    return text
+def _lines(frame: pd.DataFrame, delimiter: str) -> bytes:
+    """pandas writes several times more slowly, and pyarrow's own writer puts every text in quotation marks."""
+    columns = [_cells(column, delimiter) for _, column in frame.items()]
+    lines = pc.binary_join_element_wise(*columns, delimiter, null_handling="replace").to_pylist()
+    return "\n".join([*lines, ""]).encode()
+
+
+def _cells(column: pd.Series, delimiter: str) -> pa.Array:
+    if column.dtype.kind in "iuf":
+        return pc.cast(pa.array(column), pa.string())
+    text = column.astype(TEXT).copy()
+    suspects = matches(text, f'(?s)\\W.*|.*["\n\r{delimiter}].*')  # Few cells need a closer look.
+    text[suspects] = [_quoted(as_text(cell), delimiter) for cell in text[suspects]]
+    return pa.array(text, pa.string())
+
+
+def _quoted(cell: str, delimiter: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if re.search(f'["\n\r{delimiter}]', cell) else cell
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path, name: str) -> None:

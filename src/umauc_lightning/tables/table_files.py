@@ -15,7 +15,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.tables.delimited import delimited_cells
@@ -131,6 +130,8 @@ def _table_in_zip(path: Path) -> zipfile.Path:
 
 
 def _parquet_frames(path: Path, source: str, whole: bool) -> Iterator[pd.DataFrame]:
+    import pyarrow.dataset as ds
+
     # Nullable integers, because long ids would not survive as floats.
     integers, first_row = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}, 1
     form = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")  # Nanoseconds overflow in 2262.

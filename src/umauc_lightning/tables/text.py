@@ -103,7 +103,10 @@ def joined(columns: Sequence[pd.Series]) -> pd.Series:
 
 def fold_distinct(column: pd.Series) -> tuple[np.ndarray, list[str], list[str]]:
     """Each row's index into the distinct folded values, those values, and the first spelling of each."""
-    codes, spellings = pd.factorize(as_text(column))
-    merged, keys = pd.factorize(np.array([fold(spelling) for spelling in spellings], dtype=object))
+    codes, cells = pd.factorize(column if column.dtype == TEXT else as_text(column), use_na_sentinel=False)
+    spellings = pd.Index(as_text(pd.Series(cells)))
+    folded, is_odd = np.array(spellings.str.lower(), object), ~matches(spellings, "[!-~]+( [!-~]+)*")
+    folded[is_odd] = list(map(fold, spellings[is_odd]))  # Plain ASCII needs no more than lower case.
+    merged, keys = pd.factorize(folded)
     first = np.unique(merged, return_index=True)[1]
-    return merged[codes], list(keys), list(spellings[first])
+    return merged[codes], keys.tolist(), spellings[first].tolist()

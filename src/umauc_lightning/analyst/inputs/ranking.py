@@ -109,9 +109,8 @@ def _read_order(order: Order, totals: str | None, groups: Sequence[str], given: 
     if order.sheet and not table.conventions.sheet:
         raise InputError(f"{order.path} is no workbook, so it has no sheet {order.sheet!r}.")
     columns = list(table.frame.columns)
-    return with_decimal_mark(
-        table.written(decimal=None) if contradicts_decimal_flag(table, columns) else table, columns
-    )
+    is_the_datas = given.decimal and contradicts_decimal_flag(table, columns)
+    return with_decimal_mark(table.written(decimal=None) if is_the_datas else table, columns)
 
 
 def _places(table: Table, order: Order, places: np.ndarray, others: list[str]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from umauc_lightning.analyst.ranker import UmAUCRanker
 class Ranker(UmAUCRanker):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """It lacks the later settings. The first release kept no summary."""
-        self.__class__ = UmAUCRanker  # type: ignore[assignment]
+        self.__class__ = UmAUCRanker
         fitted = {"summary_": None} if "model_" in state else {}
         self.__setstate__(vars(UmAUCRanker()) | fitted | state)
         if summary := state.get("summary_"):

@@ -16,7 +16,8 @@ from umauc_lightning.model.drift import EMPTY, LARGE, SLACK, SMALL, UNSEEN, Prof
 from umauc_lightning.model.features import Feature
 from umauc_lightning.model.folder import MODEL_FORMAT, SUMMARY, WEIGHTS
 
-Description, Weights = dict[str, Any], dict[str, np.ndarray]
+Description = dict[str, Any]
+Weights = dict[str, np.ndarray]
 _NETWORKS = "umauc_lightning.networks."
 _ADDITIVE, _TABLE = _NETWORKS + "additive.AdditiveNetwork", _NETWORKS + "table.TableNetwork"
 _FACTS = ("log_odds", "verdict", "cautions", "label_count")

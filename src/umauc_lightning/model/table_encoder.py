@@ -74,7 +74,7 @@ class TableEncoder:
         written = table.conventions
         decimal, dates = written.decimal or written.seen_decimal, written.dates or written.seen_dates
         features = [Feature.fit(column, text_model, people) for column in columns]
-        encoder = cls(features, width, decimal, dates, written.missing)
+        encoder = cls(features, width, decimal, dates, written.missing)  # type: ignore[arg-type]
         rows, profiles = encoder.empty_rows(len(columns[0].values)), []
         group = np.zeros(len(rows), int) if group is None else group
         for feature, span, column in zip(encoder.features, encoder.spans(), columns, strict=True):

@@ -222,7 +222,7 @@ class Model(Facts):
     def write_files(self, folder: Path) -> None:
         facts = Facts(**{field.name: getattr(self, field.name) for field in fields(Facts)})
         description = {"format_version": MODEL_FORMAT, "facts": asdict(facts), "input": self.encoder.to_json()}
-        weights = {}
+        weights: dict[str, Any] = {}
         if self.network is not None:
             from umauc_lightning.model.network import describe_network
 

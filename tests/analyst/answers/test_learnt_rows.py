@@ -105,9 +105,9 @@ def test_a_search_of_all_rows_or_ids_finds_mostly_false_ones(tmp_path):
     assert model.learnt_rows.ids.match([b"%d" % number for number in range(200, 8_000)]).mean() > 0.2
 
 
-def test_a_model_that_holds_only_a_count_gets_no_green_light():
-    samples = ROOT / "tests/samples"
-    found = result(samples / "v2/labels/model", pd.read_csv(samples / "v3/rows.csv").query("age < 999"))
+def test_a_model_that_holds_only_a_count_gets_no_green_light(example):
+    audited = pd.read_csv(example / "audited.csv")
+    found = result(ROOT / "tests/samples/v2/labels/model", audited.assign(outcome=1 * (audited["outcome"] == "yes")))
     assert found["may_be_learnt"]
     assert "cannot tell whose" in found["warnings"][-1]
 

@@ -55,6 +55,8 @@ class Explainer:
         self._learnt, self._encoder, self._features, self._spans = learnt, encoder, features, encoder.spans()
         self._sample = np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS]
         self._rows = features[self._sample]
+        self._posterior = replace(learnt.fit.posterior, mean=learnt.fit.model.coefficients)  # The score's own effects.
+        self._without_doubt = replace(self._posterior, factor=self._posterior.factor[:, :0])
 
     def drivers(self, group: np.ndarray) -> list[Driver]:
         """The clear ones first, and then by their share."""
@@ -81,7 +83,7 @@ class Explainer:
                 continue
             values, is_far, inputs = _grid(feature)
             if self._learnt.network is None:
-                sizes, errors = (part.round(4).tolist() for part in self._additive_effect(index, inputs))
+                sizes, errors = (part.round(4).tolist() for part in effect(self._posterior, index, inputs))
             else:
                 sizes, errors = self._partial_dependence(index, inputs), [None] * len(values)
             effects[feature.name] = [
@@ -114,17 +116,13 @@ class Explainer:
         """(n,) what the column adds to each row's score. In a network, against the same row with others' values."""
         span = self._spans[index]
         if self._learnt.network is None:
-            return self._additive_effect(index, rows[:, span])[0]
+            return effect(self._without_doubt, index, rows[:, span])[0]
         others = rows.copy()
         if self._encoder.features[index].kind == "text":
             others[:, span] = rows[:, span].mean(0)
         else:
             others[:, span] = np.roll(rows[:, span], 1, axis=0)
         return self._learnt.score(rows) - self._learnt.score(others)
-
-    def _additive_effect(self, index: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        fit = self._learnt.fit
-        return effect(replace(fit.posterior, mean=fit.model.coefficients), index, inputs)
 
     def _partial_dependence(self, index: int, inputs: np.ndarray) -> list[float]:
         rows = self._rows[:_ROWS_FOR_A_NETWORK].copy()

@@ -109,6 +109,7 @@ class Posterior:
         intercept: b, at the mean.
         group_spread: the deviation of u over groups, and so the doubt about a group whose rate is not known.
         offset_errors: (G,) the deviation of each known group's u, given w.
+        clear: for each column, whether its effect stands out from its doubt.
     """
 
     layout: Layout
@@ -118,6 +119,7 @@ class Posterior:
     intercept: float
     group_spread: float
     offset_errors: np.ndarray
+    clear: np.ndarray
 
     def draws(self, count: int, seed: int = 0) -> np.ndarray:
         """(D, count) of w."""

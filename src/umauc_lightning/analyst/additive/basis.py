@@ -10,7 +10,7 @@ from umauc_lightning.model.additive import FREQUENCIES, Layout
 
 _MOST_CELLS = 10**7  # Of any dense matrix of functions.
 _FEWEST_SAMPLED, _MOST_SAMPLED = 3_000, 30_000
-_MOST_AXES = 768
+_MOST_AXES = 512
 _SMALLEST_DEVIATION = 0.05  # Keeps what hardly varies from being scaled up into noise.
 _VALUE, _FLAG = 0.5, 0.3  # Beside a number's rank: its value, and whether it is missing or far.
 
@@ -51,6 +51,11 @@ class Basis:
     def size(self, coefficients: np.ndarray) -> float:
         """The deviation of their scores. It is never 0, so that it can be divided by."""
         return float(np.sqrt(max(coefficients @ self.covariance @ coefficients, 1e-12)))
+
+    def slopes_on(self, values: np.ndarray) -> np.ndarray:
+        """(R,) each function's slope on the standardised (N,) ``values``."""
+        values = values[self.sampled] - self.shares @ values[self.sampled]
+        return (self.shares * values) @ self.sample / np.sqrt(self.shares @ values**2 + 1e-12)
 
     def at(self, which: np.ndarray) -> np.ndarray:
         """(n,) positions → (n, R)."""

@@ -110,16 +110,19 @@ class Cells:
         return float(np.clip(np.average(self.rates, weights=self.masses), 1e-9, 1 - 1e-9))
 
     @cached_property
+    def are_own(self) -> bool:
+        """Whether the rates are those of these very rows, since they make whole numbers of cases."""
+        assert self.rates is not None
+        cases = (self.rates * self.sizes)[self.sizes > 0]
+        return bool(np.abs(cases - cases.round()).mean() < _FAR_FROM_WHOLE * min(1, cases.mean()))
+
+    @cached_property
     def trials(self) -> np.ndarray:
         """(K,) the binomial sample size that gives each rate its noise.
 
-        Rates that make no whole numbers of cases are of a wider population. Their noise is then only in who was
-        sampled, which is no larger for a rare outcome than for an even one.
+        A wider population's is only in who was sampled, which is no larger for a rare outcome than for an even one.
         """
-        assert self.rates is not None
-        cases = (self.rates * self.sizes)[self.sizes > 0]
-        are_own = np.abs(cases - cases.round()).mean() < _FAR_FROM_WHOLE * min(1, cases.mean())
-        trials = self.sizes if are_own else self.sizes * 0.25 / (self.overall * (1 - self.overall))
+        trials = self.sizes if self.are_own else self.sizes * 0.25 / (self.overall * (1 - self.overall))
         return trials if self.totals is None else np.fmin(trials, self.totals)
 
     def logits(self) -> tuple[np.ndarray, np.ndarray]:

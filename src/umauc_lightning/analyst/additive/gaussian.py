@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
-_DEVIATIONS = np.linspace(-2.5, 2.5, 11)  # A grid for a standard normal.
+NORMAL = np.linspace(-3, 3, 13)  # A grid for a standard normal, and the log probability of each point.
+LOG_NORMAL = -0.5 * NORMAL**2 - np.log(np.exp(-0.5 * NORMAL**2).sum())
 _SWEEPS = 3
 
 
@@ -24,6 +24,11 @@ class Observed:
 
     def __add__(self, other: "Observed") -> "Observed":
         return Observed(self.precision + other.precision, self.moment + other.moment)
+
+    def along_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The precision and the moment, along the axes on which the first is diagonal."""
+        precision, axes = np.linalg.eigh(self.precision)
+        return precision.clip(min=0), self.moment @ axes
 
     def beyond(self, belief: "Gaussian") -> "Observed":
         """What they say of δ, if w = δ + a draw from the ``belief``."""
@@ -51,6 +56,10 @@ class Gaussian:
     def scaled(self, factor: float | np.ndarray) -> "Gaussian":
         return Gaussian(factor * self.mean, np.outer(factor, factor) * self.covariance)
 
+    def standing(self, along: np.ndarray) -> float:
+        """By how many standard deviations along·w is above 0."""
+        return float(along @ self.mean / np.sqrt(max(along @ self.covariance @ along, 1e-24)))
+
     def root(self) -> np.ndarray:
         """F, where F·Fᵀ is the covariance."""
         variances, vectors = np.linalg.eigh(self.covariance)
@@ -70,9 +79,9 @@ def sparse_prior(observed: Observed, blocks: list[np.ndarray], size: float | np.
     Each block of coefficients is N(0, s²I), with its own log-normal s: log s has the deviation ``sparsity``, and s² the
     mean size². This is expectation propagation (Minka 2001), which here matches each block's posterior mean.
     """
-    chances, ratios = softmax(-0.5 * _DEVIATIONS**2), np.exp(2 * sparsity * _DEVIATIONS)
+    ratios = np.exp(2 * sparsity * NORMAL)
     variances, pulls = np.ones(len(observed.moment)) * size**2, np.zeros(len(observed.moment))
-    grids = np.outer(variances, ratios / (chances @ ratios))
+    grids = np.outer(variances, ratios / (np.exp(LOG_NORMAL) @ ratios))
     for _ in range(_SWEEPS):
         covariance = np.linalg.inv(observed.precision + np.diag(1 / variances))
         mean = covariance @ (observed.moment + pulls)
@@ -81,7 +90,7 @@ def sparse_prior(observed: Observed, blocks: list[np.ndarray], size: float | np.
             spreads, axes = np.linalg.eigh(covariance[np.ix_(block, block)])
             precision = (1 / spreads - 1 / variances[block]).clip(min=0)
             moment, grid = mean[block] @ axes / spreads - pulls[block] @ axes, grids[block[0]]
-            weights = softmax(np.log(chances) + log_evidence(precision, moment, grid))
+            weights = normalised(LOG_NORMAL + log_evidence(precision, moment, grid))
             variances[block] = weights @ grid
             matched = moment * (weights @ (1 / (precision + 1 / grid[:, None])))
             pulls[block] = axes @ (matched * (precision + 1 / variances[block]) - moment)
@@ -97,3 +106,13 @@ def log_evidence(precision: np.ndarray, moment: np.ndarray, variances: np.ndarra
 def centred(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Less their weighted mean, and times the root of their weights: ready for least squares."""
     return ((values - weights @ values / (weights.sum() or 1.0)).T * np.sqrt(weights)).T
+
+
+def log_total(logs: np.ndarray) -> float:
+    """SciPy's `logsumexp` costs more than the rest of a small fit."""
+    return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))
+
+
+def normalised(logs: np.ndarray) -> np.ndarray:
+    """Probabilities, from their logarithms up to a constant."""
+    return np.exp(logs - log_total(logs))

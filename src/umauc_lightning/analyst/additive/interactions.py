@@ -26,7 +26,8 @@ def network_may_help(found: "Fit", seed: int = 0) -> bool:
     z, group = normal_scores(evidence.order[group[0]]), group[1]
     if len(group) < _FEWEST_ROWS or len(set(basis.column)) + len(basis.layout.vector_widths) < 2 or not np.ptp(z):
         return False
-    x = basis.sample[:, np.argsort(-basis.covariance.diagonal())[:_MOST_AXES]]
+    axes = np.argsort(-basis.covariance.diagonal() * found.taught.traits**2)[:_MOST_AXES]
+    x = basis.sample[:, axes] * found.taught.traits[axes]
     x, target = x / np.sqrt(np.mean(x**2)), z[group] - z[group].mean()
     unit = (
         np.argsort(np.argsort(z))[group] if len(z) >= FEWEST_GROUPS else np.random.default_rng(seed).permutation(len(x))

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from umauc_lightning.analyst.additive.evidence import Cells
+from umauc_lightning.analyst.additive.gaussian import normalised
 
 _MOST_STEPS, _TOLERANCE = 60, 1e-4
 _FLAT, _WIDE = 100.0, 1.5  # Deviations of a prior, in logits.
@@ -60,7 +61,7 @@ def group_offsets(logits: np.ndarray, groups: Cells) -> Offsets:
     precision = groups.trials * groups.mean(chances * (1 - chances))
     moment, ratios = wide * (precision + _WIDE**-2), np.outer(_SPREADS**2, precision)
     evidence = 0.5 * (np.outer(_SPREADS, moment) ** 2 / (1 + ratios) - np.log1p(ratios)).sum(1)
-    spread = float(softmax(evidence) @ _SPREADS)
+    spread = float(normalised(evidence) @ _SPREADS)
     squares = (moment / (precision + spread**-2)) ** 2 + 1 / (precision + spread**-2)
     own = np.sqrt((_TAILS * spread**2 + squares) / (_TAILS + 1))
     offsets = logit_shift(logits, groups.of_row, weights, groups.rates, own)

@@ -1,23 +1,36 @@
-"""All that the model assumes before it sees a table."""
+"""All that the model assumes of tables in general. `benchmarks/natural_groups.py` shows what each is worth."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Priors:
-    """Sizes are standard deviations of the log odds, over the rows."""
+    """A *size* is a standard deviation of the log odds, over the rows.
+
+    Attributes:
+        curvature: of a number's effect, beside its trend.
+        two_values: the size of the effect of a column with two values, beside that of any other.
+        embedding: likewise of a text or an image.
+        sparsity: the deviation of the logarithms of the columns' sizes. With 0, all columns matter alike.
+        mixture: the probability that the groups differ in nothing but their rates.
+        misfit: in logits, what even a huge group misses an additive model by.
+        sorting: the weight of Um-AUC's direction in natural groups, where their own effects are large.
+        echo: the share of the rates' variance beyond which one column is more likely their echo than their cause.
+        score_size: the typical size of a score that explains none of the rates. One that explains all is 3 times that.
+        confounding: how strongly the groups' own effects may go with their mean scores, as a correlation.
+        unseen: the typical size of each column's effect that groups cannot show.
+        direction_size: the least size of an effect whose direction someone knows.
+    """
 
     curvature: float = 0.7
     two_values: float = 0.7
     embedding: float = 4.0
-    column_size: float = 0.5
     sparsity: float = 1.0
-    misfit: float = 0.2
-    sorting: float = 0.3
-    score_size: float = 1.3
-    size_doubt: float = 0.35
-    unseen: float = 0.15
-    direction_size: float = 0.15
-    echo: float = 0.75
     mixture: float = 0.5
-    X: dict = None
+    misfit: float = 0.2
+    sorting: float = 1.0
+    echo: float = 0.75
+    score_size: float = 0.45
+    confounding: float = 0.4
+    unseen: float = 0.25
+    direction_size: float = 0.25

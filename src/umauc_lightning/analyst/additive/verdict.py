@@ -9,7 +9,7 @@ from scipy.special import chdtrc, gammaln, ndtr
 
 from umauc_lightning.analyst.additive.evidence import Cells, Evidence
 from umauc_lightning.analyst.additive.gaussian import centred
-from umauc_lightning.analyst.additive.groups import GroupMeans
+from umauc_lightning.analyst.additive.means import GroupMeans
 from umauc_lightning.stats import auc
 
 GROUP_LEVEL, LEVEL = 0.04, 0.01  # Groups are far fewer than rows, so their test cannot be as strict.

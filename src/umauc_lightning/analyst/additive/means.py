@@ -1,0 +1,74 @@
+"""The groups as observations: each one's mean row, beside its rate or its place in the order."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from umauc_lightning.analyst.additive.basis import Basis
+from umauc_lightning.analyst.additive.evidence import Evidence, normal_scores
+from umauc_lightning.analyst.additive.gaussian import centred
+
+_MOST_CELLS = 2 * 10**7
+_LOGITS_PER_SCORE, _NOISE_PER_ROW = 0.7, 5.0  # With only the order: what stands for a logit, and for its variance.
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMeans:
+    """The G groups that have rows, or of very many, the largest.
+
+    Attributes:
+        used: (G,) their numbers.
+        means: (G, R) of the basis.
+        z: (G,) the normal scores of their order.
+        rates: (G,) as known, or as the order suggests; and likewise their ``logits`` and those's variances, ``noise``.
+    """
+
+    basis: Basis
+    evidence: Evidence
+    used: np.ndarray
+    means: np.ndarray
+    sizes: np.ndarray
+    z: np.ndarray
+    rates: np.ndarray
+    logits: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def of(cls, basis: Basis, evidence: Evidence) -> "GroupMeans":
+        groups = evidence.groups
+        present = np.random.default_rng(0).permutation(np.flatnonzero(groups.sizes))
+        most = _MOST_CELLS // len(basis.layout.column)
+        used = np.sort(present[np.argsort(-groups.sizes[present], kind="stable")[:most]])
+        place = np.full(groups.count, -1)
+        place[used] = np.arange(len(used))
+        place = place[groups.of_row]
+        means, sizes = basis.means(place, groups.shares * (place >= 0), len(used)), groups.sizes[used]
+        z = normal_scores(evidence.order[used])
+        if evidence.rates is None:
+            logits = _LOGITS_PER_SCORE * z
+            return cls(basis, evidence, used, means, sizes, z, expit(logits), logits, _NOISE_PER_ROW / sizes)
+        logits, noise = groups.logits()
+        return cls(basis, evidence, used, means, sizes, z, evidence.rates[used], logits[used], noise[used])
+
+    def without(self, rows: np.ndarray, x: np.ndarray) -> "GroupMeans":
+        """As if the ``rows``, whose functions are ``x``, were not in the table. The rates stay as they are."""
+        evidence = self.evidence
+        is_used = np.isin(evidence.group[rows], self.used)
+        place, shares = np.searchsorted(self.used, evidence.group[rows[is_used]]), evidence.groups.shares[rows[is_used]]
+        means, left = self.means.copy(), (1 - np.bincount(place, shares, len(self.used))).clip(min=1e-6)
+        np.subtract.at(means, place, shares[:, None] * x[is_used])
+        return replace(self, means=means / left[:, None], sizes=self.sizes * left, noise=self.noise / left)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """(G,) of the people."""
+        masses = self.evidence.groups.masses[self.used]
+        return masses / masses.sum()
+
+    @cached_property
+    def within(self) -> np.ndarray:
+        """(R, R) the covariance of the rows within a group."""
+        means, by_chance = centred(self.means, self.shares), self.shares @ (1 / self.sizes.clip(min=1))
+        return (self.basis.covariance - means.T @ means) / max(1 - by_chance, 0.25)

@@ -11,8 +11,9 @@ from umauc_lightning.model.additive import FREQUENCIES, Layout
 _MOST_CELLS = 10**7  # Of any dense matrix of functions.
 _FEWEST_SAMPLED, _MOST_SAMPLED = 3_000, 30_000
 _MOST_AXES = 512
+_FEWEST_TO_SEE_COPIES, _MOST_RECURRING = 40, 0.1
 _SMALLEST_DEVIATION = 0.05  # Keeps what hardly varies from being scaled up into noise.
-_VALUE, _FLAG = 0.5, 0.3  # Beside a number's rank: its value, and whether it is missing or far.
+_BESIDE_THE_RANK = 0.5  # The size of a number's value, and of whether it is missing or far.
 
 
 class Basis:
@@ -57,6 +58,16 @@ class Basis:
         values = values[self.sampled] - self.shares @ values[self.sampled]
         return (self.shares * values) @ self.sample / np.sqrt(self.shares @ values**2 + 1e-12)
 
+    def without_copies(self, which: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """(n,) positions, less those whose row repeats another of its kind, such as its group.
+
+        Equal rows are one person only where chance seldom makes them, and so they seldom recur in other kinds.
+        """
+        contents = np.array([hash(row.tobytes()) for row in self.rows[which]], dtype=np.int64)
+        first = np.unique(contents ^ kinds.astype(np.int64), return_index=True)[1]
+        are_copies = len(np.unique(contents)) >= max(_FEWEST_TO_SEE_COPIES, (1 - _MOST_RECURRING) * len(first))
+        return which[np.sort(first)] if are_copies else which
+
     def at(self, which: np.ndarray) -> np.ndarray:
         """(n,) positions → (n, R)."""
         chunks = [self.layout.functions(self.rows[which[chunk]]) for chunk in self.layout.chunks(len(which))]
@@ -98,7 +109,7 @@ def _principal_axes(
         values = functions[:, block] * np.sqrt(shares, dtype=np.float32)[:, None]
         covariance, scale = (values.T @ values).astype(float), np.ones(len(block))
         if column < len(widths) and widths[column] > 1:
-            sizes = np.r_[_VALUE, 1, [_FLAG] * (widths[column] - 2), waves]
+            sizes = np.r_[_BESIDE_THE_RANK, 1, [_BESIDE_THE_RANK] * (widths[column] - 2), waves]
             scale = sizes / np.sqrt(covariance.diagonal()).clip(min=_SMALLEST_DEVIATION)
         variance, axes = np.linalg.eigh(covariance * np.outer(scale, scale))
         varies = variance > max(1e-4 * variance[-1], 1e-10)

@@ -10,6 +10,7 @@ from umauc_lightning.analyst.additive.evidence import Breakdown, Direction, Evid
 from umauc_lightning.analyst.additive.gaussian import Gaussian
 from umauc_lightning.analyst.additive.groups import Taught, learn_from_groups, with_context
 from umauc_lightning.analyst.additive.individuals import (
+    SIZE_DOUBT,
     Labelled,
     Published,
     learn_from_direction,
@@ -36,7 +37,9 @@ class Fit:
         unseen: (N,) for a network's score, the rows that it was not trained on. Only those can test it.
 
     Attributes:
-        belief: the posterior of the coefficients of the ``basis``.
+        taught: what the groups alone say.
+        belief: the posterior of the coefficients of the ``basis``. Without labels, it takes their size as known, so
+            that no direction can be met by turning the whole score round. `posterior` has that doubt too.
     """
 
     def __init__(
@@ -59,8 +62,7 @@ class Fit:
 
     def _update(self, taught: Taught, groups: GroupMeans, labelled: Labelled) -> tuple[Gaussian, Gaussian]:
         """The posterior before the directions, and after all."""
-        sources = [labelled, *self._published] if len(labelled.y) else self._published
-        belief = undirected = learn_from_individuals(taught.belief, sources, self.basis, self.priors)
+        belief = undirected = learn_from_individuals(taught.belief, labelled, self._published, self.basis, self.priors)
         for along in self._directions:
             belief = learn_from_direction(belief, along, self.priors)
         return undirected, replace(belief, mean=with_context(belief.mean, groups, taught, self.priors))
@@ -104,7 +106,7 @@ class Fit:
 
     @cached_property
     def posterior(self) -> Posterior:
-        basis, root = self.basis, self.belief.root()
+        basis, root = self.basis, self._with_size_doubt.root()
         if len(root) > _MOST_FACTORS:  # A random projection keeps every variance, on average.
             root = root @ np.random.default_rng(0).standard_normal((len(root), _MOST_FACTORS)) / _MOST_FACTORS**0.5
         return Posterior(
@@ -117,6 +119,11 @@ class Fit:
             offset_errors=self._offsets.errors,
             clear=self.clear,
         )
+
+    @cached_property
+    def _with_size_doubt(self) -> Gaussian:
+        doubt = 0 * self.belief.mean if len(self._labelled.y) else SIZE_DOUBT * self.belief.mean
+        return self.belief + Gaussian(0 * doubt, np.outer(doubt, doubt))
 
     @cached_property
     def _centred_scores(self) -> np.ndarray:
@@ -138,13 +145,13 @@ class Fit:
             return None
         fold = np.argsort(np.argsort(labelled.y, kind="stable")) % FOLDS
         folds = [(np.flatnonzero(fold != index), np.flatnonzero(fold == index)) for index in range(FOLDS)]
-        nothing = Gaussian(np.zeros(len(basis.column)), np.zeros_like(basis.covariance))
+        nothing = Gaussian.centred(np.zeros(len(basis.column)))
         wide, scores = replace(self.priors, unseen=_UNSEEN_WITHOUT_GROUPS), np.empty((len(fold), 3))
         for kept, held in folds:
             groups = self._groups.without(labelled.rows[held], labelled.x[held])
             taught = learn_from_groups(groups, self.priors)
             model = self._update(taught, groups, labelled[kept])[1]
-            labels_alone = learn_from_individuals(nothing, [labelled[kept]], basis, wide)
+            labels_alone = learn_from_individuals(nothing, labelled[kept], [], basis, wide)
             scores[held] = labelled.x[held] @ np.column_stack([model.mean, taught.belief.mean, labels_alone.mean])
         return HeldOut(labelled.rows, folds, *scores.T)
 
@@ -169,7 +176,9 @@ class Fit:
                 found.append(direction)
         for breakdown, published in zip(evidence.breakdowns, self._published, strict=True):
             rates = np.where(breakdown.of_row >= 0, breakdown.rates[breakdown.of_row], published.levels.overall)
-            groups_alone = learn_from_individuals(self.taught.belief, [], basis, self.priors)
+            groups_alone = learn_from_individuals(
+                self.taught.belief, self._labelled[np.zeros(0, int)], [], basis, self.priors
+            )
             if groups_alone.standing(basis.slopes_on(rates)) < -CLEAR:
                 found.append(breakdown)
         return found
@@ -187,7 +196,7 @@ class Fit:
 
     @cached_property
     def advice(self) -> list[Advice]:
-        return advise(self.belief, self.basis, self.evidence, self.taught)
+        return advise(self._with_size_doubt, self.basis, self.evidence, self.taught)
 
 
 fit = Fit

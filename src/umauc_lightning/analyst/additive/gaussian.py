@@ -42,6 +42,10 @@ class Gaussian:
     mean: np.ndarray
     covariance: np.ndarray
 
+    @classmethod
+    def centred(cls, variances: np.ndarray) -> "Gaussian":
+        return cls(np.zeros(len(variances)), np.diag(variances))
+
     def given(self, observed: Observed) -> "Gaussian":
         prior = np.column_stack([self.covariance, self.mean + self.covariance @ observed.moment])
         solved = np.linalg.solve(np.eye(len(prior)) + self.covariance @ observed.precision, prior)

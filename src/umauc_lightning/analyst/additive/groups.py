@@ -27,11 +27,8 @@ from umauc_lightning.analyst.additive.priors import Priors
 from umauc_lightning.analyst.additive.size import GROUP_EFFECTS, size_in_mixture, size_in_natural_groups
 
 _COLUMN_SIZES = 0.5 * np.exp(NORMAL)  # A wide prior for the size of a typical column's effect.
-_CV = 1.0
-_HALF, _RIDGE = 0.3, 0.7
-_IN = 0.1
-_ES, _EX, _EB = 4.0, 0.02, 0.05
-_CR, _CO = 0.03, 1.0
+_LARGE_GROUP_EFFECT = 0.3  # In logits.
+_UMAUC_RIDGE, _CONTEXT_RIDGE = 0.7, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +78,9 @@ def _as_natural(groups: GroupMeans, traits: np.ndarray, spreads: Spreads, priors
     observed = Observed.regression(means, groups.logits, weights)
     slopes = sparse_prior(observed, basis.blocks, spreads.column_size, priors.sparsity).given(observed).scaled(traits)
     regressed, pull = basis.size(slopes.mean), np.sqrt(groups.sizes)
-    ridged = basis.covariance * np.outer(traits, traits) + _RIDGE * np.eye(len(traits))
+    ridged = basis.covariance * np.outer(traits, traits) + _UMAUC_RIDGE * np.eye(len(traits))
     umauc = traits * np.linalg.solve(ridged, centred(groups.z, pull) @ centred(means, pull))
-    direction = slopes.mean / regressed + priors.sorting * tau / (tau + _HALF) * umauc / basis.size(umauc)
+    direction = slopes.mean / regressed + priors.sorting * tau / (tau + _LARGE_GROUP_EFFECT) * umauc / basis.size(umauc)
     direction /= basis.size(direction)
     # Each group's mean score, as if the direction had been learnt without it.
     x = centred(groups.means, weights)
@@ -91,7 +88,7 @@ def _as_natural(groups: GroupMeans, traits: np.ndarray, spreads: Spreads, priors
     misses = (centred(groups.logits, weights) - x @ slopes.mean) / np.sqrt(weights)
     scores = groups.means @ direction - leverages / (1 - leverages) * misses / regressed
     size = size_in_natural_groups(groups, scores, weights, direction @ groups.within @ direction, priors)
-    return Gaussian(size * direction, _CV * slopes.covariance * min(1, size / regressed) ** 2)
+    return Gaussian(size * direction, slopes.covariance * min(1, size / regressed) ** 2)
 
 
 def _spreads(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> Spreads:
@@ -167,11 +164,11 @@ def _trait_shares(groups: GroupMeans, priors: Priors) -> np.ndarray:
         astray = max(values @ values - explained, 1e-12) * (count + len(block)) / count
         squares = np.delete((shape @ within[block]) ** 2 / basis.covariance.diagonal(), block)
         related = max(np.sum(squares / max(shape @ within[own] @ shape, 1e-12) - 1 / people), 0)
-        echoes[block] = expit(_ES * (np.log(explained / astray) - logit(priors.echo))) * np.exp(-related / _EX)
-    traits = inside / (inside + _IN) * (inside > 0.02)
+        echoes[block] = expit(4 * (np.log(explained / astray) - logit(priors.echo))) * np.exp(-related / 0.02)
+    traits = inside / (inside + 0.1) * (inside > 0.02)
     if echoes.max() > 0.01:
         support = _spreads(groups, traits * (1 - echoes) ** 4, priors).support
-        traits *= (1 - echoes * (1 - inside * expit(2 + _EB * count - support))) ** 2
+        traits *= (1 - echoes * (1 - inside * expit(3 * (1 + 0.015 * count - support)))) ** 3
     return traits / traits.max() if traits.any() else np.ones(len(traits))
 
 
@@ -185,7 +182,7 @@ def with_context(coefficients: np.ndarray, groups: GroupMeans, taught: Taught, p
     weights = 1 / (groups.noise + variance)
     effects = centred(groups.logits - groups.means @ coefficients / flattening, weights) * variance * np.sqrt(weights)
     moment = centred(effects, groups.shares) @ centred(groups.means, groups.shares)
-    revealed = np.linalg.solve(basis.covariance + _CR * np.eye(len(moment)), moment)
-    total = coefficients + _CO * revealed * (1 - taught.mixture * taught.traits)
+    revealed = np.linalg.solve(basis.covariance + _CONTEXT_RIDGE * np.eye(len(moment)), moment)
+    total = coefficients + priors.context * revealed * (1 - taught.mixture * taught.traits)
     before, after = (max(one @ groups.within @ one, 1e-12) for one in (coefficients, total))
     return total * min(1, before / after) ** (taught.traits / 2)

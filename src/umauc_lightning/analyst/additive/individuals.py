@@ -14,11 +14,9 @@ from umauc_lightning.analyst.additive.offsets import intercept
 from umauc_lightning.analyst.additive.priors import Priors
 
 _MOST_STEPS, _LONGEST_STEP, _TOLERANCE = 12, 1.5, 0.1  # The last two are sizes of the log odds.
-_SIZE_DOUBT = 0.4  # Relative.
-_BREAKDOWN_MISFITS = np.array([0.03, 0.1, 0.3, 1.0])  # In logits.
-_WRONG_DIRECTIONS = 0.01
-_FEWEST_TO_SEE_COPIES, _MOST_RECURRING = 40, 0.1
-_ST, _DN, _SP = 0.0, 0.0, 1.0
+SIZE_DOUBT = 0.4  # Of the size that the groups teach, as a share of it.
+_BREAKDOWN_MISFITS = np.array([0.02, 0.1, 0.3, 1.0])  # In logits.
+_WRONG_DIRECTIONS = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +34,7 @@ class Labelled:
         labels, random = np.zeros(0) if evidence.labels is None else evidence.labels, np.random.default_rng(seed)
         rows = np.flatnonzero(~np.isnan(labels))
         rows = random.permutation(rows[evidence.row_weights[rows] > 0])[: 2 * basis.most_rows]
-        # Equal rows are one person only where chance seldom makes them, and so they seldom recur in other groups.
-        contents = np.array([hash(row.tobytes()) for row in basis.rows[rows]], dtype=np.int64)
-        first = np.unique(np.c_[contents, evidence.group[rows], labels[rows] > 0], axis=0, return_index=True)[1]
-        if len(np.unique(contents)) >= max(_FEWEST_TO_SEE_COPIES, (1 - _MOST_RECURRING) * len(first)):
-            rows = rows[np.sort(first)]
+        rows = basis.without_copies(rows, 2 * evidence.group[rows] + labels[rows])
         weights = evidence.row_weights[rows]
         weights = weights if evidence.counts else weights * weights.sum() / (weights @ weights or 1.0)
         return cls(rows, basis.at(rows), labels[rows], weights)
@@ -62,8 +56,9 @@ class Labelled:
 class Published:
     """A breakdown, as the basis's sample of the rows sees it.
 
-    A number's curve is smooth, and its published rates may zigzag. Forcing them would distort the other columns, so
-    each breakdown has a misfit of its own, by the evidence.
+    Attributes:
+        axes: (R,) true for those of the column that it is by.
+        precision: (K,) of its levels' logits.
     """
 
     def __init__(self, breakdown: Breakdown, basis: Basis, evidence: Evidence) -> None:
@@ -72,15 +67,23 @@ class Published:
         masses = np.bincount(level, self.weights, self.levels.count)
         places, shape = (level, np.arange(len(level))), (len(masses), len(level))
         self.averaging = sparse.csr_array((self.weights / masses[level], places), shape)
+        means = self.averaging @ self.x
+        between = np.bincount(basis.column, np.square(centred(means, masses)).sum(0))
+        self.axes = basis.column == np.argmax(
+            between / (np.bincount(basis.column, basis.covariance.diagonal()) + 1e-12)
+        )
         self.logits, noise = self.levels.logits()
-        precisions = (masses > 0) / np.add.outer(_BREAKDOWN_MISFITS**2, noise)
-        means, logs = self.averaging @ self.x, -np.log(_BREAKDOWN_MISFITS)
+        self.precision = self._with_misfit(means, np.where(masses > 0, noise, 1e12))
+
+    def _with_misfit(self, means: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """A number's curve is smooth, and its rates may zigzag. Forcing them would distort the other columns."""
+        precisions, logs = 1 / np.add.outer(_BREAKDOWN_MISFITS**2, noise), -3 * np.log(_BREAKDOWN_MISFITS)
         for index, precision in enumerate(precisions):
             x, y = centred(means, precision), centred(self.logits, precision)
             covariance = np.eye(len(y)) + x @ x.T
             logs[index] -= 0.5 * (y @ np.linalg.solve(covariance, y) + np.linalg.slogdet(covariance)[1])
-            logs[index] += 0.5 * (np.log(precision[masses > 0]).sum() - np.log(precision.sum()))
-        self.precision = normalised(logs) @ precisions
+            logs[index] += 0.5 * (np.log(precision).sum() - np.log(precision.sum()))
+        return normalised(logs) @ precisions
 
     def observed(self, coefficients: np.ndarray) -> Observed:
         """Each level's log odds, linearised. The intercept is free, as sources may disagree on the overall rate."""
@@ -92,25 +95,27 @@ class Published:
 
 
 def learn_from_individuals(
-    taught: Gaussian, sources: Sequence[Labelled | Published], basis: Basis, priors: Priors
+    taught: Gaussian, labelled: Labelled, published: Sequence[Published], basis: Basis, priors: Priors
 ) -> Gaussian:
-    """w = a draw from ``taught`` + its mean times an error of size + each column's effect that groups cannot show.
+    """w = a draw from ``taught`` + each column's effect that groups cannot show + its mean times an error of size.
 
-    Both additions have heavy tails, so that strong evidence can overrule the groups. The update is Laplace's.
+    Both additions have heavy tails, so that strong evidence can overrule the groups. The update is Laplace's. Only
+    labels get to change the size: a breakdown would flatten the whole score to meet the rates of one column.
     """
-    count = len(taught.mean)
-    taught = Gaussian(taught.mean, taught.covariance + _ST**2 * np.outer(taught.mean, taught.mean) * (basis.column[:, None] == basis.column))
-    additions = np.column_stack([np.eye(count), taught.mean])
-    sizes, blocks = np.r_[np.full(count, priors.unseen), _SIZE_DOUBT], [*basis.blocks, np.array([count])]
+    count, has_labels = len(taught.mean), len(labelled.y) > 0
+    sources = [labelled, *published] if has_labels else published
     if not sources:
-        return taught + Gaussian(0 * sizes, np.diag(sizes**2)).mapped(additions)
+        return taught + Gaussian.centred(np.full(count, priors.unseen**2))
+    taught += Gaussian.centred(priors.broken_down**2 * np.any([0 * taught.mean, *(one.axes for one in published)], 0))
+    additions = np.column_stack([np.eye(count), has_labels * taught.mean])
+    sizes, blocks = np.r_[np.full(count, priors.unseen), SIZE_DOUBT], [*basis.blocks, np.array([count])]
     point, reach = taught.mean, _LONGEST_STEP
     for _ in range(_MOST_STEPS):
         first, *others = (source.observed(point) for source in sources)
         observed = sum(others, first)
         news = observed.beyond(taught)
         news = Observed(additions.T @ news.precision @ additions, additions.T @ news.moment)
-        belief = (taught + sparse_prior(news, blocks, sizes, priors.sparsity * _SP).mapped(additions)).given(observed)
+        belief = (taught + sparse_prior(news, blocks, sizes, priors.sparsity).mapped(additions)).given(observed)
         length = basis.size(belief.mean - point)
         if length < _TOLERANCE:
             break
@@ -122,7 +127,7 @@ def learn_from_individuals(
 def learn_from_direction(belief: Gaussian, along: np.ndarray, priors: Priors) -> Gaussian:
     """Truncate to along·w > a size that an expert would notice, and match the moments. A few experts are wrong."""
     spread = belief.covariance @ along
-    deviation = np.sqrt(along @ spread + (priors.direction_size * _DN) ** 2 + 1e-12)
+    deviation = np.sqrt(along @ spread + 1e-12)
     z = (along @ belief.mean - priors.direction_size) / deviation
     ratio = np.exp(-0.5 * z**2 - np.logaddexp(log_ndtr(z), np.log(_WRONG_DIRECTIONS))) / np.sqrt(2 * np.pi)
     spread = spread / deviation

@@ -11,7 +11,7 @@ from umauc_lightning.analyst.additive.evidence import Evidence, normal_scores
 from umauc_lightning.analyst.additive.gaussian import centred
 
 _MOST_CELLS = 2 * 10**7
-_LOGITS_PER_SCORE, _NOISE_PER_ROW = 0.7, 5.0  # With only the order: what stands for a logit, and for its variance.
+_LOGITS_PER_SCORE, _NOISE_PER_ROW = 0.7, 2.5  # With only the order: what stands for a logit, and for its variance.
 
 
 @dataclass(frozen=True, eq=False)

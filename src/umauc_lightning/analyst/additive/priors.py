@@ -16,9 +16,11 @@ class Priors:
         misfit: in logits, what even a huge group misses an additive model by.
         sorting: the weight of Um-AUC's direction in natural groups, where their own effects are large.
         echo: the share of the rates' variance beyond which one column is more likely their echo than their cause.
+        context: the weight of what a row's columns reveal of its group's own effect.
         score_size: the typical size of a score that explains none of the rates. One that explains all is 3 times that.
         confounding: how strongly the groups' own effects may go with their mean scores, as a correlation.
         unseen: the typical size of each column's effect that groups cannot show.
+        broken_down: what is added to that for a column with a breakdown, so that the others need not meet its rates.
         direction_size: the least size of an effect whose direction someone knows.
     """
 
@@ -30,7 +32,9 @@ class Priors:
     misfit: float = 0.2
     sorting: float = 1.0
     echo: float = 0.75
-    score_size: float = 0.45
-    confounding: float = 0.4
+    context: float = 1.0
+    score_size: float = 0.5
+    confounding: float = 0.5
     unseen: float = 0.25
+    broken_down: float = 1.0
     direction_size: float = 0.25

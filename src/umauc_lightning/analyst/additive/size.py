@@ -14,7 +14,8 @@ GROUP_EFFECTS = np.geomspace(0.02, 1.2, 9)  # The grid for τ, in logits.
 _SIZES = np.geomspace(0.1, 8, 20)
 _GROUP_SLOPES = np.r_[-0.5, -0.2, np.arange(0, 1.6, 0.1), 1.7, 2, 2.4, 2.9, 3.5, 4.5]
 _MOST_GROUPS, _MOST_ROWS = 300, 10_000
-_SD, _NU, _CA, _Q = 0.3, 4, 0.1, 1.1
+_SIZE_SPREAD = 0.4  # Of its logarithm, between tables.
+_LEAST_CONFOUNDING = 0.1
 
 
 def size_in_natural_groups(
@@ -22,9 +23,7 @@ def size_in_natural_groups(
 ) -> float:
     """The posterior's geometric mean, from the groups' (G,) mean ``scores``, which have a size of 1 over the rows.
 
-    The slope across groups is that of individuals plus confounding, which is in proportion to the groups' own effects
-    τ. But a group's mean also varies by who happens to be in it, and that part moves its rate at the individuals'
-    slope. And the better the score predicts individuals, the less chance it leaves in the rates.
+    The slope across groups is that of individuals plus confounding, which is in proportion to the groups' own effects.
 
     Args:
         weights: (G,) the precisions of the groups' logits.
@@ -32,34 +31,49 @@ def size_in_natural_groups(
     """
     x, y = centred(scores, weights), centred(groups.logits, weights)
     explained = max(x @ y, 0) ** 2 / ((x @ x) * (y @ y) + 1e-12)
-    typical, cells = priors.score_size * np.exp(_Q * explained), groups.evidence.groups
-    if cells.rates is None:
+    typical, within = priors.score_size * 3**explained, float(np.clip(within, 0.01, 1))
+    if groups.evidence.rates is None:
         return float(typical)
-    some = slice(None, None, 1 + len(scores) // _MOST_GROUPS)
+    # The axes are τ, the size, and the slope across groups. Averaging over a group's rows flattens their slope.
+    own_slopes = (_SIZES / np.sqrt(1 + np.pi / 8 * _SIZES**2 * within))[:, None]
+    confounding = np.hypot(
+        _LEAST_CONFOUNDING, priors.confounding * GROUP_EFFECTS * np.sqrt(weights.sum() / (x @ x + 1e-9))
+    )
+    slopes = np.exp(_log_student((_GROUP_SLOPES - own_slopes) / confounding[:, None, None])) * np.gradient(
+        _GROUP_SLOPES
+    )
+    prior = (
+        np.log(slopes / slopes.sum(-1, keepdims=True)) + _log_student(np.log(_SIZES / typical) / _SIZE_SPREAD)[:, None]
+    )
+    posterior = normalised(prior + _log_likelihood(groups, scores, within, own_slopes))
+    return float(np.exp(posterior.sum((0, 2)) @ np.log(_SIZES)))
+
+
+def _log_likelihood(groups: GroupMeans, scores: np.ndarray, within: float, own_slopes: np.ndarray) -> np.ndarray:
+    """Of the rates, which show the individuals' own slope in two ways that no confounding touches.
+
+    A group's mean varies by who happens to be in it, and that part moves its rate at their slope. And the better the
+    score predicts them, the less chance it leaves in the rate.
+    """
+    cells, some = groups.evidence.groups, slice(None, None, 1 + len(scores) // _MOST_GROUPS)
     rates, sizes, trials = groups.rates[some], groups.sizes[some], cells.trials[groups.used][some] + 1e-9
-    shares, within = normalised(-np.log(1 / sizes + 0.01)), float(np.clip(within, 0.01, 1))
+    shares = normalised(-np.log(1 / sizes + 0.01))
     scores, overall = scores[some] - shares @ scores[some], np.clip(shares @ rates, 1e-9, 1 - 1e-9)
     between = max(shares @ (scores**2 - within / sizes), 1e-3)
-    lasting = between / (between + within / sizes)  # The share of a mean score that is not chance.
-    # The axes are τ, the size, the slope across groups, and the groups.
-    own_slope = (_SIZES / np.sqrt(1 + np.pi / 8 * _SIZES**2 * within))[:, None]
-    chance_slope = cells.are_own * own_slope[..., None]
-    logits = logit(overall) + scores * (lasting * _GROUP_SLOPES[:, None] + (1 - lasting) * chance_slope)
-    for _ in range(3):
+    by_chance, own_slopes = within / (sizes * between + within), cells.are_own * own_slopes[..., None]
+    logits = logit(overall) + scores * (by_chance * own_slopes + (1 - by_chance) * _GROUP_SLOPES[:, None])
+    for _ in range(3):  # Newton's steps for the intercept.
         chances = expit(logits)
-        logits += ((overall - chances @ shares) / ((chances * (1 - chances)) @ shares)).clip(-2, 2)[..., None]
+        logits += ((overall - chances @ shares) / ((chances * (1 - chances)) @ shares + 1e-12)).clip(-2, 2)[..., None]
     chances = expit(logits)
     doubt = (chances * (1 - chances) * sizes + 3 * overall * (1 - overall)) / (sizes + 3)
-    variances = doubt * (1 - chance_slope**2 * doubt * within) / trials + np.multiply.outer(GROUP_EFFECTS, doubt) ** 2
-    likelihood = (_log_student((rates - chances) ** 2 / variances, 8) - 0.5 * np.log(variances)).sum(-1)
-    confounding = np.hypot(_CA, priors.confounding * GROUP_EFFECTS / np.sqrt(shares @ scores**2 + 1e-6))[:, None, None]
-    slopes = np.exp(-0.5 * ((_GROUP_SLOPES - own_slope) / confounding) ** 2) * np.gradient(_GROUP_SLOPES) + 1e-12
-    prior = np.log(slopes / slopes.sum(-1, keepdims=True)) + _log_student((np.log(_SIZES / typical) / _SD) ** 2, _NU)[:, None]
-    return float(np.exp(normalised(likelihood + prior).sum((0, 2)) @ np.log(_SIZES)))
+    variances = doubt * (1 - own_slopes**2 * doubt * within) / trials + np.multiply.outer(GROUP_EFFECTS, doubt) ** 2
+    scales = np.sqrt(0.75 * variances)  # Of Student's distribution with 8 degrees of freedom.
+    return (_log_student((rates - chances) / scales, 8) - np.log(scales)).sum(-1)
 
 
-def _log_student(squares: np.ndarray, freedom: int) -> np.ndarray:
-    return -(freedom + 1) / 2 * np.log1p(squares / freedom)
+def _log_student(z: np.ndarray, freedom: int = 4) -> np.ndarray:
+    return -(freedom + 1) / 2 * np.log1p(z**2 / freedom)
 
 
 def size_in_mixture(scores: np.ndarray, linear: float, basis: Basis, evidence: Evidence) -> float:

@@ -98,12 +98,13 @@ def _group_p_value(groups: GroupMeans, traits: np.ndarray, seed: int) -> float:
 
 def _row_p_value(groups: GroupMeans, traits: np.ndarray) -> float:
     """Whether the means move along the order by more than sampling would move them, by Satterthwaite's χ²."""
-    z = centred(groups.z, groups.sizes)
-    variances, axes = np.linalg.eigh(groups.basis.covariance * np.outer(traits, traits))
+    basis, z = groups.basis, centred(groups.z, groups.sizes)
+    people = len(basis.without_copies(basis.sampled, groups.evidence.group[basis.sampled])) / len(basis.sampled)
+    variances, axes = np.linalg.eigh(basis.covariance * np.outer(traits, traits))
     moment, damping = z @ centred(groups.means * traits, groups.sizes) @ axes, 1 / (variances + 0.1)
     terms = variances * damping
     scale = terms @ terms / (terms.sum() + 1e-12) + 1e-12
-    return float(chdtrc(terms.sum() / scale, moment**2 @ damping / (z @ z) / scale)) if terms.any() else 1.0
+    return float(chdtrc(terms.sum() / scale, people * moment**2 @ damping / (z @ z) / scale)) if terms.any() else 1.0
 
 
 def _breakdown_p_value(levels: Cells) -> float:

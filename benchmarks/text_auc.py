@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import harness
-from benchmarks.natural_auc import data_folder, split
+from benchmarks.natural_tables import data_folder, split
 from umauc_lightning import UmAUCRanker
 
 TEXT_MODELS = {"no download": None, "all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2"}

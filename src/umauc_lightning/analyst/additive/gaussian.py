@@ -25,11 +25,6 @@ class Observed:
     def __add__(self, other: "Observed") -> "Observed":
         return Observed(self.precision + other.precision, self.moment + other.moment)
 
-    def along_axes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The precision and the moment, along the axes on which the first is diagonal."""
-        precision, axes = np.linalg.eigh(self.precision)
-        return precision.clip(min=0), self.moment @ axes
-
     def beyond(self, belief: "Gaussian") -> "Observed":
         """What they say of δ, if w = δ + a draw from the ``belief``."""
         surprise = np.column_stack([self.precision, self.moment - self.precision @ belief.mean])

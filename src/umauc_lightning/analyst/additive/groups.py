@@ -5,7 +5,6 @@ and its closed form is right. *Natural* groups also differ in ways of their own,
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -26,7 +25,6 @@ from umauc_lightning.analyst.additive.means import GroupMeans
 from umauc_lightning.analyst.additive.priors import Priors
 from umauc_lightning.analyst.additive.size import GROUP_EFFECTS, size_in_mixture, size_in_natural_groups
 
-_COLUMN_SIZES = 0.5 * np.exp(NORMAL)  # A wide prior for the size of a typical column's effect.
 _LARGE_GROUP_EFFECT = 0.3  # In logits.
 _UMAUC_RIDGE, _CONTEXT_RIDGE = 0.7, 0.03
 
@@ -47,36 +45,30 @@ class Taught:
     traits: np.ndarray
 
 
-class Spreads(NamedTuple):
-    """For logit_g = b + mean_g·β + u_g + noise: the deviations of β and of u, and the log evidence that β is not 0."""
-
-    column_size: float
-    group_effect: float
-    support: float
-
-
 def learn_from_groups(groups: GroupMeans, priors: Priors) -> Taught:
     basis = groups.basis
     # A network has already weighed the columns.
     traits = (basis.column == 0) * 1.0 if basis.layout.has_network else _trait_shares(groups, priors)
-    spreads = _spreads(groups, traits, priors)
-    belief, log_odds = _as_natural(groups, traits, spreads, priors), logit(priors.mixture) + _on_a_line(groups, traits)
+    group_effect = _group_effect(groups, traits, priors)[0]
+    belief, log_odds = (
+        _as_natural(groups, traits, group_effect, priors),
+        logit(priors.mixture) + _on_a_line(groups, traits),
+    )
     if log_odds > -7:
         as_mixture, feasible = _as_mixture(groups, traits, priors)
         log_odds += feasible
         belief = mixed(as_mixture, belief, expit(log_odds))
-    return Taught(belief, float(expit(log_odds)), spreads.group_effect, traits)
+    return Taught(belief, float(expit(log_odds)), group_effect, traits)
 
 
-def _as_natural(groups: GroupMeans, traits: np.ndarray, spreads: Spreads, priors: Priors) -> Gaussian:
+def _as_natural(groups: GroupMeans, traits: np.ndarray, tau: float, priors: Priors) -> Gaussian:
     """logit_g = b + mean_g·β + u_g + noise, with u ~ N(0, τ²). β gives the score's direction, but not its size.
 
     u is partly people's sorting into groups by their outcome, which Um-AUC's direction picks up.
     """
-    basis, means, tau = groups.basis, groups.means * traits, spreads.group_effect
-    weights = 1 / (groups.noise + priors.misfit**2 + tau**2)
+    basis, means, weights = groups.basis, groups.means * traits, 1 / (groups.noise + tau**2)
     observed = Observed.regression(means, groups.logits, weights)
-    slopes = sparse_prior(observed, basis.blocks, spreads.column_size, priors.sparsity).given(observed).scaled(traits)
+    slopes = sparse_prior(observed, basis.blocks, priors.column_size, priors.sparsity).given(observed).scaled(traits)
     regressed, pull = basis.size(slopes.mean), np.sqrt(groups.sizes)
     ridged = basis.covariance * np.outer(traits, traits) + _UMAUC_RIDGE * np.eye(len(traits))
     umauc = traits * np.linalg.solve(ridged, centred(groups.z, pull) @ centred(means, pull))
@@ -91,18 +83,17 @@ def _as_natural(groups: GroupMeans, traits: np.ndarray, spreads: Spreads, priors
     return Gaussian(size * direction, slopes.covariance * min(1, size / regressed) ** 2)
 
 
-def _spreads(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> Spreads:
-    noise = groups.noise + priors.misfit**2
-    weights = 1 / (noise + np.median(GROUP_EFFECTS) ** 2)
-    observed, y = Observed.regression(groups.means * traits, groups.logits, weights), centred(groups.logits, weights)
-    precision, moment = observed.along_axes()
+def _group_effect(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> tuple[float, float]:
+    """The posterior mean of τ, and the log evidence that β is not 0."""
+    weights, y = groups.weights, centred(groups.logits, groups.weights)
+    observed = Observed.regression(groups.means * traits, groups.logits, weights)
+    precision, axes = np.linalg.eigh(observed.precision)
     # Each τ is taken to inflate all the groups' variances alike, so that one decomposition serves.
-    inflations = np.add.outer(GROUP_EFFECTS**2, noise) @ weights / len(y)
+    inflations = np.add.outer(GROUP_EFFECTS**2, groups.noise) @ weights / len(y)
     of_nothing = -0.5 * (y @ y / inflations + (len(y) - 1) * np.log(inflations))
-    gains = [log_evidence(precision / inflation, moment / inflation, _COLUMN_SIZES**2) for inflation in inflations]
-    joint = of_nothing[:, None] + gains + LOG_NORMAL
-    chances, support = normalised(joint), log_total(joint) - log_total(of_nothing)
-    return Spreads(float(chances.sum(0) @ _COLUMN_SIZES), float(chances.sum(1) @ GROUP_EFFECTS), support)
+    moments = observed.moment @ axes / np.sqrt(inflations[:, None])
+    logs = of_nothing + log_evidence(precision.clip(min=0), moments, priors.column_size**2 / inflations)
+    return float(normalised(logs) @ GROUP_EFFECTS), log_total(logs) - log_total(of_nothing)
 
 
 def _as_mixture(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> tuple[Gaussian, float]:
@@ -113,8 +104,7 @@ def _as_mixture(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> tuple
     basis, evidence, rates = groups.basis, groups.evidence, centred(groups.rates, groups.sizes)
     covariance = basis.covariance * np.outer(traits, traits)
     observed = Observed(rates @ rates * covariance, rates @ centred(groups.means * traits, groups.sizes))
-    column_size = normalised(log_evidence(*observed.along_axes(), _COLUMN_SIZES**2) + LOG_NORMAL) @ _COLUMN_SIZES
-    belief = sparse_prior(observed, basis.blocks, column_size, priors.sparsity).given(observed).scaled(traits)
+    belief = sparse_prior(observed, basis.blocks, priors.column_size, priors.sparsity).given(observed).scaled(traits)
     linear = basis.size(belief.mean)
     if evidence.rates is None:
         return belief.scaled(min(1, 3 * priors.score_size / linear)), 0.0
@@ -152,7 +142,7 @@ def _trait_shares(groups: GroupMeans, priors: Priors) -> np.ndarray:
     causes do and is unrelated to the other columns within groups, though those explain the rates without it.
     """
     basis, within, count = groups.basis, groups.within, len(groups.sizes)
-    weights, people = 1 / (groups.noise + priors.misfit**2), min(groups.sizes.sum(), len(basis.sampled))
+    weights, people = groups.weights, min(groups.sizes.sum(), len(basis.sampled))
     means, logits = centred(groups.means, weights), centred(groups.logits, weights)
     inside, echoes = np.ones(len(basis.column)), np.zeros(len(basis.column))
     for block in filter(len, basis.blocks):
@@ -167,7 +157,7 @@ def _trait_shares(groups: GroupMeans, priors: Priors) -> np.ndarray:
         echoes[block] = expit(4 * (np.log(explained / astray) - logit(priors.echo))) * np.exp(-related / 0.02)
     traits = inside / (inside + 0.1) * (inside > 0.02)
     if echoes.max() > 0.01:
-        support = _spreads(groups, traits * (1 - echoes) ** 4, priors).support
+        support = _group_effect(groups, traits * (1 - echoes) ** 4, priors)[1]
         traits *= (1 - echoes * (1 - inside * expit(3 * (1 + 0.015 * count - support)))) ** 3
     return traits / traits.max() if traits.any() else np.ones(len(traits))
 
@@ -177,7 +167,7 @@ def with_context(coefficients: np.ndarray, groups: GroupMeans, taught: Taught, p
 
     In a mixture the traits' coefficients hold that already. The differences within groups keep their size.
     """
-    basis, variance = groups.basis, taught.group_effect**2 + priors.misfit**2
+    basis, variance = groups.basis, taught.group_effect**2
     flattening = np.sqrt(1 + np.pi / 8 * max(coefficients @ groups.within @ coefficients, 0))
     weights = 1 / (groups.noise + variance)
     effects = centred(groups.logits - groups.means @ coefficients / flattening, weights) * variance * np.sqrt(weights)

@@ -11,7 +11,8 @@ from umauc_lightning.analyst.additive.evidence import Evidence, normal_scores
 from umauc_lightning.analyst.additive.gaussian import centred
 
 _MOST_CELLS = 2 * 10**7
-_LOGITS_PER_SCORE, _NOISE_PER_ROW = 0.7, 2.5  # With only the order: what stands for a logit, and for its variance.
+_TYPICAL_GROUP_EFFECT = 0.2  # In logits.
+_LOGITS_PER_SCORE, _NOISE_PER_ROW = 0.5, 2.5  # With only the order: what stands for a logit, and for its variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,11 @@ class GroupMeans:
         means, left = self.means.copy(), (1 - np.bincount(place, shares, len(self.used))).clip(min=1e-6)
         np.subtract.at(means, place, shares[:, None] * x[is_used])
         return replace(self, means=means / left[:, None], sizes=self.sizes * left, noise=self.noise / left)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(G,) the precisions of the logits, if the groups' own effects are of a typical size."""
+        return 1 / (self.noise + _TYPICAL_GROUP_EFFECT**2)
 
     @cached_property
     def shares(self) -> np.ndarray:

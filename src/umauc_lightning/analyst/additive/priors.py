@@ -8,12 +8,12 @@ class Priors:
     """A *size* is a standard deviation of the log odds, over the rows.
 
     Attributes:
+        column_size: the typical size of a column's effect.
         curvature: of a number's effect, beside its trend.
         two_values: the size of the effect of a column with two values, beside that of any other.
         embedding: likewise of a text or an image.
         sparsity: the deviation of the logarithms of the columns' sizes. With 0, all columns matter alike.
         mixture: the probability that the groups differ in nothing but their rates.
-        misfit: in logits, what even a huge group misses an additive model by.
         sorting: the weight of Um-AUC's direction in natural groups, where their own effects are large.
         echo: the share of the rates' variance beyond which one column is more likely their echo than their cause.
         context: the weight of what a row's columns reveal of its group's own effect.
@@ -24,17 +24,17 @@ class Priors:
         direction_size: the least size of an effect whose direction someone knows.
     """
 
+    column_size: float = 0.4
     curvature: float = 0.7
-    two_values: float = 0.7
+    two_values: float = 0.5
     embedding: float = 4.0
     sparsity: float = 1.0
     mixture: float = 0.5
-    misfit: float = 0.2
     sorting: float = 1.0
     echo: float = 0.75
     context: float = 1.0
     score_size: float = 0.5
-    confounding: float = 0.5
+    confounding: float = 0.6
     unseen: float = 0.25
     broken_down: float = 1.0
     direction_size: float = 0.25

@@ -14,8 +14,8 @@ GROUP_EFFECTS = np.geomspace(0.02, 1.2, 9)  # The grid for τ, in logits.
 _SIZES = np.geomspace(0.1, 8, 20)
 _GROUP_SLOPES = np.r_[-0.5, -0.2, np.arange(0, 1.6, 0.1), 1.7, 2, 2.4, 2.9, 3.5, 4.5]
 _MOST_GROUPS, _MOST_ROWS = 300, 10_000
-_SIZE_SPREAD = 0.4  # Of its logarithm, between tables.
-_LEAST_CONFOUNDING = 0.1
+_SIZE_SPREAD = 0.35  # Of its logarithm, between tables.
+_LEAST_CONFOUNDING = 0.15
 
 
 def size_in_natural_groups(

@@ -130,13 +130,13 @@ def test_it_repeats_the_models_verdict_and_cautions(example, finding, phrase):
     assert "Caution: Mind the gap." in text
 
 
-def with_effects(example, sizes, errors):
+def with_effects(example, sizes, errors, clear=("age", "smoker")):
     """The example's model, saved with these sizes and errors for its columns' coefficients, and 0 for the rest."""
     model = load(example / "model")
     posterior, names = model.posterior, [feature.name for feature in model.encoder.features]
     pattern = np.random.default_rng(0).normal(size=len(posterior.mean))
     mean, spread = (np.array([given.get(names[at], 0) for at in posterior.layout.column]) for given in (sizes, errors))
-    model.posterior = replace(posterior, mean=mean * pattern, factor=np.diag(spread))
+    model.posterior = replace(posterior, mean=mean * pattern, factor=np.diag(spread), clear=np.isin(names, clear))
     model.additive = Additive(posterior.layout, mean * pattern, -posterior.centre @ (mean * pattern))
     model.save("model")
 
@@ -156,11 +156,16 @@ def test_reasons_come_strongest_first_and_add_up_to_the_score(example, new):
 
 
 def test_an_unclear_effect_is_no_reason_however_large(example):
-    with_effects(example, {"age": 10, "smoker": 1}, {"age": 1_000})
+    with_effects(example, {"age": 10, "bmi": 10, "smoker": 1}, {"age": 1_000})
     assert umauc("predict", "model", example / "new.csv", "--reasons=2").code == 0
     assert set(reasons()["reason_1"].str.partition(" ")[0]) == {"smoker"}
     assert set(reasons()["reason_2"]) == {""}
     assert umauc("predict", "model", example / "new.csv").code == 0  # Its own columns are its to replace.
+
+
+def test_a_model_with_no_clear_effect_refuses(example):
+    with_effects(example, {"age": 1}, {}, clear=())
+    assert_refused(umauc("predict", "model", example / "new.csv", "--reasons=1"), "No column's effect is clear")
 
 
 def test_a_reason_is_no_formula(example, new):

@@ -253,3 +253,7 @@ def test_a_pretrained_networks_crop_and_interpolation_are_those_of_its_library()
     theirs = center_crop(resize(image, preset.resize_size, preset.interpolation), preset.crop_size)
     ours = read_images([Path("images/Ash/0.png")], encoder)[0]
     assert np.abs(ours - np.asarray(theirs, dtype=float)).mean() < 2
+
+
+def test_a_sheet_of_notes_is_passed_over_although_no_column_is_named():
+    assert len(read_table(workbook(people(), far="on another sheet")).frame) == ROWS

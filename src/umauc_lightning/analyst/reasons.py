@@ -11,7 +11,7 @@ from umauc_lightning.model.trained import Model
 from umauc_lightning.tables.table import Table
 from umauc_lightning.tables.text import TEXT
 
-_CLEAR = 1.96  # Standard deviations between an effect and zero.
+_CLEAR = 1.645  # Standard deviations, which leave a sign a 5% chance of being wrong.
 _SMALLEST_SHOWN = 0.005
 
 
@@ -22,6 +22,8 @@ def require_reasons(model: Model) -> None:
         raise InputError("--reasons needs a score that is a sum of its columns' effects, and this model is a network.")
     if model.posterior is None:
         raise InputError("This model does not hold the doubt about its effects, which --reasons needs. Fit it again.")
+    if not model.posterior.clear.any():
+        raise InputError("No column's effect is clear, so --reasons has none to give. The report says what would help.")
 
 
 def strongest_reasons(model: Model, rows: np.ndarray, table: Table, count: int) -> list[pd.Series]:
@@ -47,11 +49,11 @@ def strongest_reasons(model: Model, rows: np.ndarray, table: Table, count: int) 
 
 
 def _clear_effects(rows: np.ndarray, coefficients: np.ndarray, posterior: Posterior) -> np.ndarray:
-    """(N, columns) what each cell adds to the score, or 0 where the posterior leaves its sign open."""
+    """(N, columns) what each cell adds to the score, or 0 where its column's effect or its own is not clear."""
     column = posterior.layout.column
     centred = posterior.layout.functions(rows) - posterior.centre
-    effects = np.zeros((len(rows), column.max() + 1))
-    for index in range(effects.shape[1]):
+    effects = np.zeros((len(rows), len(posterior.clear)))
+    for index in np.flatnonzero(posterior.clear):
         own = column == index
         values, factor = centred[:, own], posterior.factor[own]
         variance = np.einsum("nd,nd->n", values @ (factor @ factor.T), values)

@@ -78,11 +78,15 @@ def sheet_cells(path: Path, source: str, chosen: str | None, hints: Hints) -> tu
 
 
 def _likeness(top: list[Sequence[object]], hints: Hints) -> int:
-    """Above all, the expected names in one row. Then people, who unlike an order share their groups."""
+    """Above all, the expected names in one row. Then people, who share their groups, or for an order any numbers."""
     wanted, cells = set(map(column_key, hints.columns)), [[column_key(cell_text(cell)) for cell in row] for row in top]
-    columns = [] if hints.groups else [list(filter(None, column)) for column in zip_longest(*cells)]
-    has_people = any(wanted & set(column) and len(set(column)) < len(column) for column in columns)
-    return 2 * max(len(wanted & set(row)) for row in cells) + has_people
+    columns = [list(filter(None, column)) for column in zip_longest(*cells)]
+    if wanted and not hints.groups:
+        has_rows = any(wanted & set(column) and len(set(column)) < len(column) for column in columns)
+        return 2 * max(len(wanted & set(row)) for row in cells) + has_rows
+    return 2 * len(wanted & {*chain(*cells)}) + any(
+        sum(bool(re.match(r"\W?\d", c)) for c in column) > 1 for column in columns
+    )
 
 
 def _near_the_best(scores: dict[str, int], share: float) -> list[str]:

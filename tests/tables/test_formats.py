@@ -4,7 +4,6 @@ import gzip
 import zipfile
 from datetime import datetime
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -18,6 +17,8 @@ from PIL import Image
 
 from helpers import assert_refused
 from umauc_lightning import InputError
+from umauc_lightning.model.embedding import as_input_of
+from umauc_lightning.model.images import ImageFiles
 from umauc_lightning.networks.pretrained import build_extractor
 from umauc_lightning.tables import delimited, workbooks
 from umauc_lightning.tables.image_files import ImageFormat, choose_format, read_images
@@ -240,18 +241,15 @@ def test_images_too_large_to_train_on_are_refused(monkeypatch):
 
 @pytest.mark.release
 def test_a_pretrained_networks_crop_and_interpolation_are_those_of_its_library():
-    import torch
     from torchvision.models import ResNet18_Weights
     from torchvision.transforms.functional import center_crop, resize
 
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("umauc_lightning.analyst.neural.build_extractor", lambda name, **_: build_extractor(name))
-        patch.setattr("umauc_lightning.analyst.neural.Embedding", lambda *_: SimpleNamespace(rows=torch.zeros(40, 1)))
-        encoder = read("--backbone", "torchvision:resnet18", data=image_folders(image)).prepared.images.encoder
+    image.save(path := Path("a.png"))
+    images = as_input_of(build_extractor("torchvision:resnet18"), ImageFiles([path], choose_format([path])))
     preset = ResNet18_Weights.DEFAULT.transforms()
     theirs = center_crop(resize(image, preset.resize_size, preset.interpolation), preset.crop_size)
-    ours = read_images([Path("images/Ash/0.png")], encoder)[0]
+    ours = images.first()[0].numpy()
     assert np.abs(ours - np.asarray(theirs, dtype=float)).mean() < 2
 
 

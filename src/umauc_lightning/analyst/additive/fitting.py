@@ -122,7 +122,9 @@ class Fit:
 
     @cached_property
     def _with_size_doubt(self) -> Gaussian:
-        doubt = 0 * self.belief.mean if len(self._labelled.y) else SIZE_DOUBT * self.belief.mean
+        doubt = SIZE_DOUBT * self.belief.mean * (len(self._labelled.y) == 0)
+        for published in self._published:
+            doubt[published.axes] = 0
         return self.belief + Gaussian(0 * doubt, np.outer(doubt, doubt))
 
     @cached_property

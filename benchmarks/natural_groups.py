@@ -23,12 +23,13 @@ NOTICEABLE = 0.08  # The least correlation with the outcome whose sign an expert
 
 
 def main() -> None:
-    options = harness.arguments(__doc__, rounds=3)
+    options = harness.arguments(__doc__, rounds=2)
     warnings.simplefilter("ignore")
     results: dict[str, Any] = {}
     for suite in (forty, untuned):
         records = []
         for name, rows in suite().items():
+            rows = rows.astype(dict.fromkeys(rows.select_dtypes(object), "string"))  # Which is quicker to read.
             for seed in range(options.rounds):
                 records.append({"table": name, "seed": seed} | measure(*split(rows, seed), seed))
             print(name, f"{records[-1]['rates']:.3f}", flush=True)

@@ -106,3 +106,13 @@ def test_the_smallest_tables_give_finite_answers(count):
     found = counties(count=count, size=60 // count).fit()
     assert np.isfinite(np.r_[found.scores, found.offsets, found.posterior.factor.ravel()]).all()
     assert np.isfinite([advice.gain for advice in found.advice]).all()
+
+
+@pytest.mark.parametrize("layout", [Layout([1]), Layout(has_network=True)], ids=["column", "network"])
+def test_rows_that_are_all_alike_get_the_overall_rate(layout):
+    evidence = Evidence(COUNTIES.group, COUNTIES.rates, COUNTIES.rates, labels=COUNTIES.labels(100))
+    found = fit(np.full((6_000, 1), 0.3), layout, evidence)
+    np.testing.assert_allclose(expit(found.scores), COUNTIES.y.mean(), atol=1e-3)
+    assert found.verdict.finding == "poor"
+    assert not found.posterior.clear.any()
+    assert found.advice

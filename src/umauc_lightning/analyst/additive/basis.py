@@ -42,7 +42,7 @@ class Basis:
     def covariance(self) -> np.ndarray:
         """(R, R) over the rows."""
         scaled = self.sample * np.sqrt(self.shares)[:, None]
-        return scaled.T @ scaled
+        return scaled.T @ scaled + 1e-12 * np.eye(len(self.column))
 
     @cached_property
     def blocks(self) -> list[np.ndarray]:
@@ -120,6 +120,8 @@ def _principal_axes(
         blocks += [block] * varies.sum()
         vectors += list(size * scale * axes.T[varies])
         variances += list(size**2 * variance[varies])
+    if not variances:  # Such as the scores of a network that learnt nothing.
+        return np.zeros((len(layout.column), 1)), np.zeros(1, int)
     kept = np.sort(np.argsort(variances)[-_MOST_AXES:])
     axes = np.zeros((len(layout.column), len(kept)))
     for index, axis in enumerate(kept):

@@ -12,7 +12,7 @@ from umauc_lightning.analyst.additive.gaussian import centred
 
 _MOST_CELLS = 2 * 10**7
 _TYPICAL_GROUP_EFFECT = 0.2  # In logits.
-_LOGITS_PER_SCORE, _NOISE_PER_ROW = 0.5, 2.5  # With only the order: what stands for a logit, and for its variance.
+_ORDER_SPREAD, _NOISE_PER_ROW = 0.45, 2.5  # With only the order: the deviation of logits, and a row's variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,9 @@ class GroupMeans:
         means, sizes = basis.means(place, groups.shares * (place >= 0), len(used)), groups.sizes[used]
         z = normal_scores(evidence.order[used])
         if evidence.rates is None:
-            logits = _LOGITS_PER_SCORE * z
-            return cls(basis, evidence, used, means, sizes, z, expit(logits), logits, _NOISE_PER_ROW / sizes)
+            noise = _NOISE_PER_ROW / sizes
+            logits = z * np.sqrt(_ORDER_SPREAD**2 + np.median(noise))
+            return cls(basis, evidence, used, means, sizes, z, expit(logits), logits, noise)
         logits, noise = groups.logits()
         return cls(basis, evidence, used, means, sizes, z, evidence.rates[used], logits[used], noise[used])
 

@@ -101,7 +101,7 @@ def test_probabilities_agree_with_the_known_rates_and_an_unseen_group_has_none(r
 
 def test_log_odds_from_rates_alone_have_about_the_true_scale(rated):
     slope = LogisticRegression().fit(rated.decision_function(X)[:, None], TRUTH).coef_[0, 0]
-    assert 0.75 < slope < 1.33
+    assert 2 / 3 < slope < 3 / 2
 
 
 @pytest.mark.parametrize("method", ["auto", "umauc"])

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import assert_refused, umauc
 from umauc_lightning import InputError, UmAUCRanker, load
+from umauc_lightning.model.folder import with_checksums
 from umauc_lightning.tables.columns import read_columns
 from umauc_lightning.tables.table import as_table
 
@@ -167,12 +168,12 @@ def test_a_text_model_is_saved_within_the_model_and_its_code_is_never_run(text_m
     assert_refused(umauc("predict", "model", "new.csv"), "modules.json does not match its checksum")
     description = json.loads(Path("model/model.json").read_text())
     del description["sha256"]
-    Path("model/model.json").write_text(json.dumps(description | {"format_version": 2}))  # Which has none.
+    Path("model/model.json").write_text(json.dumps(with_checksums(description, Path("model"))))
     assert_refused(umauc("predict", "model", "new.csv"), "damaged", "planted.Pooling")
     assert not Path("ran").exists()
     assert "planted" not in sys.modules
     shutil.rmtree(saved)
-    assert_refused(umauc("predict", "model", "new.csv"), "damaged", "modules.json")
+    assert_refused(umauc("predict", "model", "new.csv"), "damaged", "text_encoders/0")
     Path("empty").mkdir()
     assert_refused(umauc(*FIT, "--text-model=empty", "--overwrite"), "Could not get the text model empty")
 

@@ -108,7 +108,7 @@ def test_a_group_with_no_published_rate_is_estimated_from_its_people():
     assert set(table.index.get_level_values("group")) == {"", *suppressed}
     found = table.xs("everyone", level="subgroup").loc[suppressed]
     assert found["rate"].iloc[0] < ILL.mean() < found["rate"].iloc[1]
-    assert width(found) > 0.1
+    assert 0.1 < width(found) < 0.3
     assert "Groups with no known rate" in page_text("estimates/estimates.html")
 
 

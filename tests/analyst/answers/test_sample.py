@@ -81,15 +81,20 @@ def test_chosen_labels_leave_less_doubt_than_random_ones():
         labels = None if rows is None else ILL.where(np.isin(np.arange(len(X)), rows)).astype(float)
         return UmAUCRanker(rates=True, random_state=0).fit(X, PEOPLE["town"].map(RATES), PEOPLE["town"], labels=labels)
 
-    def doubt(ranker):
-        posterior = ranker.model_.posterior
-        return (posterior.effects(ranker.model_.encode(X), posterior.factor) ** 2).sum(1).mean()
-
     ranker = fitted()
+    model, chances = ranker.model_, ranker.predict_proba(X)
+    loadings = model.posterior.effects(model.encode(X), model.posterior.factor)
+
+    def expected_doubt(rows):
+        information = chances[rows].prod(1)
+        seen = loadings[rows] - np.average(loadings[rows], 0, information)
+        covariance = np.linalg.inv(np.eye(seen.shape[1]) + seen.T * information @ seen)
+        return (loadings @ covariance * loadings).sum(1).mean()
+
     rows = ranker.choose_rows(X, 100, groups=PEOPLE["town"])
     assert len(set(rows)) == 100
+    assert expected_doubt(rows) < 0.9 * min(map(expected_doubt, np.arange(1_000).reshape(10, 100)))
     taught = fitted(rows)
-    assert doubt(taught) < doubt(fitted(np.arange(100)))
     assert taught.summary_["knows"]["chosen_labels"]
     assert not set(taught.choose_rows(X, 100, groups=PEOPLE["town"])) & set(rows)
     with pytest.raises(InputError, match="larger than the data"):

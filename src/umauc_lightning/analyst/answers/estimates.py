@@ -32,7 +32,7 @@ _ROUNDING = 1e-9
 _MOST_ROWS_TO_REGRESS = 5_000
 # Deviations, in log odds, of what the posterior leaves out: the effect of any subgroup, which labels outweigh; that of
 # one which has nothing to do with the model's columns; and that of a subgroup in one group.
-_SUBGROUP_EFFECT, _UNSEEN_EFFECT, _CELL_EFFECT = 0.15, 0.7, 0.3
+_SUBGROUP_EFFECT, _UNSEEN_EFFECT, _CELL_EFFECT = 0.2, 0.7, 0.3
 
 
 def require_estimates(model: Model) -> Posterior:
@@ -79,19 +79,24 @@ def estimate_rates(
     def in_group(values: np.ndarray) -> np.ndarray:
         return _sums(of_group, values)[of_group]
 
+    def net(variances: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Of independent errors, once each cell has given up its share of their sum in its group."""
+        return (1 - shares) ** 2 * variances + shares**2 * (in_group(variances) - variances)
+
     # Errors are in cases. A slope is how many a cell gains for each unit of log odds.
     slope_of_row = weights * np.maximum(chances * (1 - chances), _ROUNDING)
     size, slope = np.bincount(cell, weights), np.bincount(cell, slope_of_row)
     luck = slope if model.weights_are_counts else np.bincount(cell, slope_of_row * weights)
-    rate = rates[of_group]
-    absorbed = np.where(np.isnan(rate), 0, slope / in_group(slope))
+    rate, share = rates[of_group], slope / in_group(slope)
+    absorbed = np.where(np.isnan(rate), 0, share)
     loadings = _loadings(posterior, inputs, cell, slope_of_row)
     own_effect = _subgroup_deviations(model, inputs, level, weights, slope_of_row)[of_level]
-    shared = np.c_[loadings - absorbed[:, None] * in_group(loadings), (1 - absorbed) * slope * own_effect]
+    shared = np.c_[loadings - absorbed[:, None] * in_group(loadings), (1 - share) * slope * own_effect]
     if model.label_count and not model.knows_rates:  # Only the labels then give the overall rate.
         shared = np.c_[shared, slope / np.sqrt(model.label_count * slope.sum() / size.sum())]
-    alone = luck + (_CELL_EFFECT * slope) ** 2 * (groups is not None)
-    alone = (1 - absorbed) ** 2 * alone + absorbed**2 * (in_group(alone) - alone)
+    alone = net(luck, absorbed) + np.isnan(rate) * (offset_errors[of_group] * slope) ** 2
+    if groups is not None:
+        alone += net((_CELL_EFFECT * slope) ** 2, share)
     cells = pd.DataFrame(
         {
             "people": size if model.weights_are_counts else np.bincount(cell),
@@ -99,7 +104,7 @@ def estimate_rates(
             "cases": np.bincount(cell, weights * chances),
             "least": np.fmax(0, size - (1 - rate) * in_group(size)),
             "most": np.fmin(size, rate * in_group(size)),
-            "variance": alone + np.isnan(rate) * (offset_errors[of_group] * slope) ** 2,
+            "variance": alone,
         }
     )
     overall = _figures(cells.groupby(of_level).sum(), _sums(of_level, shared))
@@ -190,13 +195,16 @@ def _subgroup_deviations(
 
 def _figures(cells: pd.DataFrame, shared: np.ndarray) -> pd.DataFrame:
     """The interval is normal in the arcsine of the place between the bounds, and reaches half a person further."""
-    rate, least, most = (cells[name] / cells["size"] for name in ("cases", "least", "most"))
-    error = np.sqrt(cells["variance"] + np.einsum("cr,cr->c", shared, shared)) / cells["size"]
+    people, size, cases, least, most, variance = (
+        cells[["people", "size", "cases", "least", "most", "variance"]].to_numpy().T
+    )
+    rate, least, most = cases / size, least / size, most / size
+    error = np.sqrt(variance + np.einsum("cr,cr->c", shared, shared)) / size
     least, most = (least - _ROUNDING).clip(0, 1), (most + _ROUNDING).clip(0, 1)
     rate, room = rate.clip(least, most), most - least
     angle = np.arcsin(np.sqrt((rate - least) / room))
-    reach, half = _Z * error / (room * np.sin(2 * angle) + _ROUNDING), 0.5 / cells["people"]
+    reach, half = _Z * error / (room * np.sin(2 * angle) + _ROUNDING), 0.5 / people
     low = least + room * np.sin((angle - reach).clip(0, np.pi / 2)) ** 2 - half
     high = least + room * np.sin((angle + reach).clip(0, np.pi / 2)) ** 2 + half
     figures = dict(zip(FIGURES, (rate, low.clip(least), high.clip(None, most), least, most), strict=True))
-    return pd.DataFrame({**figures, "people": cells["people"].round().astype(int)})
+    return pd.DataFrame({**figures, "people": people.round().astype(int)})

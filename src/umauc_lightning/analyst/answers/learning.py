@@ -8,7 +8,7 @@ from umauc_lightning.errors import InputError, require_integer
 from umauc_lightning.model.trained import Model
 
 _MOST_CANDIDATES = 5_000
-_CAUTION = 4.0  # The oddest rows promise the most, but the model fits them worst.
+_VAGUE = 3.0  # A deviation in log odds.
 
 
 def require_size(size: int, rows: int) -> None:
@@ -28,15 +28,18 @@ def choose_rows(
         )
     require_size(size, is_free.sum())
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(is_free))[: max(_MOST_CANDIDATES, 2 * size)]
-    scores, loadings = model.additive.score(inputs[pool]), model.posterior.effects(inputs[pool], model.posterior.factor)
-    # Only what reorders the rows is worth learning, and not the scores' level or scale.
-    information = expit(scores) * expit(-scores)
-    trivial, weighted = (np.sqrt(information)[:, None] * one for one in (np.vander(scores, 2), loadings))
-    reordering = weighted - trivial @ np.linalg.lstsq(trivial, weighted)[0]
-    noise = 1 / np.sqrt(information * information.mean())  # Tempered, since the scores are themselves in doubt.
+    scores, effects = model.additive.score(inputs[pool]), model.posterior.effects(inputs[pool], model.posterior.factor)
+    # Errors in the scores' level and scale reorder no rows, so they count half.
+    information = np.maximum(expit(scores) * expit(-scores), 1e-9)
+    trivial, weighted = (np.sqrt(information)[:, None] * one for one in (np.vander(scores, 2), effects))
+    errors = weighted - trivial @ np.linalg.lstsq(trivial, weighted)[0] / 2
+    noise = 1 / information
     if groups is not None and model.groups is not None and model.knows_rates:
+        # Labels are learnt without their groups' offsets, so those are noise, and must not steer towards even odds.
         noise += model.groups.offsets_of(model.groups.find(groups))[pool] ** 2
-    return pool[_most_instructive(loadings, noise, reordering.T @ reordering, size)]
+    # They have an intercept of their own too, which must be learnt but is of no interest.
+    loadings, interest = np.c_[effects, np.full(len(pool), _VAGUE)], np.pad(errors.T @ errors, (0, 1))
+    return pool[_most_instructive(loadings, noise, interest, size)]
 
 
 def _most_instructive(loadings: np.ndarray, noise: np.ndarray, interest: np.ndarray, size: int) -> list[int]:
@@ -49,7 +52,7 @@ def _most_instructive(loadings: np.ndarray, noise: np.ndarray, interest: np.ndar
     influence = np.einsum("nr,nr->n", loadings @ interest, loadings)
     chosen: list[int] = []
     for _ in range(size):
-        gain = influence / (noise + _CAUTION * variance)
+        gain = influence / (noise + variance)
         gain[chosen] = -np.inf
         chosen.append(best := int(gain.argmax()))
         step = covariance @ loadings[best] / np.sqrt(noise[best] + variance[best])

@@ -93,7 +93,7 @@ def test_chosen_labels_leave_less_doubt_than_random_ones():
 
     rows = ranker.choose_rows(X, 100, groups=PEOPLE["town"])
     assert len(set(rows)) == 100
-    assert expected_doubt(rows) < 0.9 * min(map(expected_doubt, np.arange(1_000).reshape(10, 100)))
+    assert expected_doubt(rows) < min(map(expected_doubt, np.arange(4_000).reshape(40, 100)))
     taught = fitted(rows)
     assert taught.summary_["knows"]["chosen_labels"]
     assert not set(taught.choose_rows(X, 100, groups=PEOPLE["town"])) & set(rows)

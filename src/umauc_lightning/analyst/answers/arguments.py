@@ -9,10 +9,7 @@ import pandas as pd
 from umauc_lightning.analyst.answers.estimates import estimate_rates, require_estimates
 from umauc_lightning.analyst.answers.learning import choose_rows
 from umauc_lightning.analyst.answers.subgroups import read_subgroups
-from umauc_lightning.analyst.inputs.arguments import (
-    as_column,
-    as_numbers,
-)
+from umauc_lightning.analyst.inputs.arguments import as_column, as_numbers
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.trained import Model
 from umauc_lightning.tables.table import as_conventions, as_table

@@ -30,9 +30,10 @@ FIGURES = ["rate", "low", "high", "least", "most"]
 _Z = 1.645
 _ROUNDING = 1e-9
 _MOST_ROWS_TO_REGRESS = 5_000
-# Deviations, in log odds, of what the posterior leaves out: the effect of any subgroup, which labels outweigh; that of
-# one which has nothing to do with the model's columns; and that of a subgroup in one group.
-_SUBGROUP_EFFECT, _UNSEEN_EFFECT, _CELL_EFFECT = 0.2, 0.7, 0.3
+# Deviations, in log odds, of what the posterior leaves out.
+_SUBGROUP_EFFECT = 0.2  # Of any subgroup. Labels outweigh it.
+_UNSEEN_EFFECT = 0.7  # Of one that has nothing to do with the model's columns.
+_CELL_EFFECT, _CELL_SHARE_OF_GROUP_EFFECT = 0.15, 0.4  # Of a subgroup in one group.
 
 
 def require_estimates(model: Model) -> Posterior:
@@ -96,7 +97,8 @@ def estimate_rates(
         shared = np.c_[shared, slope / np.sqrt(model.label_count * slope.sum() / size.sum())]
     alone = net(luck, absorbed) + np.isnan(rate) * (offset_errors[of_group] * slope) ** 2
     if groups is not None:
-        alone += net((_CELL_EFFECT * slope) ** 2, share)
+        cell_effect = np.hypot(_CELL_EFFECT, _CELL_SHARE_OF_GROUP_EFFECT * posterior.group_spread)
+        alone += net((cell_effect * slope) ** 2, share)
     cells = pd.DataFrame(
         {
             "people": size if model.weights_are_counts else np.bincount(cell),

@@ -1,4 +1,13 @@
-"""From the evidence to the posterior, and to all that follows from it."""
+"""From the evidence to the posterior, and to all that follows from it.
+
+The log odds of a row x in group g are b + φ(x)·w + u_g. The `Basis` φ has a curve for each number and an effect for
+each level. One Gaussian holds the belief about w, and each kind of evidence updates it in turn:
+
+1. the order or the rates (`learn_from_groups`);
+2. labels and breakdowns, which reach what groups cannot show (`learn_from_individuals`);
+3. known directions (`learn_from_direction`);
+4. what a row reveals of its group's u (`with_context`). The rest of u is that group's offset.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -6,9 +15,10 @@ from functools import cached_property
 import numpy as np
 
 from umauc_lightning.analyst.additive.basis import Basis
+from umauc_lightning.analyst.additive.context import with_context
 from umauc_lightning.analyst.additive.evidence import Breakdown, Direction, Evidence
 from umauc_lightning.analyst.additive.gaussian import Gaussian
-from umauc_lightning.analyst.additive.groups import Taught, learn_from_groups, with_context
+from umauc_lightning.analyst.additive.groups import Taught, learn_from_groups
 from umauc_lightning.analyst.additive.individuals import (
     SIZE_DOUBT,
     Labelled,
@@ -65,7 +75,9 @@ class Fit:
         belief = undirected = learn_from_individuals(taught.belief, labelled, self._published, self.basis, self.priors)
         for along in self._directions:
             belief = learn_from_direction(belief, along, self.priors)
-        return undirected, replace(belief, mean=with_context(belief.mean, groups, taught, self.priors))
+        weights = self.priors.context * (1 - taught.mixture * taught.traits)  # In a mixture, traits hold it already.
+        mean = with_context(belief.mean, groups, taught.group_effect, taught.traits, weights)
+        return undirected, replace(belief, mean=mean)
 
     @property
     def mixture(self) -> float:

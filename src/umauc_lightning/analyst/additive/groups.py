@@ -9,24 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from umauc_lightning.analyst.additive.context import trait_shares
 from umauc_lightning.analyst.additive.gaussian import (
     LOG_NORMAL,
     NORMAL,
     Gaussian,
     Observed,
     centred,
-    log_evidence,
     log_total,
     mixed,
-    normalised,
     sparse_prior,
 )
 from umauc_lightning.analyst.additive.means import GroupMeans
 from umauc_lightning.analyst.additive.priors import Priors
-from umauc_lightning.analyst.additive.size import GROUP_EFFECTS, size_in_mixture, size_in_natural_groups
+from umauc_lightning.analyst.additive.size import size_in_mixture, size_in_natural_groups
 
 _LARGE_GROUP_EFFECT = 0.3  # In logits.
-_UMAUC_RIDGE, _CONTEXT_RIDGE = 0.7, 0.03
+_UMAUC_RIDGE = 0.7
+_NEGLIGIBLE = -7  # Log odds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +48,11 @@ class Taught:
 def learn_from_groups(groups: GroupMeans, priors: Priors) -> Taught:
     basis = groups.basis
     # A network has already weighed the columns.
-    traits = (basis.column == 0) * 1.0 if basis.layout.has_network else _trait_shares(groups, priors)
-    group_effect = _group_effect(groups, traits, priors)[0]
-    belief, log_odds = (
-        _as_natural(groups, traits, group_effect, priors),
-        logit(priors.mixture) + _on_a_line(groups, traits),
-    )
-    if log_odds > -7:
+    traits = (basis.column == 0) * 1.0 if basis.layout.has_network else trait_shares(groups, priors)
+    group_effect = groups.own_effects(traits, priors.column_size).spread
+    belief = _as_natural(groups, traits, group_effect, priors)
+    log_odds = logit(priors.mixture) + _on_a_line(groups, traits)
+    if log_odds > _NEGLIGIBLE:
         as_mixture, feasible = _as_mixture(groups, traits, priors)
         log_odds += feasible
         belief = mixed(as_mixture, belief, expit(log_odds))
@@ -81,19 +79,6 @@ def _as_natural(groups: GroupMeans, traits: np.ndarray, tau: float, priors: Prio
     scores = groups.means @ direction - leverages / (1 - leverages) * misses / regressed
     size = size_in_natural_groups(groups, scores, weights, direction @ groups.within @ direction, priors)
     return Gaussian(size * direction, slopes.covariance * min(1, size / regressed) ** 2)
-
-
-def _group_effect(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> tuple[float, float]:
-    """The posterior mean of τ, and the log evidence that β is not 0."""
-    weights, y = groups.weights, centred(groups.logits, groups.weights)
-    observed = Observed.regression(groups.means * traits, groups.logits, weights)
-    precision, axes = np.linalg.eigh(observed.precision)
-    # Each τ is taken to inflate all the groups' variances alike, so that one decomposition serves.
-    inflations = np.add.outer(GROUP_EFFECTS**2, groups.noise) @ weights / len(y)
-    of_nothing = -0.5 * (y @ y / inflations + (len(y) - 1) * np.log(inflations))
-    moments = observed.moment @ axes / np.sqrt(inflations[:, None])
-    logs = of_nothing + log_evidence(precision.clip(min=0), moments, priors.column_size**2 / inflations)
-    return float(normalised(logs) @ GROUP_EFFECTS), log_total(logs) - log_total(of_nothing)
 
 
 def _as_mixture(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> tuple[Gaussian, float]:
@@ -133,46 +118,3 @@ def _on_a_line(groups: GroupMeans, traits: np.ndarray) -> float:
     # Rates are a little off a mixture's line, and ranks more. Natural groups hold some 2% of a column's variance.
     off_the_line = along * (0.03 if groups.evidence.rates is None else 0.01)
     return log_likelihood(off_the_line) - log_likelihood(0.02 * groups.sizes.mean())
-
-
-def _trait_shares(groups: GroupMeans, priors: Priors) -> np.ndarray:
-    """(R,) how far each column is a trait of individuals, and so may take the credit for the rates from the others.
-
-    It is none if it is constant within groups. Nor is an *echo* of the rate, which follows the rates more closely than
-    causes do and is unrelated to the other columns within groups, though those explain the rates without it.
-    """
-    basis, within, count = groups.basis, groups.within, len(groups.sizes)
-    weights, people = groups.weights, min(groups.sizes.sum(), len(basis.sampled))
-    means, logits = centred(groups.means, weights), centred(groups.logits, weights)
-    inside, echoes = np.ones(len(basis.column)), np.zeros(len(basis.column))
-    for block in filter(len, basis.blocks):
-        own = np.ix_(block, block)
-        inside[block] = np.clip(np.trace(within[own]) / np.trace(basis.covariance[own]), 0, 1)
-        shape = logits @ means[:, block]
-        values = means[:, block] @ shape
-        explained = (values @ logits) ** 2 / (logits @ logits + 1e-12) + 1e-12
-        astray = max(values @ values - explained, 1e-12) * (count + len(block)) / count
-        squares = np.delete((shape @ within[block]) ** 2 / basis.covariance.diagonal(), block)
-        related = max(np.sum(squares / max(shape @ within[own] @ shape, 1e-12) - 1 / people), 0)
-        echoes[block] = expit(4 * (np.log(explained / astray) - logit(priors.echo))) * np.exp(-related / 0.02)
-    traits = inside / (inside + 0.1) * (inside > 0.02)
-    if echoes.max() > 0.01:
-        support = _group_effect(groups, traits * (1 - echoes) ** 4, priors)[1]
-        traits *= (1 - echoes * (1 - inside * expit(3 * (1 + 0.015 * count - support)))) ** 3
-    return traits / traits.max() if traits.any() else np.ones(len(traits))
-
-
-def with_context(coefficients: np.ndarray, groups: GroupMeans, taught: Taught, priors: Priors) -> np.ndarray:
-    """Plus what a row's columns reveal of its group's own effect, which counts where its group is not given.
-
-    In a mixture the traits' coefficients hold that already. The differences within groups keep their size.
-    """
-    basis, variance = groups.basis, taught.group_effect**2
-    flattening = np.sqrt(1 + np.pi / 8 * max(coefficients @ groups.within @ coefficients, 0))
-    weights = 1 / (groups.noise + variance)
-    effects = centred(groups.logits - groups.means @ coefficients / flattening, weights) * variance * np.sqrt(weights)
-    moment = centred(effects, groups.shares) @ centred(groups.means, groups.shares)
-    revealed = np.linalg.solve(basis.covariance + _CONTEXT_RIDGE * np.eye(len(moment)), moment)
-    total = coefficients + priors.context * revealed * (1 - taught.mixture * taught.traits)
-    before, after = (max(one @ groups.within @ one, 1e-12) for one in (coefficients, total))
-    return total * min(1, before / after) ** (taught.traits / 2)

@@ -103,7 +103,7 @@ def learn_from_individuals(
     labels get to change the size: a breakdown would flatten the whole score to meet the rates of one column.
     """
     count, has_labels = len(taught.mean), len(labelled.y) > 0
-    sources = [labelled, *published] if has_labels else published
+    sources: Sequence[Labelled | Published] = [labelled, *published] if has_labels else published
     if not sources:
         return taught + Gaussian.centred(np.full(count, priors.unseen**2))
     taught += Gaussian.centred(priors.broken_down**2 * np.any([0 * taught.mean, *(one.axes for one in published)], 0))

@@ -2,17 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from umauc_lightning.analyst.additive.basis import Basis
 from umauc_lightning.analyst.additive.evidence import Evidence, normal_scores
-from umauc_lightning.analyst.additive.gaussian import centred
+from umauc_lightning.analyst.additive.gaussian import Observed, centred, log_evidence, log_total, normalised
 
+GROUP_EFFECTS = np.geomspace(0.02, 1.2, 9)  # The grid for τ, in logits.
 _MOST_CELLS = 2 * 10**7
 _TYPICAL_GROUP_EFFECT = 0.2  # In logits.
 _ORDER_SPREAD, _NOISE_PER_ROW = 0.45, 2.5  # With only the order: the deviation of logits, and a row's variance.
+
+
+class OwnEffects(NamedTuple):
+    """τ, the ``spread`` of what the columns leave unexplained; and the log evidence that they explain anything."""
+
+    spread: float
+    support: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +32,7 @@ class GroupMeans:
         used: (G,) their numbers.
         means: (G, R) of the basis.
         z: (G,) the normal scores of their order.
-        rates: (G,) as known, or as the order suggests; and likewise their ``logits`` and those's variances, ``noise``.
+        rates: (G,) as known, or as the order suggests; and likewise their ``logits``, with variances ``noise``.
     """
 
     basis: Basis
@@ -79,3 +88,15 @@ class GroupMeans:
         """(R, R) the covariance of the rows within a group."""
         means, by_chance = centred(self.means, self.shares), self.shares @ (1 / self.sizes.clip(min=1))
         return (self.basis.covariance - means.T @ means) / max(1 - by_chance, 0.25)
+
+    def own_effects(self, traits: np.ndarray, column_size: float) -> OwnEffects:
+        """Under logit_g = b + mean_g·β + u_g + noise, where u has the deviation τ and β ``column_size``·``traits``."""
+        weights, y = self.weights, centred(self.logits, self.weights)
+        observed = Observed.regression(self.means * traits, self.logits, weights)
+        precision, axes = np.linalg.eigh(observed.precision)
+        # Each τ is taken to inflate all the groups' variances alike, so that one decomposition serves.
+        inflations = np.add.outer(GROUP_EFFECTS**2, self.noise) @ weights / len(y)
+        of_nothing = -0.5 * (y @ y / inflations + (len(y) - 1) * np.log(inflations))
+        moments = observed.moment @ axes / np.sqrt(inflations[:, None])
+        logs = of_nothing + log_evidence(precision.clip(min=0), moments, column_size**2 / inflations)
+        return OwnEffects(float(normalised(logs) @ GROUP_EFFECTS), log_total(logs) - log_total(of_nothing))

@@ -1,4 +1,4 @@
-"""All that the model assumes of tables in general. `benchmarks/natural_groups.py` shows what each is worth."""
+"""All that the model assumes of tables in general. `benchmarks/priors.py` shows what each is worth."""
 
 from dataclasses import dataclass
 

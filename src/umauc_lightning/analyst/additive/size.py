@@ -6,11 +6,10 @@ from scipy.special import expit, logit
 from umauc_lightning.analyst.additive.basis import Basis
 from umauc_lightning.analyst.additive.evidence import Evidence
 from umauc_lightning.analyst.additive.gaussian import centred, normalised
-from umauc_lightning.analyst.additive.means import GroupMeans
+from umauc_lightning.analyst.additive.means import GROUP_EFFECTS, GroupMeans
 from umauc_lightning.analyst.additive.offsets import intercept
 from umauc_lightning.analyst.additive.priors import Priors
 
-GROUP_EFFECTS = np.geomspace(0.02, 1.2, 9)  # The grid for τ, in logits.
 _SIZES = np.geomspace(0.1, 8, 20)
 _GROUP_SLOPES = np.r_[-0.5, -0.2, np.arange(0, 1.6, 0.1), 1.7, 2, 2.4, 2.9, 3.5, 4.5]
 _MOST_GROUPS, _MOST_ROWS = 300, 10_000

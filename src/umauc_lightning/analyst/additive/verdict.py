@@ -12,10 +12,12 @@ from umauc_lightning.analyst.additive.gaussian import centred
 from umauc_lightning.analyst.additive.means import GroupMeans
 from umauc_lightning.stats import auc
 
+Test = Literal["labels", "groups", "breakdowns", "rows", "none"]
 GROUP_LEVEL, LEVEL = 0.04, 0.01  # Groups are far fewer than rows, so their test cannot be as strict.
 POOR_AUC = 0.55
 FEWEST_GROUPS, _FEWEST_ORDERS = 8, 200  # With fewer, a shuffle too often comes close to the given order.
 _SHUFFLES, _MOST_SHUFFLED_GROUPS = 999, 2_000
+_ROW_VARIANCE, _GROUP_VARIANCE = 5, 0.3**2  # The groups' weights must not depend on their order.
 _RIDGES = np.array([1000, 100, 10, 1])
 _FOLDS_OVERLAP = 1.25  # Folds learn from each other's labels, so on noise their AUC strays this much further.
 
@@ -39,7 +41,7 @@ class Verdict:
     """
 
     finding: Literal["signal", "not_shown", "poor"]
-    basis: Literal["labels", "groups", "breakdowns", "rows", "none"]
+    basis: Test
     p_value: float | None = None
     group_p_value: float | None = None
     label_p_value: float | None = None
@@ -48,15 +50,15 @@ class Verdict:
 def judge(
     groups: GroupMeans | None, traits: np.ndarray, evidence: Evidence, held_out: HeldOut | None, seed: int
 ) -> Verdict:
-    tests: dict = {}
+    """One test that passes is enough, so that evidence which agrees never worsens the verdict."""
+    tests: dict[Test, float] = {}
     is_poor = False
     if held_out is not None:
         assert evidence.labels is not None
         labels, weights = evidence.labels[held_out.rows], evidence.row_weights[held_out.rows]
         measured = auc(held_out.model, labels, weights)
-        by_chance = math.sqrt(
-            sum((part @ part) / part.sum() ** 2 for part in (weights * labels, weights * (1 - labels))) / 12
-        )
+        shares = [part / part.sum() for part in (weights * labels, weights * (1 - labels))]
+        by_chance = math.sqrt(np.square(shares).sum() / 12)  # Mann and Whitney's.
         tests["labels"] = float(ndtr((0.5 - measured.value) / (_FOLDS_OVERLAP * by_chance)))
         is_poor = measured.high < POOR_AUC and not evidence.labels_are_chosen
     if groups is not None and can_shuffle(groups.z):
@@ -70,7 +72,7 @@ def judge(
     details = tests.get("groups"), tests.get("labels")
     if is_poor and "labels" not in passed:
         return Verdict("poor", "labels", tests["labels"], *details)
-    basis = next(iter([*passed, *tests]), "none")
+    basis: Test = next(iter([*passed, *tests]), "none")
     return Verdict("signal" if passed else "not_shown", basis, tests.get(basis), *details)
 
 
@@ -86,7 +88,7 @@ def _group_p_value(groups: GroupMeans, traits: np.ndarray, seed: int) -> float:
     gets the same choice, so the test is exact.
     """
     largest = np.argsort(-groups.sizes, kind="stable")[:_MOST_SHUFFLED_GROUPS]
-    weights, z = 1 / (5 / groups.sizes[largest] + 0.3**2), groups.z[largest]
+    weights, z = 1 / (_ROW_VARIANCE / groups.sizes[largest] + _GROUP_VARIANCE), groups.z[largest]
     axes, lengths, _ = np.linalg.svd(centred(groups.means[largest] * traits, weights), full_matrices=False)
     shuffled = np.random.default_rng(seed).permuted(np.tile(z, (_SHUFFLES, 1)), axis=1)
     orders = centred(np.vstack([z, shuffled]).T, weights).T

@@ -121,6 +121,8 @@ def breakdown(column: pd.Series, label: pd.Series) -> dict[Any, float]:
     if column.dtype.kind in "iuf" and column.nunique() > 2 * BANDS:
         inner = column.quantile(np.arange(1, BANDS) / BANDS, interpolation="lower").unique()
         column = pd.cut(column, [-np.inf, *inner, np.inf], precision=15)
+    elif pd.api.types.infer_dtype(column) == "string":
+        column = column.str.strip().str.lower()  # Some tables spell one level in two ways.
     return label.groupby(column, observed=True).mean().to_dict()
 
 

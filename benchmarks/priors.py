@@ -96,8 +96,9 @@ def _direction(column: pd.Series, sign: Any) -> Direction:
 
 
 def _breakdown(column: pd.Series, label: pd.Series) -> Breakdown:
+    column = column if column.dtype.kind in "iuf" else pd.Series(pd.factorize(column)[0]).astype(str)
     rates = pd.Series(breakdown(column, label))
-    return Breakdown(str(column.name), list(map(str, rates.index)), rates.to_numpy(), rates.index.get_indexer(column))
+    return Breakdown("first", list(map(str, rates.index)), rates.to_numpy(), rates.index.get_indexer(column))
 
 
 if __name__ == "__main__":

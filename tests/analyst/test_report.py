@@ -141,7 +141,7 @@ def test_each_level_is_drawn_at_its_effect_within_its_interval():
     nurse, zero = row(page, "nurse"), place(row(page, "any other value"), "cx")
     unit = place(nurse, "cx") - zero
     assert unit > 0
-    assert place(nurse, 'interval" x1') == pytest.approx(zero + (1 - 0.196) * unit, abs=0.2)
+    assert place(nurse, 'interval" x1') == pytest.approx(zero + (1 - 0.1645) * unit, abs=0.2)
     assert "hollow" not in nurse
     assert "hollow" in row(page, "missing")
 

@@ -20,7 +20,7 @@ METHODS = ("auto", "umauc", "umauc_plus")
 _UNCHECKED = Verdict("not_shown", "none")
 FEWEST_ROWS = 40  # To check a model by.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000  # More would cost time, and add no precision that matters.
-_FEWEST_TRIAL_ROWS, _TRIAL_SHARE = 80_000, 0.25  # Of a larger table, a trial learns from this share.
+_FEWEST_TRIAL_ROWS, _TRIAL_SHARE = 50_000, 0.15  # Of a larger table, a trial learns from this share.
 _MOST_RECURRING = 0.1  # Where more rows than this recur in other groups, equal rows are different people.
 
 

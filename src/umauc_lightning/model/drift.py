@@ -22,6 +22,7 @@ _LEAST_RATE = 0.025  # Small groups stray further than their few rows can show.
 _TAIL, SLACK = 0.05, 1.15  # Usual values reach this factor past that quantile: a next year is no new unit.
 _SHORT_TAIL, _MOST_STRAYS = 1.75, 0.02  # A factor past the usual values; and a share of the marked cells.
 _YEAR = 365
+_MOST_MAGNITUDES = 50_000
 _NEAR_CODES = {int(lead * width + last) for lead in "6789" for width in range(10) for last in "123456789"}
 _CODES = np.array(sorted({0, *filter(is_code, [*_NEAR_CODES, *(-code for code in _NEAR_CODES)])}), dtype=float)
 
@@ -76,7 +77,8 @@ class Profile:
             reach = max(2 * span, 30 * _YEAR)
             ends = outwards(low - reach, high + reach)
             return cls(usual=(outwards(low - max(span, _YEAR), 0, 3)[0], ends[1]), possible=ends, plausible=ends)
-        magnitudes = np.sort(np.abs(known[known != 0])) if known.any() else np.ones(1)
+        some = known[known != 0]
+        magnitudes = np.sort(np.abs(some[:: 1 + len(some) // _MOST_MAGNITUDES])) if len(some) else np.ones(1)
         least, greatest = np.interp([_TAIL, 1 - _TAIL], np.linspace(0, 1, len(magnitudes)), magnitudes)
         (near_low, far_low), (near_high, far_high) = -_reaches(-known[::-1]), _reaches(known)
         # A column that ends abruptly has no tail to go by, and may still gain a year, a child or a zero.

@@ -80,10 +80,14 @@ class Feature:
         known, people = _sorted(column.values, people)
         is_first = np.r_[True, known[1:] != known[:-1]]
         distinct, codes = known[is_first], is_first.cumsum() - 1
-        if len(distinct) > _MOST_SHARED_BY_STRANGERS:
-            people = _with_precise_values(people, distinct, codes, column.kind)
-        holders = people.count(codes)
-        far = far_values(distinct, np.bincount(codes), holders)
+        rows, holders = np.bincount(codes), people.count(codes)
+        if (
+            len(distinct) > _MOST_SHARED_BY_STRANGERS
+            and (is_precise := _are_precise(distinct, rows, column.kind)).any()
+        ):
+            holders[is_precise] = 1
+            people = People([*people.keys, (is_first | ~is_precise[codes]).cumsum() - 1])
+        far = far_values(distinct, rows, holders)
         is_usual = ~np.isin(known, far)
         usual = known[is_usual]
         knots = _knots(usual, people.among(is_usual), shared=distinct[holders >= FEWEST_PEOPLE])
@@ -147,19 +151,18 @@ def _quantiles(rising: np.ndarray, levels: ArrayLike) -> np.ndarray:
     return rising[np.around((len(rising) - 1) * np.asarray(levels)).astype(int)]
 
 
-def _with_precise_values(people: People, distinct: np.ndarray, codes: np.ndarray, kind: Kind) -> People:
+def _are_precise(distinct: np.ndarray, rows: np.ndarray, kind: Kind) -> np.ndarray:
     """Rows that agree in a value such as 48,213.77 may be one person's, though no column says who that is."""
-    repeated = np.flatnonzero(np.bincount(codes) > 1)
+    repeated = np.flatnonzero(rows > 1)
     values = distinct[repeated]
     digits = values / 10 ** (np.floor(np.log10(np.abs(values) + (values == 0))) - 2)
     is_plain = np.isclose(digits, digits.round(), rtol=1e-7) | ((values % 1 == 0) & (np.abs(values) < 10_000))
     precise = np.flatnonzero(~is_plain)
     for at in [*precise[:_MOST_KNOTS], *precise[-_MOST_KNOTS:]]:  # Codes lie at the ends.
         is_plain[at] = _is_turn_of_year(values[at]) if kind == "date" else is_code(values[at])
-    if is_plain.all():
-        return people
-    is_shared = np.isin(codes, repeated[is_plain])
-    return People([*people.keys, np.where(is_shared, len(distinct) + np.arange(len(codes)), codes)])
+    is_precise = np.zeros(len(distinct), bool)
+    is_precise[repeated] = ~is_plain
+    return is_precise
 
 
 def _is_turn_of_year(days: float) -> bool:
@@ -197,6 +200,8 @@ def far_values(distinct: np.ndarray, rows: np.ndarray, people: np.ndarray) -> li
 
     ``distinct`` is sorted, and each is in so many ``rows`` of so many ``people``.
     """
+    if people.max(initial=0) < _FEWEST_WITH_A_CODE:
+        return []
     is_far = np.zeros(len(distinct), bool)
     for sign in (1, -1, 1, -1):  # Twice, since a far value hides nearer ones, at either end.
         rest = np.flatnonzero(~is_far)[::sign]

@@ -193,7 +193,7 @@ def predictability(target: np.ndarray, given: np.ndarray) -> float:
         return 0.0
 
     def pairs(codes: np.ndarray) -> float:
-        counts = np.bincount(pd.factorize(codes)[0]).astype(float)
+        counts = np.bincount(codes if codes.max() < len(codes) else pd.factorize(codes)[0]).astype(float)
         return float(counts @ (counts - 1))
 
     chance = pairs(target) / (len(target) * (len(target) - 1))

@@ -83,8 +83,8 @@ class Plot:
     joined: bool = False
 
 
-def around(value: float, standard_error: float | None) -> tuple[float, float] | None:
-    return None if standard_error is None else (value - _Z * standard_error, value + _Z * standard_error)
+def around(value: float, standard_error: float | None, z: float = _Z) -> tuple[float, float] | None:
+    return None if standard_error is None else (value - z * standard_error, value + z * standard_error)
 
 
 def rate_axis(rates: Iterable[float], title: str = "") -> Axis:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from umauc_lightning.analyst.additive.reading import CLEAR
 from umauc_lightning.analyst.report.charts import Axis, Mark, Plot, Rows, agreement_plot, around, rate_axis
 from umauc_lightning.pages.rendering import WEAK_AUC, render_page
 from umauc_lightning.wording import percent
@@ -164,7 +165,9 @@ def _chart(driver: Mapping[str, Any], points: Sequence[Mapping[str, Any]], kind:
 
 def _mark(point: Mapping[str, Any], label: str = "", place: int = 0) -> Mark:
     effect = point["effect"]
-    return Mark(effect, around(effect, point["standard_error"]), label, text=_signed(round(effect, 2), ".2f"), x=place)
+    return Mark(
+        effect, around(effect, point["standard_error"], CLEAR), label, text=_signed(round(effect, 2), ".2f"), x=place
+    )
 
 
 def _written(numbers: Sequence[float]) -> list[str]:

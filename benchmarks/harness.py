@@ -45,7 +45,8 @@ def setting(options: argparse.Namespace, name: str) -> str | None:
 def our_run(overrides: Sequence[str], callbacks: Sequence[Any] = ()) -> tuple[dict[str, Any], list[dict[str, float]]]:
     """The record and the metrics of a run on the path that the command takes, with its default logging."""
     with tempfile.TemporaryDirectory() as folder:
-        record = run(plain_config([*overrides, f"output_dir={folder}", f"batch_size={BATCH_SIZE}"]), None, callbacks)
+        config = plain_config([*overrides, f"output_dir={folder}", f"batch_size={BATCH_SIZE}"])
+        record = run(config, callbacks=callbacks)
         return record, find_runs(Path(folder))[0].read_metrics()
 
 

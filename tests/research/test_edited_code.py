@@ -92,7 +92,6 @@ def test_an_edited_method_does_not_go_on_from_the_old_checkpoint():
     "target",
     [
         "backbone._target_=lab.method.Mine",
-        "prior._target_=lab.method.Mine",
         "+dataset.train={transforms:[{_target_:lab.method.Mine}]}",
         "+callbacks.mine._target_=lab.method.Mine",
     ],

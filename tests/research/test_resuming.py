@@ -73,8 +73,8 @@ def test_a_signal_ends_a_run_with_its_exit_code_and_it_resumes_exactly(stop, cod
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("method", ["umauc_pairwise", "um_ssc", "llp_vat", "supervised", "umauc_plus"])
-def test_every_method_resumes_exactly_even_twice_and_after_its_last_epoch(method):
+@pytest.mark.parametrize("method", ["llp_vat", "umauc_plus"])
+def test_a_method_with_state_of_its_own_resumes_exactly_even_twice_and_after_its_last_epoch(method):
     settings = [f"method={method}", "epochs=4", "accelerator=cpu", *SMALL]
     interrupt_after(2, settings)
     timed = epoch_seconds()

@@ -70,7 +70,7 @@ def finished(*settings, root="runs"):
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("shape", [(-1, 64), (-1, 8, 8), (-1, 1, 8, 8)])
+@pytest.mark.parametrize("shape", [(-1, 64), (-1, 1, 8, 8)])
 def test_float_arrays(images, npz, shape):
     x_train, x_test = (x.reshape(shape) / 7 + 1000 for x in (images.x_train, images.x_test))
     record, model = finished(

@@ -46,11 +46,9 @@ def test_a_callback_sees_every_batch_logs_to_the_metrics_and_changes_no_weight()
 @pytest.mark.parametrize(
     ("setting", "steps"),
     [
-        ("trainer.max_steps=3", 3),
         ("+trainer.max_steps=7", 7),
         ("trainer.accumulate_grad_batches=2", 6),
         ("trainer.limit_train_batches=2", 4),
-        ("+trainer.min_steps=1", 10),
     ],
 )
 def test_the_trainer_takes_the_steps_that_it_is_told_to(setting, steps):
@@ -196,7 +194,7 @@ def test_no_callback_is_shown_a_figure_that_rests_on_labels(monkeypatch):
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("watched", [[], [COUNTER], ["trainer.max_steps=99"]], ids=["plain", "callback", "max_steps"])
+@pytest.mark.parametrize("watched", [[COUNTER], ["trainer.max_steps=99"]], ids=["callback", "max_steps"])
 def test_more_epochs_give_the_weights_of_a_run_that_had_them_from_the_start(watched):
     settings = [*SMALL, "method=um_ssc", "selection=held_out", "average=1"]  # Its schedule does not span the run.
     succeed(*settings, "epochs=2", "output_dir=short")

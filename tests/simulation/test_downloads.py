@@ -96,6 +96,7 @@ def test_addresses_and_checksums_are_torchvisions():
         ours = plain_config([f"dataset={name}"])["dataset"]
         hosts = [ours["url"]] if isinstance(ours["url"], str) else ours["url"]
         assert hosts[: len(theirs.mirrors)] == theirs.mirrors
+        assert len({urlsplit(url).hostname for url in hosts}) == 2
         assert list(ours["md5"].values()) == [md5 for _, md5 in theirs.resources]
         assert ours["folder"] == f"{theirs.__name__}/raw"
     for name, theirs in (("cifar10", datasets.CIFAR10), ("cifar100", datasets.CIFAR100)):
@@ -105,13 +106,8 @@ def test_addresses_and_checksums_are_torchvisions():
             theirs.tgz_md5,
             theirs.base_folder,
         )
+        assert len({urlsplit(url).hostname for url in ours["url"]}) == 2
         assert ours["train"] == [file for file, _ in theirs.train_list]
-
-
-@pytest.mark.release
-@pytest.mark.parametrize("name", ["kmnist", "mnist", "fashion_mnist", "cifar10", "cifar100"])
-def test_the_second_host_is_another_machine(name):
-    assert len({urlsplit(url).hostname for url in plain_config([f"dataset={name}"])["dataset"]["url"]}) == 2
 
 
 @pytest.fixture

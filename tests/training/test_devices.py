@@ -12,33 +12,15 @@ cuda, release = pytest.mark.cuda, pytest.mark.release
 
 
 @release
-def test_two_gloo_ranks_agree_with_each_other_and_with_one_process():
-    settings = ["backbone=linear", "epochs=3", "accelerator=cpu", "method._target_=plugins.Watched"]
-    result = process(
-        *TRAIN,
-        *settings,
-        "devices=2",
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")]), "RANK_STATES": "1"},
-    )
-    assert result.code == 0, result.text
-    first, second = torch.load("rank0.pt"), torch.load("rank1.pt")
-    assert len(first) == 5  # The heads' weights and biases, a, b and α.
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
-    assert train(*settings, "output_dir=alone").code == 0
-    torch.testing.assert_close(load(weights()), load(weights("alone")), rtol=1e-4, atol=1e-5)
-    (record,) = records()
-    # A test row scored twice, or not at all, would move the AUC by more than this.
-    assert record["test_auc"] == pytest.approx(records("alone")[0]["test_auc"], abs=1e-6)
-    assert result.text.count("Finished in") == 1
-
-
-@release
-def test_two_ranks_stop_early_together_with_batchnorm_and_averaging():
-    overfitting = ["method=umauc_plus", "method.neighbours=0", "augment=none", "prior=concentrated", "epochs=60"]
-    settings = [*overfitting, "selection.patience=1", "batch_size=64"]
-    result = process(*TRAIN, *settings, "accelerator=cpu", "devices=2")
-    assert result.code == 0, result.text
+def test_two_ranks_keep_the_same_weights_and_stop_early_together():
+    """test_slurm.py holds DDP's weights against those of one process."""
+    overfitting = ["prior=concentrated", "selection=held_out", "selection.patience=1", "average=1", "epochs=60"]
+    paths = os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")])
+    command = [*TRAIN, *overfitting, "method._target_=plugins.Watched", "accelerator=cpu", "devices=2"]
+    result = process(*command, env=os.environ | {"PYTHONPATH": paths, "RANK_STATES": "1"})
+    assert (result.code, result.text.count("Finished in")) == (0, 1), result.text
     assert records()[0]["selected_epoch"] + 1 == records()[0]["epochs_run"] < 60
+    torch.testing.assert_close(torch.load("rank0.pt"), torch.load("rank1.pt"), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

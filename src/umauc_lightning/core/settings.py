@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from umauc_lightning.errors import require_integer, require_number
+from umauc_lightning.errors import InputError, require_integer, require_number
 
 Positive = Annotated[float, "(0, inf)"]
 NonNegative = Annotated[float, "[0, inf)"]
@@ -14,7 +14,7 @@ _Class = TypeVar("_Class", bound=type)
 
 
 def checked(prefix: str = "") -> Callable[[_Class], _Class]:
-    """Make a class refuse arguments outside their limits: an interval for a float, the least value for an int.
+    """Make a class refuse arguments that break their annotations, as `require_setting` reads them.
 
     >>> @checked("method.")
     ... class Mine:
@@ -30,12 +30,24 @@ def checked(prefix: str = "") -> Callable[[_Class], _Class]:
         @wraps(init)
         def checked_init(*args: Any, **kwargs: Any) -> None:
             for name, value in [*zip(parameters, args, strict=False), *kwargs.items()]:
-                if name in parameters and get_origin(parameters[name].annotation) is Annotated:
-                    kind, limit = get_args(parameters[name].annotation)
-                    (require_integer if kind is int else require_number)(prefix + name, value, limit)
+                if name in parameters:
+                    require_setting(prefix + name, value, parameters[name].annotation)
             init(*args, **kwargs)
 
         cls.__init__ = checked_init
         return cls
 
     return decorate
+
+
+def require_setting(name: str, value: object, annotation: Any) -> None:
+    """A float has an interval, and an int its least value. ``bool``, ``Literal`` and ``| None`` count too."""
+    parts = get_args(annotation)
+    if get_origin(annotation) is Annotated:
+        (require_integer if parts[0] is int else require_number)(name, value, parts[1])
+    elif get_origin(annotation) is Literal and value not in parts:
+        raise InputError(f"{name} must be {', '.join(parts[:-1])} or {parts[-1]}; got {value!r}.")
+    elif annotation is bool and not isinstance(value, bool):  # To Hydra, `no` is a word, and would pass for true.
+        raise InputError(f"{name} must be true or false; got {value!r}.")
+    elif parts[1:] == (type(None),) and value is not None:
+        require_setting(name, value, parts[0])

@@ -1,6 +1,6 @@
 """Um-AUC, the paper's method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 from umauc_lightning.core import PESG, MinMaxAUCLoss, positive_shares
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.settings import Count, NonNegative, Positive, checked
-from umauc_lightning.errors import require_number
+from umauc_lightning.errors import InputError, require_number
 from umauc_lightning.methods.base import Method, Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork
 
@@ -47,6 +47,8 @@ class UmAUC(Method):
         max_heads: Count = 64,
     ) -> None:
         super().__init__()
+        if not isinstance(stages, Iterable):
+            raise InputError(f"method.stages must be a list, as in [{stages}].")
         for stage in stages:
             require_number("Each of method.stages", stage, "(0, 1)")
         self.lr, self.gamma, self.weight_decay, self.margin = lr, gamma, weight_decay, margin

@@ -73,6 +73,8 @@ def to_plain(config: DictConfig) -> dict[str, Any]:
         raise InputError(f"The config does not resolve: {error}") from error
     typed = set(map(override_key, HydraConfig.get().overrides.task))
     refuse_ignored_settings(config, HydraConfig.get(), CONF_DIR)
+    if unset := [key for key in ("output_dir", "data_dir") if plain[key] is None]:
+        raise InputError(f"{unset[0]} must name a folder.")
     _apply_synonyms(plain, typed)
     _add_implied(plain, typed)
     if hashes := code_hashes(plain):

@@ -7,8 +7,9 @@ from typing import Any, cast
 
 import torch
 
+from umauc_lightning.core.settings import Positive, require_setting
 from umauc_lightning.core.stores import Store, TensorStore, with_workers
-from umauc_lightning.errors import InputError, listing, require_number
+from umauc_lightning.errors import InputError, listing
 from umauc_lightning.methods.base import Method
 from umauc_lightning.migrations.runs import earlier_configs
 from umauc_lightning.migrations.table_checkpoints import TABLE_ENCODING, EarlierStart
@@ -89,13 +90,14 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
     )
     hardware = Hardware(
         **{key: config[key] for key in ("accelerator", "devices", "precision", "compile", "threads")},
-        nodes=config["trainer"].get("num_nodes"),
+        num_nodes=config["trainer"].get("num_nodes"),
         gpu=gpu,
     )
     if hardware.device.type == "cuda":
         torch.cuda.set_device(hardware.device)  # For good: whatever asks for "the GPU" would open a context on GPU 0.
     hardware.check(method, recipe)
     arguments, callbacks = _trainer_arguments(config, recipe, hardware), _callbacks(config, recipe)
+    require_setting("progress", config["progress"], bool)
     check_logger(config)
     architecture, pretraining = _network(config, method)
     draws = _build(config, "prior"), _build(config, "imbalance")
@@ -240,7 +242,7 @@ def load_data(config: Mapping[str, Any], download: bool = True) -> Source:
     file, reads_a_table = config["dataset"]["file"], is_table(config) and "label" in config["dataset"]
     if file is not None and not reads_a_table:
         return from_npz(Path(str(file)).expanduser())
-    require_number("download_timeout", config["download_timeout"], "(0, inf)")
+    require_setting("download_timeout", config["download_timeout"], Positive)
     root = Path(str(config["data_dir"])).expanduser()
     store = DataStore(root, config["mirror"], config["download_timeout"], download, config["progress"])
     given = {"store": store, "file": file} if reads_a_table else {"store": store}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
+from umauc_lightning.core.settings import require_setting
 from umauc_lightning.core.stores import Selection, Store, TensorStore, as_store
-from umauc_lightning.errors import InputError
 from umauc_lightning.model.embedding import Embedding, as_input_of
 from umauc_lightning.networks.backbone import Architecture
 from umauc_lightning.networks.pretrained import Extractor, build_extractor
@@ -26,8 +26,7 @@ class Pretraining:
 
     @classmethod
     def of(cls, model: str, frozen: bool, weights: str | None, image_size: int | None) -> "Pretraining":
-        if not isinstance(frozen, bool):
-            raise InputError(f"backbone.frozen must be true or false; got {frozen!r}.")
+        require_setting("backbone.frozen", frozen, bool)
         require_image_size("backbone.image_size", image_size)
         name, file = f"timm:{model}", None if weights is None else Path(weights).expanduser()
         with torch.random.fork_rng(devices=[]):

@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
 
 from umauc_lightning.core import auc
-from umauc_lightning.errors import require_integer, require_number
+from umauc_lightning.core.settings import Count, NonNegative, checked
 from umauc_lightning.simulation.datasets import SampleSet, digest
 from umauc_lightning.simulation.store import DataStore
 
 
+@checked("dataset.")
 @dataclass(frozen=True)
 class Gaussians:
     """Unit variances, and means a ``distance`` d apart along the diagonal. The best AUC is Φ(d/√2).
@@ -20,15 +22,10 @@ class Gaussians:
     """
 
     store: DataStore
-    dimensions: int
-    distance: float
-    rows: int
-    test_rows: int
-
-    def __post_init__(self) -> None:
-        require_number("dataset.distance", self.distance, "[0, inf)")
-        for name, least in (("dimensions", 1), ("rows", 2), ("test_rows", 2)):
-            require_integer(f"dataset.{name}", getattr(self, name), least)
+    dimensions: Count
+    distance: NonNegative
+    rows: Annotated[int, 2]
+    test_rows: Annotated[int, 2]
 
     @property
     def digest(self) -> str:

@@ -105,12 +105,6 @@ def bank_by_job(folder: Path) -> pd.DataFrame:
     return table(d, d.job, d.y == "yes", " ".join(d.columns.drop(["job", "duration", "y"])))
 
 
-def bad_loan_by_state(folder: Path) -> pd.DataFrame:
-    """Lending Club, from R's modeldata. A control: the states' rates differ by no more than chance."""
-    d = data("modeldata", "lending_club")
-    return table(d, d.addr_state, d.Class == "bad", " ".join(d.columns.drop(["rownames", "addr_state", "Class"])))
-
-
 SUITE = [
     vote_by_state,
     income_by_occupation,

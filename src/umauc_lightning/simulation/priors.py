@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from umauc_lightning.core.settings import Positive, checked
 from umauc_lightning.errors import InputError, require_number
 
 
+@checked("prior.")
 @dataclass(frozen=True)
 class BetaPriors:
     """Priors drawn from Beta(a, b), or the given ``values`` in their place."""
 
-    a: float
-    b: float
+    a: Positive
+    b: Positive
     values: Sequence[float] | None = None
 
     def __call__(self, m: int, rng: np.random.Generator) -> np.ndarray:
-        require_number("prior.a", self.a, "(0, inf)")
-        require_number("prior.b", self.b, "(0, inf)")
         if self.values is None:
             return rng.beta(self.a, self.b, m)
         if not isinstance(self.values, list | tuple) or len(self.values) != m:
@@ -28,14 +29,14 @@ class BetaPriors:
         return np.array(self.values, dtype=float)
 
 
+@checked("prior.")
 @dataclass(frozen=True)
 class EvenPriors:
     """In equal steps around a half, with a ``gap`` between the highest and the lowest."""
 
-    gap: float
+    gap: Annotated[float, "(0, 1]"]
 
     def __call__(self, m: int, rng: np.random.Generator) -> np.ndarray:
-        require_number("prior.gap", self.gap, "(0, 1]")
         return np.linspace(1 + self.gap, 1 - self.gap, m) / 2
 
 

@@ -49,9 +49,8 @@ class Simulation:
         """
         bags = self.drawn
         counts = (~bags.reserved).float() if isinstance(bags, ReservedBags) else torch.ones(len(bags))
-        return torch.bincount(bags.bag, self.labels[bags.source] * counts) / torch.bincount(bags.bag, counts).clamp(
-            min=1
-        )
+        counted = torch.bincount(bags.bag, counts).clamp(min=1)
+        return torch.bincount(bags.bag, self.labels[bags.source] * counts) / counted
 
     def reserving(self, share: float, seed: int) -> "Simulation":
         """With the rows to hold out chosen so that no training bag's proportion counts their labels."""
@@ -90,7 +89,6 @@ def simulate(
         as_input: brings the samples to the form that the network takes.
         merge_ties: natural groups of equal rate share a bag, as an order has nothing to tell them apart by.
     """
-    require_integer("seed", seed, 0)
     require_integer("swaps", swaps, 0)
     labels = binary_labels(samples.y_train, positives, "training", samples.class_names)
     training, test = map(as_input, samples.stores())

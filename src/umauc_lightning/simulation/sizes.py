@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from umauc_lightning.errors import require_number
+from umauc_lightning.core.settings import checked
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,12 @@ class EqualSizes:
         return np.full(m, math.ceil(n / m))
 
 
+@checked("imbalance.")
 @dataclass(frozen=True)
 class ReducedSizes:
     """A random ⌈m/2⌉ of the bags shrink to ⌈τ·n/m⌉ rows."""
 
-    tau: float
-
-    def __post_init__(self) -> None:
-        require_number("imbalance.tau", self.tau, "(0, 1]")
+    tau: Annotated[float, "(0, 1]"]
 
     def __call__(self, n: int, m: int, rng: np.random.Generator) -> np.ndarray:
         sizes = EqualSizes()(n, m, rng)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from umauc_lightning.core.settings import Count, NonNegative, checked
 from umauc_lightning.core.stores import Store
-from umauc_lightning.errors import InputError, require_integer, require_seed
+from umauc_lightning.errors import InputError, require_seed
 from umauc_lightning.methods.base import Method
 from umauc_lightning.networks.devices import training_device, why_unusable
 from umauc_lightning.training.selection import FinalEpoch, Rule
@@ -27,7 +27,7 @@ class Processes:
     local_rank: int = 0
 
 
-def find_processes(devices: Count, nodes: int | None) -> Processes:
+def find_processes(devices: int, nodes: int | None) -> Processes:
     """``devices`` is for each node. Where ``nodes`` is None, it is taken from whoever started the processes."""
     if devices == 1 and (nodes or 1) == 1:
         return Processes()  # Several tasks may each have a run of their own.
@@ -96,33 +96,21 @@ class Hardware:
         devices: processes on each node, for DistributedDataParallel.
         precision: ``float32`` or ``bf16``. Weights, a, b and α are float32 under both.
         threads: CPU threads; by default, torch's choice.
-        nodes: by default, as many as srun or torchrun used.
+        num_nodes: by default, as many as srun or torchrun used.
         gpu: which GPU a single process takes.
     """
 
-    accelerator: str = "auto"
-    devices: int = 1
-    precision: str = "float32"
+    accelerator: Literal["auto", "cpu", "cuda"] = "auto"
+    devices: Count = 1
+    precision: Literal["float32", "bf16"] = "float32"
     compile: bool = False
-    threads: int | None = None
-    nodes: int | None = None
+    threads: Count | None = None
+    num_nodes: Count | None = None
     gpu: int = 0
-
-    def __post_init__(self) -> None:
-        if self.threads is not None:
-            require_integer("threads", self.threads, 1)
-        if self.nodes is not None:
-            require_integer("trainer.num_nodes", self.nodes, 1)
-        if self.accelerator not in ("auto", "cpu", "cuda"):
-            raise InputError(f"accelerator must be auto, cpu or cuda; got {self.accelerator!r}.")
-        if self.precision not in ("float32", "bf16"):
-            raise InputError(f"precision must be float32 or bf16; got {self.precision!r}.")
-        if not isinstance(self.compile, bool):
-            raise InputError(f"compile must be true or false; got {self.compile!r}.")
 
     @cached_property
     def processes(self) -> Processes:
-        return find_processes(self.devices, self.nodes)
+        return find_processes(self.devices, self.num_nodes)
 
     @property
     def world_size(self) -> int:

@@ -38,11 +38,12 @@ class Rule(Protocol):
         """Judge an epoch by the held-out rows and a sample of the training rows. ``memory`` is checkpointed."""
 
 
+@checked("selection.")
 @dataclass(frozen=True)
 class FinalEpoch:
     """The paper's rule: train on all rows, and keep the last model."""
 
-    share: Annotated[float, "(0, 0.5]"] = 0.0
+    share: Annotated[float, "[0, 1)"] = 0.0
 
     def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
         return Decision(keep=True)
@@ -63,7 +64,7 @@ class HeldOut:
         patience: stop after this many epochs in a row that overfit and are worse.
     """
 
-    share: float = 0.1
+    share: Annotated[float, "(0, 0.5]"] = 0.1
     tolerance: NonNegative = 1.5
     patience: Count = 5
 

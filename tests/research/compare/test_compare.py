@@ -240,3 +240,11 @@ def test_an_input_is_not_replaced(ledger):
     Path("runs.csv").rename("comparison.csv")
     assert_refused(umauc("compare", "comparison.csv", "--out=."), "would replace its input")
     assert Path("comparison.csv").read_text().startswith(HEADER)
+
+
+def test_a_setting_of_the_bags_is_shown_though_another_heading_tells_its_runs_apart(ledger, figures):
+    ledger("kmnist,biased_concentrated,10,size_reduction,0.4,umauc,mlp,150,0,0.5,abc,swaps=2")
+    last = compared("runs.csv", "--plot=m")[2]
+    assert (last["imbalance.tau"], last["swaps"], last["mean"]) == ("0.4", "2", "0.5")
+    titles = [axes.title.get_window_extent() for axes in figures[0].axes]
+    assert titles[0].x1 < titles[1].x0

@@ -36,6 +36,8 @@ from umauc_lightning.research.records.identity import override_key
 _WORSE = "†"
 _ALWAYS_SHOWN = ("dataset", "m", "prior", "backbone", "epochs", "batch_size")
 
+_NEVER_IMPLIED = ("n", "swaps", "imbalance.tau")  # Another heading may tell these apart, but not say what they are.
+
 
 class Metric(NamedTuple):
     title: str
@@ -57,7 +59,7 @@ class Comparison:
         self.across = not all(map(is_scene_key, columns)) or all(map(is_scene_key, rows))  # Rivals head the columns.
         of_scenes, of_rivals = (self.rows, self.columns) if self.across else (self.columns, self.rows)
         for key in sorted(filter(is_scene_key, setting_keys(runs)), key=lambda key: SCENE.index(key.partition(".")[0])):
-            if _varies(runs, key, within=self.scene_axes):
+            if key not in self.axes and _varies(runs, key, within=[] if key in _NEVER_IMPLIED else self.scene_axes):
                 of_scenes.append(key)
         if _varies(runs, "method", within=self.recipe_axes):
             of_rivals.insert(0, "method")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ _WITH_THEIR_OWN_COLOUR = ("umauc", "umauc_plus", "llp_vat_star", "llp_vat", "um_
 _MARKERS = "osD^v"
 _MOST_PANELS_ACROSS = 4
 _MOST_TICKS = 8
+_TITLE_WIDTH = 40  # Characters.
 _SPAN_FOR_A_LOG_SCALE = 8
 _SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}  # Each word ends at its tick.
 
@@ -35,7 +37,7 @@ def curves_figure(curves: Sequence[tuple[str, str, Curve]], is_roc: bool) -> Fig
         style = styles[label] | {"linewidth": 1.2, "marker": marker}
         (handles[label],) = panels[titles.index(title)].plot(*np.transpose(points), **style)
     for axes, title in zip(panels, titles, strict=True):
-        axes.set_title(literal(title), fontsize=10)
+        _entitle(axes, title)
         if is_roc:
             axes.plot([0, 1], [0, 1], ":", color="grey")
             axes.set(xlabel="false positive rate", ylabel="true positive rate")
@@ -67,7 +69,7 @@ def plot_against(key: str, comparison: Comparison) -> Figure:
             axes.set_xticks(list(places.values()), ticks, **{} if are_numbers else _SLANTED)
             axes.set_xticks([], minor=True)
         axes.set(xlabel=literal(key), ylabel=comparison.metric.title, yscale="log" if is_risk else "linear")
-        axes.set_title(literal(comparison.heading(scene.iloc[0], scene_axes)), fontsize=10)
+        _entitle(axes, comparison.heading(scene.iloc[0], scene_axes))
         axes.sharey(panels[0])
         axes.autoscale(axis="y")
     if is_risk:
@@ -117,6 +119,10 @@ def _panels(count: int, size: tuple[float, float]) -> tuple[Figure, list[Any]]:
     for axes in panels[count:]:
         axes.set_visible(False)
     return figure, panels[:count]
+
+
+def _entitle(axes: Any, title: str) -> None:
+    axes.set_title(literal(textwrap.fill(title, _TITLE_WIDTH)), fontsize=10)
 
 
 def _with_legend(figure: Figure, handles: dict[str, Any], panels: int) -> Figure:

@@ -55,7 +55,7 @@ _LEGEND = (
     f"({_EPOCHS} epochs), where they have one, and ours less theirs."
 )
 _PRIORS_NOTE = "The priors are uniform (D_u), biased (D_b), concentrated (D_c), or biased and concentrated (D_bc)."
-_SCHEDULE_NOTE = f"The paper has {_EPOCHS} epochs and 3 seeds. A cell with other epochs, or one seed, gives its own."
+_SCHEDULE_NOTE = f"The paper has {_EPOCHS} epochs and 3 seeds. A cell with other epochs gives its own."
 _EMPTY = "No run belongs here."
 
 
@@ -182,7 +182,7 @@ def _entry(cell: Any, usual: int) -> Entry:
 
 
 def _is_short(cell: Any) -> bool:
-    return pd.notna(cell.paper_auc) and (cell.epochs != _EPOCHS or cell.seeds == 1)
+    return pd.notna(cell.paper_auc) and cell.epochs != _EPOCHS
 
 
 def _notes(name: str, cells: pd.DataFrame) -> list[str]:

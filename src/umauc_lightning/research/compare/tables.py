@@ -90,7 +90,8 @@ def usual_seeds(counts: Iterable[int]) -> tuple[int, str]:
     """The commonest of the cells' numbers of seeds, and what a caption says of them."""
     usual = Counter(counts).most_common(1)[0][0]
     spread = "of one seed" if usual == 1 else f"as the mean ± sd of {usual} seeds"
-    return usual, spread + (", or of as many as stand in brackets" if len(set(counts)) > 1 else "")
+    others = f", or {'as the mean ± sd ' * (usual == 1)}of as many as stand in brackets"
+    return usual, spread + (others if len(set(counts)) > 1 else "")
 
 
 def mean_and_sd(cell: Any, usual: int, style: str = ".3f") -> str:

@@ -64,7 +64,7 @@ def _finish(run: wandb.Run, exit_code: int) -> None:
 
 
 def _forget_service() -> None:
-    """After a failure the client keeps a dead connection, or the run's id, and would refuse the next run."""
+    """After a failure the client keeps a broken connection, or the run's id, and would refuse the next run."""
     wandb.run = None
     with suppress(Exception, SystemExit):  # It passes on wandb-core's exit code.
         wandb.teardown()

@@ -20,9 +20,9 @@ from umauc_lightning.methods.umauc_plus import UmAUCPlus
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.research.configs import plain_config
 from umauc_lightning.training.datamodule import BagDataModule
+from umauc_lightning.training.fit import fit
 
 METHODS = sorted(BUILT_IN)
-ORDER_ONLY = ["llp_vat_star", "um_ssc_star", "umauc", "umauc_adamw", "umauc_pairwise", "umauc_plus"]
 
 
 def trained(method, change=lambda simulation: simulation):
@@ -38,10 +38,11 @@ def test_hidden_truth_reaches_only_the_methods_that_declare_it(method):
     assert torch.equal(untouched, other_labels) == (method not in ("supervised", "dllp", "easy_llp"))
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - set(ORDER_ONLY)))
-def test_a_method_that_needs_the_truth_is_refused_plain_bags(method):
-    with pytest.raises(InputError, match="only the order is known"):
-        tiny_fit(method, tiny_plan().simulation.bags())
+@pytest.mark.parametrize(("method", "priors"), [("um_ssc", None), ("supervised", None), ("umauc", [0.9, 0.5, 0.1])])
+def test_a_method_is_refused_less_or_more_than_it_needs(method, priors):
+    plan = tiny_plan()
+    with pytest.raises(InputError, match=r"needs|does not use priors"):
+        fit(plan.simulation.bags(), build_method(method), plan.architecture, plan.recipe, priors=priors)
 
 
 @pytest.mark.parametrize("method", METHODS)

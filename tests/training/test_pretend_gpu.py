@@ -1,6 +1,7 @@
 """Device placement, through the real commands and Lightning's CUDA accelerator."""
 
 import csv
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
-from tiny_runs import tiny_fit
+from tiny_runs import tiny_fit, tiny_plan
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from helpers import SMALL, epoch_seconds, records, run_folders, train, umauc, weights
@@ -63,7 +64,8 @@ def test_every_method_trains_on_the_gpu_unasked_and_no_step_reads_a_value_back(m
 def test_label_propagation_keeps_its_tensors_on_the_gpu(gpu, images):
     bag = np.random.default_rng(0).binomial(2, 0.9 - 0.8 * (images.y_train[:400] % 2))
     bags, fits = Bags.of_samples(images.x_train[:400], torch.from_numpy(bag)), []
-    assert set(reads_in_each_step(gpu, lambda: fits.append(tiny_fit("umauc_plus", bags)))) == {0}
+    simulation = replace(tiny_plan().simulation, drawn=bags)
+    assert set(reads_in_each_step(gpu, lambda: fits.append(tiny_fit("umauc_plus", simulation)))) == {0}
     assert "vote_weight" in fits[0].history[0]
 
 

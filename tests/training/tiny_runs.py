@@ -15,7 +15,8 @@ def tiny_plan():
     return plan_run(plain_config(["m=3", "n=384", "accelerator=cpu", *SMALL]))
 
 
-def tiny_fit(method, source=None, **recipe):
+def tiny_fit(method, simulation=None, **recipe):
     """Three steps or so, on a GPU if there is one."""
-    plan, settings = tiny_plan(), {"epochs": 1, "batch_size": 100} | recipe
-    return fit(source or plan.simulation, build_method(method), plan.architecture, Recipe(**settings))
+    plan, method, settings = tiny_plan(), build_method(method), {"epochs": 1, "batch_size": 100} | recipe
+    bags, priors = (simulation or plan.simulation).told(method.needs)
+    return fit(bags, method, plan.architecture, Recipe(**settings), priors=priors)

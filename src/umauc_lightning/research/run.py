@@ -153,12 +153,14 @@ def _fit(
         evaluate=evaluate,
         loggers=loggers,
     )
+    bags, priors = simulation.told(plan.method.needs)
     return fit(
-        simulation,
+        bags,
         plan.method,
         plan.architecture,
         plan.recipe,
         plan.hardware,
+        priors=priors,
         progress=plan.config["progress"],
         recording=recording,
         callbacks=[*plan.callbacks, *callbacks],

@@ -17,7 +17,7 @@ VALIDATION_SHARE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Bags, and the truth behind them. The trainer asks it only for what the method declares.
+    """Bags, and the truth behind them. A method gets only what it is `told`.
 
     Attributes:
         true_priors: (m,) in the order given to the method.
@@ -59,9 +59,11 @@ class Simulation:
         held = bags.rows_to_hold_out(share, seed, group)
         return replace(self, drawn=ReservedBags(bags.features, bags.source, bags.bag, bags.unit, held))
 
-    def pure_bags(self) -> Bags:
-        """The same rows, with the positives as bag 0 and the negatives as bag 1."""
-        return replace(self.drawn, bag=(~self.labels[self.drawn.source]).long())
+    def told(self, needs: str) -> tuple[Bags, Tensor | None]:
+        """The bags and their priors, with no more of the truth than a method ``needs``."""
+        if needs == "labels":  # The positives are bag 0, and the negatives bag 1.
+            return replace(self.drawn, bag=(~self.labels[self.drawn.source]).long()), None
+        return self.drawn, None if needs == "order" else self.priors() if needs == "priors" else self.proportions()
 
 
 def simulate(

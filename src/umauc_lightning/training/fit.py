@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from lightning.pytorch import Callback, Trainer
@@ -35,12 +35,6 @@ from umauc_lightning.training.options import Hardware, Recipe
 from umauc_lightning.training.trainer import build_trainer, training_process
 
 _SMALLEST_SPREAD = 1e-6
-
-
-class BagSource(Protocol):
-    """Where bags come from. One that knows the truth may add ``priors()``, ``proportions()`` and ``pure_bags()``."""
-
-    def bags(self) -> Bags | Split: ...
 
 
 @dataclass(frozen=True)
@@ -79,18 +73,21 @@ class Fitted:
 
 
 def fit(
-    source: BagSource | Bags | Split,
+    bags: Bags | Split,
     method: Method,
     architecture: Architecture,
     recipe: Recipe,
     hardware: Hardware | None = None,
     *,
+    priors: Tensor | None = None,
     progress: bool = False,
     recording: Recording | None = None,
     callbacks: Sequence[Callback] = (),
     trainer_arguments: Mapping[str, Any] | None = None,
 ) -> Fitted:
-    """Train ``method`` on the source's bags. A `Split` is used as it is; otherwise the selection rule makes one.
+    """Train ``method`` on the bags. A `Split` is used as it is; otherwise the selection rule makes one.
+
+    ``priors`` are for a method that ``needs`` them, and are refused for any other.
 
     Raises:
         TrainingError: training diverged, or the score is constant.
@@ -98,7 +95,6 @@ def fit(
     """
     hardware = hardware or Hardware()
     hardware.check(method, recipe)
-    bags, priors = _ask(source, method)
     data = BagDataModule(bags, recipe.batch_size, recipe.selection.share, recipe.seed)
     recipe.check(data.bags.features)
     history, selection = History(), SelectEpoch(recipe.selection)
@@ -135,18 +131,6 @@ def fit(
         estimated_priors=None if estimated_priors is None else data.for_every_bag(estimated_priors),
         device=device_name(hardware.device),
     )
-
-
-def _ask(source: Any, method: Method) -> tuple[Bags | Split, Tensor | None]:
-    """The bags and their priors: no more of the truth than the method declares that it needs."""
-    if method.needs == "labels" and hasattr(source, "pure_bags"):
-        return source.pure_bags(), None
-    bags = source if isinstance(source, Bags | Split) else source.bags()
-    if method.needs in ("priors", "proportions") and hasattr(source, method.needs):
-        return bags, getattr(source, method.needs)()
-    if method.needs != "order":
-        raise InputError(f"{type(method).__name__} needs true {method.needs}, and only the order is known.")
-    return bags, None
 
 
 def _new_module(

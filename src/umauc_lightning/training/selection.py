@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -29,19 +29,10 @@ class Decision:
     stop: bool = False
 
 
-class Rule(Protocol):
-    @property
-    def share(self) -> float:
-        """How much of the data the rule wants held out. With 0, the last epoch is kept."""
-
-    def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
-        """Judge an epoch by the held-out rows and a sample of the training rows. ``memory`` is checkpointed."""
-
-
 @checked("selection.")
 @dataclass(frozen=True)
 class FinalEpoch:
-    """The paper's rule: train on all rows, and keep the last model."""
+    """The paper's rule: train on all rows, and keep the last model. Tuning holds a ``share`` out, to measure."""
 
     share: Annotated[float, "[0, 1)"] = 0.0
 
@@ -69,6 +60,7 @@ class HeldOut:
     patience: Count = 5
 
     def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
+        """Judge an epoch by the held-out rows and a sample of the training rows. ``memory`` is checkpointed."""
         explained, fitted = explained_order(*held_out), explained_order(*trained)
         gain = explained - memory.setdefault("best", explained)
         if gain.mean() > 0:
@@ -78,6 +70,9 @@ class HeldOut:
         worse = bool(gain.mean() < (0 if overfitting else -self.tolerance * standard_error(gain)))
         memory["strikes"] = memory.get("strikes", 0) + 1 if overfitting and worse else 0
         return Decision(keep=not worse, stop=memory["strikes"] >= self.patience)
+
+
+Rule = FinalEpoch | HeldOut
 
 
 def explained_order(scores: Tensor, bag: Tensor) -> Tensor:

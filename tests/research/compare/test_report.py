@@ -55,7 +55,7 @@ def test_cells_stand_beside_the_papers_and_gaps_show(content):
     assert "0.950 ± 0.014<br>paper 0.938, +0.012" in table
     assert table.count("not run") == 39
     assert "CIFAR" not in table
-    assert "0.900 (150 epochs, 1 seed)<br>paper 0.928, -0.028" in Path("report/table2.md").read_text()
+    assert "0.900<br>paper 0.928, -0.028" in Path("report/table2.md").read_text()
 
 
 def test_a_short_run_stands_beside_the_papers_figure_until_a_full_one_takes_its_place():
@@ -70,7 +70,7 @@ def test_a_short_run_stands_beside_the_papers_figure_until_a_full_one_takes_its_
     assert umauc("report", "runs.csv").code == 0
     table = Path("report/table1.md").read_text()
     assert re.findall(r"\| (0[^|]*)<br>paper 0\.\d+, [+-]", table) == [
-        *("0.910 (4 epochs, 1 seed)", "0.820 ± 0.014 (4 epochs, 2 seeds)", "0.950 (150 epochs, 1 seed)")
+        *("0.910 (4 epochs, 1 seed)", "0.820 ± 0.014 (4 epochs, 2 seeds)", "0.950")
     ]
     assert "0.910 (4 epochs, 1 seed)" in Path("report/table1.tex").read_text()
     assert [cell["mean_auc"] for cell in cells() if cell["set_apart"] == "True"] == ["0.71"]
@@ -110,7 +110,7 @@ def test_each_of_the_papers_tables_is_one_table_that_compiles():
     first, second, apart = (Path(f"report/{name}.tex").read_text() for name in ("table1", "table2", "other_settings"))
     assert [text.count(r"\begin{tabular}") for text in (first, second, apart)] == [1, 1, 1]
     assert r"LLP-VAT{*} & LLP-VAT & U$^m$-SSC{*} & U$^m$-SSC & U$^m$-AUC & umauc\_plus & Supervised (oracle)" in first
-    assert r"K-MNIST (m = 10) & $\mathcal{D}_u$ & not run & 0.970 (150 epochs, 1 seed) & not run" in first
+    assert r"K-MNIST (m = 10) & $\mathcal{D}_u$ & not run & 0.970 & not run" in first
     assert re.findall(r"textbf{(.*?)}", first) == ["0.980"]
     assert r"umauc\_plus on K-MNIST: mlp, 20 epochs" in first
     assert r"Dataset & m & $\tau$ = 0.8 & $\tau$ = 0.6 & $\tau$ = 0.4 & $\tau$ = 0.2 & Random" in second

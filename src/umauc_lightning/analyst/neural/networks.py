@@ -173,12 +173,14 @@ class Networks:
         if split:
             schedule = replace(schedule, selection=HeldOut(share=_SELECTION_SHARE))
         options = recipe.options if self.layout is None else {"level_shares": self._level_shares(), **recipe.options}
+        fresh = recipe.methods[method]() if isinstance(method, str) else copy.deepcopy(method)
         fitted = fit(
-            _RatedBags(Split(bags, split.held_out) if split else bags, self._rates(bags)),
-            recipe.methods[method]() if isinstance(method, str) else copy.deepcopy(method),
+            Split(bags, split.held_out) if split else bags,
+            fresh,
             Architecture(recipe.backbone, options),
             schedule,
             self.hardware,
+            priors=None if fresh.needs == "order" else self._rates(bags),
             progress=log.isEnabledFor(logging.INFO),
         )
         if self.hides_context:
@@ -229,22 +231,6 @@ class Networks:
         expected = weight * (bags.sizes / torch.bincount(bag, weight))[bag]
         rows = order[torch.searchsorted(expected.cumsum(0), torch.arange(len(bag)) + 0.5)]
         return Bags(bags.features, bags.source[rows], bags.bag[rows], bags.unit[rows])
-
-
-@dataclass(frozen=True)
-class _RatedBags:
-    """The engine passes the rates on only to a method that declares the need."""
-
-    rows: Bags | Split
-    rates: Tensor | None
-
-    def bags(self) -> Bags | Split:
-        return self.rows
-
-    def priors(self) -> Tensor | None:
-        return self.rates
-
-    proportions = priors
 
 
 def _without_context(rows: np.ndarray, layout: Layout, group: np.ndarray) -> np.ndarray:

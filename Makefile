@@ -1,24 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 GPU_TESTS = $(shell grep -rl mark.cuda tests --include='test_*.py')
 FLOORS_VENV ?= .venv-floors
 # Compiling all of torch takes pip longer than installing it. Python caches what it imports instead, so it must be free to.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick lint test-install test-floors test-slurm test-gpu bench notebooks
+.PHONY: run test lint test-release test-floors test-gpu bench notebooks
 
 run: $(READY)
 	$(BIN)/python -m umauc_lightning.train $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-
-# The maths, the methods and the Lightning classes, and that what was released still holds. Under a minute.
-test-quick: $(READY)
-	$(BIN)/ruff check .
-	$(BIN)/pytest tests/core tests/training/test_parts.py tests/training/test_lightning.py \
-	  tests/migrations/test_released_behaviour.py -k 'not keeps_its_folder' $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,8 +21,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-install: $(READY)
-	$(BIN)/pytest -m release tests/test_install.py
+# SLURM, installs, notebooks, the extras and other slow tests. SLURM needs root on Debian or Ubuntu.
+test-release: $(READY)
+	command -v slurmctld slurmd >/dev/null || { apt-get update -qq && \
+	  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
+	$(PYTEST) -m release $(ARGS)
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows. The second venv takes several GB.
 test-floors:
@@ -35,12 +33,6 @@ test-floors:
 	$(FLOORS_VENV)/bin/python tests/floors.py > $(FLOORS_VENV)/floors.txt
 	$(FLOORS_VENV)/bin/pip install --quiet --no-compile --constraint $(FLOORS_VENV)/floors.txt --editable '.[dev]'
 	$(FLOORS_VENV)/bin/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
-
-# Needs root on Debian or Ubuntu.
-test-slurm: $(READY)
-	command -v slurmctld slurmd >/dev/null || { apt-get update -qq && \
-	  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge; }
-	$(BIN)/pytest -m release tests/research/test_slurm.py
 
 # Needs a CUDA GPU. The benchmarks run even if a test fails, and the target fails at the end.
 test-gpu: $(READY)

@@ -1,5 +1,6 @@
 """The committed project, installed outside the checkout."""
 
+import json
 import re
 import subprocess
 import sys
@@ -12,10 +13,17 @@ import pytest
 from helpers import ROOT, process, records
 
 pytestmark = pytest.mark.release
+ANALYST = (
+    "example",
+    "fit example/people.csv --group county --order example/counties.csv --of 1 --id person",
+    "predict model example/new.csv",
+    "evaluate model example/audited.csv --label outcome --positive yes",
+)
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_commands_run_when_installed(origin):
+def test_the_commands_run_when_installed(origin, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     source = f"git+{ROOT.as_uri()}"
     if origin == "wheel":  # Built from the sdist, which tests that too.
         subprocess.run([sys.executable, "-m", "build", "--outdir", "dist", ROOT], check=True)
@@ -31,7 +39,10 @@ def test_the_commands_run_when_installed(origin):
     assert result.code == 0, result.text
     assert records()[0]["test_auc"] > 0.9
     assert (records()[0]["versions"]["commit"] is not None) == (origin == "git")
-    assert process(python.with_name("umauc"), "report", "runs").code == 0
+    for command in ("report runs", *ANALYST):
+        result = process(python.with_name("umauc"), *command.split())
+        assert result.code == 0, result.text
+    assert json.loads(Path("evaluation/evaluation.json").read_text())["auc"] > 0.85
     if origin == "wheel":
         example = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/lightning.md").read_text(), re.S))
         result = process(python, "-c", f"{example}\nassert tested['test_auc'] > 0.9")

@@ -23,6 +23,7 @@ def code_cells(name):
     return [cell for cell in NOTEBOOKS[name]["cells"] if cell["cell_type"] == "code"]
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_notebook_runs(name):
     def system(line):

@@ -20,17 +20,17 @@ settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, without a usable CUDA card")
+    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, without a usable GPU")
 
 
 def pytest_configure(config):
-    if config.getoption("--require-gpu") and (reason := why_no_card()):
-        raise pytest.UsageError(f"There is no usable CUDA card: {reason}")
+    if config.getoption("--require-gpu") and (reason := why_no_gpu()):
+        raise pytest.UsageError(f"There is no usable GPU: {reason}")
 
 
 @cache
-def why_no_card():
-    """None if a kernel runs on a card. Torch also calls a card available that its build has no kernels for."""
+def why_no_gpu():
+    """None if a kernel runs on a GPU. Torch also calls a GPU available that its build has no kernels for."""
     if not torch.cuda.is_available():
         return f"torch {torch.__version__} finds none. Check nvidia-smi and CUDA_VISIBLE_DEVICES."
     try:
@@ -50,9 +50,9 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def real_cards():
-    """Hides the machine's cards, from shared fixtures too: many tests ask for equal bits, which CUDA does not give."""
-    why_no_card()  # The driver reads CUDA_VISIBLE_DEVICES once, so it must start before the variable changes.
+def real_gpus():
+    """Hides the machine's GPUs, from shared fixtures too: many tests ask for equal bits, which CUDA does not give."""
+    why_no_gpu()  # The driver reads CUDA_VISIBLE_DEVICES once, so it must start before the variable changes.
     real = torch.cuda.is_available, torch.cuda.device_count, os.environ.get("CUDA_VISIBLE_DEVICES")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.cuda, "is_available", lambda: False)
@@ -62,12 +62,12 @@ def real_cards():
 
 
 @pytest.fixture(autouse=True)
-def real_cards_for_cuda_tests(request, real_cards, monkeypatch):
+def real_gpus_for_cuda_tests(request, real_gpus, monkeypatch):
     if not request.node.get_closest_marker("cuda"):
         return
-    if reason := why_no_card():
-        pytest.skip(f"needs a CUDA card: {reason}")
-    is_available, device_count, visible = real_cards
+    if reason := why_no_gpu():
+        pytest.skip(f"needs a GPU: {reason}")
+    is_available, device_count, visible = real_gpus
     monkeypatch.setattr(torch.cuda, "is_available", is_available)
     monkeypatch.setattr(torch.cuda, "device_count", device_count)
     if visible is None:

@@ -1,4 +1,4 @@
-"""What a user's own Trainer saved with the second release, after two of four epochs, and the weights that it ended with."""
+"""What a user's own Trainer saved with the second release after two of four epochs, and its final weights."""
 
 import torch
 from lightning.pytorch import Trainer

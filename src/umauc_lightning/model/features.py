@@ -13,6 +13,7 @@ from umauc_lightning.model.people import FEWEST_PEOPLE, People
 from umauc_lightning.model.text import TextEncoder, WordEncoder, text_inputs
 from umauc_lightning.tables.columns import Column, Kind
 from umauc_lightning.tables.limits import MOST_CATEGORIES
+from umauc_lightning.tables.text import without_padding
 
 CLIP = 6.0
 MOST_LEVELS = 250
@@ -130,7 +131,7 @@ class Feature:
 
         def loosely(level: str) -> str:
             """Y is still yes in another export, and 06037 itself after a spreadsheet has made it 6037 or 6037.0."""
-            level = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", level)
+            level = without_padding(level)
             return _YES_OR_NO.get(level, level) if is_yes_or_no else level
 
         loose = {} if exact.keys() >= set(levels) else {loosely(level): code for level, code in exact.items()}

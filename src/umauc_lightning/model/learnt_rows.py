@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from umauc_lightning.stats import is_beyond_chance, with_leeway
+from umauc_lightning.tables.text import without_padding
 
 if TYPE_CHECKING:
     from umauc_lightning.core.stores import Store
@@ -173,8 +174,7 @@ def _keys_of_images(images: "Store", which: np.ndarray) -> list[bytes]:
 
 
 def _keys_of_ids(ids: Iterable[str]) -> list[bytes]:
-    """A spreadsheet may have made 7 or 7.0 of 007."""
-    return [re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text.casefold()).encode(errors="replace") for text in ids]
+    return [without_padding(text.casefold()).encode(errors="replace") for text in ids]
 
 
 def _hashes(keys: Sequence[bytes], size: int) -> np.ndarray:

@@ -37,6 +37,11 @@ def fold(text: str) -> str:
     return " ".join(visible.casefold().split())
 
 
+def without_padding(text: str) -> str:
+    """Equal for 007, and the 7 or 7.0 that a spreadsheet makes of it."""
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text)
+
+
 def says_missing(text: str) -> bool:
     """Of a cell or a value label. ``None`` is a count of zero there."""
     return fold(text) in NO_NUMBER - {"none", "nil"} or bool(re.fullmatch(SAYS_MISSING, fold(text)))

@@ -21,7 +21,7 @@ from umauc_lightning.tables.layout import Hints
 from umauc_lightning.tables.numbers import contradicts_decimal_flag
 from umauc_lightning.tables.table import Conventions, Table, require_known_codes
 from umauc_lightning.tables.table_files import read_table
-from umauc_lightning.tables.text import fold_distinct
+from umauc_lightning.tables.text import fold_distinct, without_padding
 from umauc_lightning.wording import percent
 
 log = logging.getLogger(__name__)
@@ -264,8 +264,8 @@ def _joined_labels(parts: list[Table], files: Files, conventions: Conventions) -
     written = pd.concat([one.text(id_column) for one in tables])[~np.isnan(outcomes)]
     outcomes = outcomes[~np.isnan(outcomes)]
     ours, theirs = pd.concat([part.text(id_column) for part in parts]), written
-    if not theirs.isin(ours).all():  # A spreadsheet may have made 7 or 7.0 of 007.
-        ours, theirs = (ids.map(lambda text: re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text)) for ids in (ours, theirs))
+    if not theirs.isin(ours).all():
+        ours, theirs = ours.map(without_padding), theirs.map(without_padding)
     by_id = pd.Series(outcomes).groupby(theirs.to_numpy())
     if (conflicts := (by_id.transform("nunique") > 1).to_numpy()).any():
         raise InputError(f"{table.culprits(written, conflicts)} are ids with both outcomes.")

@@ -15,7 +15,7 @@ from benchmarks import harness
 from benchmarks.natural_groups import LABELS, breakdown, directions, slope
 from benchmarks.natural_tables import forty, source, split
 from umauc_lightning import UmAUCRanker
-from umauc_lightning.analyst.additive import Breakdown, Direction, Evidence, Priors, fit
+from umauc_lightning.analyst.additive import Breakdown, Direction, Evidence, Fit, Priors
 from umauc_lightning.stats import auc
 
 FIRST_SEED = 100
@@ -74,7 +74,7 @@ def measure(train: pd.DataFrame, test: pd.DataFrame) -> list[dict[str, Any]]:
     for knows, changes in VARIANTS.items():
         variants = {f"{name}={value:g}": Priors(**{name: value}) for name in changes for value in changes[name]}
         for variant, priors in ({"default": Priors()} | variants).items():
-            scores = fit(rows, encoder.layout(), evidence[knows], priors).model.score(new)
+            scores = Fit(rows, encoder.layout(), evidence[knows], priors).model.score(new)
             found = {"auc": auc(scores, test.label).value, "off": not 0.5 <= slope(scores, test.label) <= 2}
             records.append({"knows": knows, "variant": variant} | found)
     return records

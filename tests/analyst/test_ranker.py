@@ -83,7 +83,6 @@ def test_priors_of_bags_that_do_not_differ_come_with_a_warning():
     with pytest.warns(UserWarning, match="estimated rates"):
         ranker = UmAUCRanker("umauc_plus", epochs=2, random_state=0).fit(x, np.arange(600) % 3)
     assert ranker.summary_["verdict"] == "no_signal"
-    assert not any("Use the ranking" in caution for caution in ranker.summary_["cautions"])
 
 
 def test_a_method_of_ones_own_is_trained_and_gets_rates_only_if_they_are_given(mixture):

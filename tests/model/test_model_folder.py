@@ -74,6 +74,6 @@ def test_a_pickle_names_one_function_and_keeps_the_posterior_and_the_groups(exam
     assert names == ["umauc_lightning.model.trained", "load_bytes", "model.json", "weights.safetensors"]
     copy = pickle.loads(content)
     np.testing.assert_array_equal(copy.decision_function(new), model.decision_function(new))
-    np.testing.assert_array_equal(copy.posterior.draws(3), model.posterior.draws(3))
+    np.testing.assert_array_equal(copy.posterior.factor, model.posterior.factor)
     assert copy.groups == model.groups
     assert copy.groups.find([model.groups.names[2].upper(), "Nowhere"]).tolist() == [2, -1]

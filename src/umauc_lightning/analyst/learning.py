@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
-from umauc_lightning.analyst.additive import Evidence, Fit, Verdict, fit, network_may_help
+from umauc_lightning.analyst.additive import Evidence, Fit, Verdict, network_may_help
+from umauc_lightning.analyst.additive.basis import are_originals
 from umauc_lightning.analyst.additive.verdict import FEWEST_GROUPS, LEVEL
 from umauc_lightning.model.additive import Additive, Layout
 from umauc_lightning.stats import AUC, order_auc
@@ -21,7 +21,6 @@ _UNCHECKED = Verdict("not_shown", "none")
 FEWEST_ROWS = 40  # To check a model by.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000  # More would cost time, and add no precision that matters.
 _FEWEST_TRIAL_ROWS, _TRIAL_SHARE = 50_000, 0.15  # Of a larger table, a trial learns from this share.
-_MOST_RECURRING = 0.1  # Where more rows than this recur in other groups, equal rows are different people.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,7 @@ def learn(
     training, held_out = _hold_out(rows, evidence, seed)
     additive = None
     if layout is not None and method == "auto":
-        found = fit(rows, layout, evidence, seed=seed)
+        found = Fit(rows, layout, evidence, seed=seed)
         trial = _additive_trial(rows, layout, evidence, training, seed) if len(held_out) else found.model
         scores = found.scores.astype(np.float32)
         verdict = found.verdict if len(rows) >= FEWEST_ROWS or evidence.counts else _UNCHECKED
@@ -79,7 +78,7 @@ def learn(
             return additive
     from umauc_lightning.analyst.neural.networks import Networks
 
-    networks = Networks(rows, layout, evidence, seed, epochs, hides_context=additive is not None, **options)
+    networks = Networks(rows, layout, evidence, seed, epochs, hidden=additive and additive.fit.context, **options)
     return _with_network(networks, method, training, held_out, additive)
 
 
@@ -108,7 +107,7 @@ def _with_network(
     knows_more = evidence.labels is not None or evidence.breakdowns or evidence.directions
     has_columns = layout is not None and not networks.are_embedded and bool(rival or knows_more)
     with_network = replace(layout if layout and has_columns else Layout(), has_network=True)
-    found = fit(_beside(scores, rows, with_network), with_network, evidence, seed=seed)
+    found = Fit(_beside(scores, rows, with_network), with_network, evidence, seed=seed)
     additive = found.model if has_columns or evidence.gives_probabilities else None
     is_settled = found.verdict.basis in ("labels", "breakdowns") and found.verdict.finding != "not_shown"
     return Learnt(
@@ -136,7 +135,7 @@ def _test_network(networks: "Networks", trial: "Network", held_out: np.ndarray) 
     unseen = np.flatnonzero(~is_seen)
     scores = networks.train(trial.recipe, trial.method, np.flatnonzero(is_seen)).score(networks.rows[unseen])
     alone, everyone = _groups_alone(evidence, unseen), np.ones(len(unseen), bool)
-    return fit(scores[:, None], Layout(has_network=True), alone, seed=networks.seed, unseen=everyone).verdict
+    return Fit(scores[:, None], Layout(has_network=True), alone, seed=networks.seed, unseen=everyone).verdict
 
 
 def follows_the_order(scores: np.ndarray, evidence: Evidence, among: np.ndarray) -> tuple[AUC, float]:
@@ -151,7 +150,7 @@ def _beside(scores: np.ndarray, rows: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def _additive_trial(rows: np.ndarray, layout: Layout, evidence: Evidence, among: np.ndarray, seed: int) -> Additive:
-    return fit(rows[among], layout, _groups_alone(evidence, among), seed=seed).model
+    return Fit(rows[among], layout, _groups_alone(evidence, among), seed=seed).model
 
 
 def _groups_alone(evidence: Evidence, among: np.ndarray) -> Evidence:
@@ -171,17 +170,10 @@ def _hold_out(rows: np.ndarray, evidence: Evidence, seed: int) -> tuple[np.ndarr
     most = max(_FEWEST_TRIAL_ROWS, int(_TRIAL_SHARE * count)) + _MOST_HELD_OUT
     used = np.random.default_rng(seed).permutation(count)[:most]
     used = used[np.argsort(rank[used], kind="stable")]
-    used = used[_are_originals(rows, used, evidence.group[used])]
+    used = used[are_originals(rows, used, evidence.group[used])]
     share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(used))
     is_held = np.diff(np.floor(np.arange(len(used) + 1) * share + 0.5)) > 0
     is_held &= np.bincount(rank[used], ~is_held)[rank[used]] > 0  # Every rank keeps a row.
     if len(np.unique(rank[used[is_held]])) < 2:
         return nothing
     return np.sort(used[~is_held]), np.sort(used[is_held])
-
-
-def _are_originals(rows: np.ndarray, used: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """False where a row repeats another of its group. Where few levels make many rows alike, none is a copy."""
-    contents = np.fromiter((hash(rows[row].tobytes()) for row in used), np.int64, len(used))
-    is_first, distinct = ~pd.Index(contents ^ group).duplicated(), len(pd.unique(contents))
-    return is_first | (distinct < max(FEWEST_ROWS, (1 - _MOST_RECURRING) * is_first.sum()))

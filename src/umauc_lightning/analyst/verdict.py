@@ -1,7 +1,7 @@
 """The verdict in words, with the cautions, and the advice on what more to bring."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from umauc_lightning.analyst.answers.audit import Audit
 from umauc_lightning.analyst.answers.evaluation import best_column
 from umauc_lightning.analyst.inputs.preparation import Prepared
 from umauc_lightning.analyst.learning import Learnt, follows_the_order
-from umauc_lightning.analyst.report.effects import Driver
 from umauc_lightning.stats import auc
+
+if TYPE_CHECKING:
+    from umauc_lightning.analyst.report.effects import Driver
 
 _LEADING_SHARE, _MARKS_GROUPS, _DESCRIBES_GROUPS = 1 / 3, 0.4, 0.8
 _REASONS = {
@@ -110,11 +112,9 @@ def contradictions(data: Prepared, learnt: Learnt) -> list[str]:
     return found
 
 
-def cautions(data: Prepared, learnt: Learnt, drivers: Sequence[Driver]) -> list[str]:
+def cautions(data: Prepared, learnt: Learnt, drivers: Sequence["Driver"]) -> list[str]:
     """Specific reasons to doubt the model. One that every real table would get is noise, and is not here."""
-    found, is_signal = list(data.cautions), learnt.verdict.finding == "signal"
-    # Without a signal, none may say "use the ranking".
-    found += [one for one in contradictions(data, learnt) if is_signal or "Use the ranking" not in one]
+    found, is_signal = [*data.cautions, *contradictions(data, learnt)], learnt.verdict.finding == "signal"
     # In a mixture, a column differs between groups only because the outcome does.
     if not is_signal or learnt.verdict.basis == "labels" or learnt.fit.mixture > 0.5 or data.layout is None:
         return found
@@ -133,7 +133,7 @@ def cautions(data: Prepared, learnt: Learnt, drivers: Sequence[Driver]) -> list[
     ]
 
 
-def advise(data: Prepared, learnt: Learnt, drivers: Sequence[Driver]) -> list[dict[str, Any]]:
+def advise(data: Prepared, learnt: Learnt, drivers: Sequence["Driver"]) -> list[dict[str, Any]]:
     """What would narrow the posterior most comes first. ``gain`` is the share of the doubt that it would remove."""
     features = data.table.features if data.table else []
     advice: dict[str, dict[str, Any]] = {}

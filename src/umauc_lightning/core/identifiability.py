@@ -23,7 +23,7 @@ def doubt_about_priors(logits: Tensor, priors: Sequence[float], called: str = "p
     if min((logits > _SURE).float().mean(), (logits < -_SURE).float().mean()) < _FEWEST_SURE:
         return (
             f"The estimated {called} look unidentifiable: almost no rows are clearly positive, or almost none clearly "
-            f"negative. Use the ranking, not the {called} or the probabilities."
+            f"negative. Do not rely on the {called} or the probabilities."
         )
     return None
 

@@ -43,6 +43,11 @@ class Layout:
         return (self._widths.cumsum() - self._widths + 1)[self._curved_columns]
 
     @cached_property
+    def column_of_input(self) -> np.ndarray:
+        widths = [*self._widths, *[1] * len(self.level_counts)]
+        return np.arange(len(widths)).repeat(widths)
+
+    @cached_property
     def column(self) -> np.ndarray:
         """(D,) the column that each function belongs to."""
         inputs = np.arange(len(self._widths)).repeat(self._widths)
@@ -70,6 +75,11 @@ class Layout:
         values[:, : self.smooth_count] = smooth
         np.put_along_axis(values, self.smooth_count + levels, 1, axis=1)
         return values
+
+    def level_shares(self, rows: np.ndarray) -> list[list[float]]:
+        """For each category, each code's share of the ``rows``."""
+        columns = zip(np.asarray(rows)[:, self._widths.sum() :].astype(int).T, self.level_counts, strict=True)
+        return [(np.bincount(codes, minlength=count) / len(codes)).tolist() for codes, count in columns]
 
     def chunks(self, count: int) -> Iterator[slice]:
         """Of so many rows, few enough at a time for their `parts` to be small."""
@@ -121,11 +131,6 @@ class Posterior:
     offset_errors: np.ndarray
     clear: np.ndarray
 
-    def draws(self, count: int, seed: int = 0) -> np.ndarray:
-        """(D, count) of w."""
-        normal = np.random.default_rng(seed).standard_normal((self.factor.shape[1], count))
-        return self.mean[:, None] + self.factor @ normal
-
     def effects(self, rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """``(functions − centre) @ coefficients``, for the ``mean``, the ``factor`` or `draws`."""
+        """``(functions − centre) @ coefficients``, for the ``mean`` or the ``factor``."""
         return self.layout.times(rows, coefficients) - self.centre @ coefficients

@@ -100,14 +100,6 @@ class TableEncoder:
         level_counts = [len(feature.levels) + 1 for feature in self.features if feature.kind == "category"]
         return Layout(self.widths("number", "date"), self.widths("text"), level_counts, has_network)
 
-    def level_shares(self, rows: np.ndarray) -> list[list[float]]:
-        """For each category column, each code's share of ``rows``."""
-        counts = self.layout().level_counts
-        codes = np.asarray(rows)[:, rows.shape[1] - len(counts) :].astype(int).T
-        return [
-            (np.bincount(own, minlength=count) / len(own)).tolist() for own, count in zip(codes, counts, strict=True)
-        ]
-
     def encode(
         self, x: Any, *, shifted: Any = None, missing: Any = None, dates: str | None = None, decimal: str | None = None
     ) -> np.ndarray:

@@ -44,7 +44,7 @@ class AnalystLearner(Method):
         self, simulation: Simulation, encoder: object, are_embedded: bool, recipe: Recipe, hardware: Hardware
     ) -> "Fitted":
         """Its history is one row, with all the time that it took."""
-        from umauc_lightning.analyst.additive import Evidence, Priors, fit
+        from umauc_lightning.analyst.additive import Evidence, Fit, Priors
         from umauc_lightning.analyst.learning import learn
         from umauc_lightning.training.fit import Fitted
 
@@ -69,7 +69,7 @@ class AnalystLearner(Method):
             network, additive = learnt.network, learnt.additive
         else:
             priors = Priors(mixture=float(self.learner == "additive"))
-            network, additive = None, fit(rows, layout, evidence, priors, recipe.seed).model
+            network, additive = None, Fit(rows, layout, evidence, priors, recipe.seed).model
         epoch = network.epochs if network else 0
         return Fitted(
             scorer=LearntScorer(network and network.scorer, additive),  # type: ignore[arg-type]

@@ -217,7 +217,7 @@ def _fitted_to(
     """A table's categories become one-hot columns first."""
     if features.kind == "table":
         assert isinstance(features, TensorStore)
-        shares = encoder.level_shares(features.tensor)  # type: ignore[attr-defined]
+        shares = encoder.layout().level_shares(features.tensor)  # type: ignore[attr-defined]
         architecture = Architecture(OneHot, {"level_shares": shares, "inner": architecture.to_json()})
     with torch.random.fork_rng(devices=[]):
         scorer = Scorer(architecture, features.row_shape)  # A backbone checks itself as it is built.

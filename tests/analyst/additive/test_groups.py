@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, logit
 from worlds import World, counties, mixture
 
-from umauc_lightning.analyst.additive import Evidence, Priors, effect, fit, network_may_help
+from umauc_lightning.analyst.additive import Evidence, Fit, Priors, effect, network_may_help
 from umauc_lightning.model.additive import Layout
 from umauc_lightning.stats import auc
 
@@ -32,7 +32,7 @@ def test_groups_on_a_line_that_no_mixture_could_draw_are_no_mixture():
     share = np.linspace(0.1, 0.9, 8)
     rates, people = 0.2 + 0.4 * share, 1_000 * np.column_stack([1 - share, share]).ravel()
     evidence = Evidence(np.arange(8).repeat(2), rates, rates, weights=people, counts=True)
-    found = fit(np.tile([[0.0], [1.0]], (8, 1)), Layout(level_counts=[2]), evidence)
+    found = Fit(np.tile([[0.0], [1.0]], (8, 1)), Layout(level_counts=[2]), evidence)
     assert found.mixture < 0.01
     np.testing.assert_allclose(expit(found.scores[:2]), [0.2, 0.6], atol=0.05)
 
@@ -82,14 +82,14 @@ def test_only_effects_that_the_groups_show_are_clear_and_the_advice_is_to_learn_
 def test_an_embedding_wider_than_the_basis_keeps_its_signal():
     random, world = np.random.default_rng(0), mixture(size=300)
     rows = world.x @ random.normal(size=(2, 600)) + random.normal(size=(1_800, 600))
-    found = fit(rows, Layout(vector_widths=[600]), Evidence(world.group, world.rates))
+    found = Fit(rows, Layout(vector_widths=[600]), Evidence(world.group, world.rates))
     assert world.auc(found) > 0.85
     assert found.posterior.factor.shape == (600, 256)
 
 
 def test_a_networks_score_is_calibrated_like_any_other_function():
     scores = 50 * (MIXTURE.x @ [1, -0.92])[:, None] + 7
-    found = fit(scores, Layout(has_network=True), Evidence(MIXTURE.group, MIXTURE.rates, MIXTURE.rates))
+    found = Fit(scores, Layout(has_network=True), Evidence(MIXTURE.group, MIXTURE.rates, MIXTURE.rates))
     assert found.scores.std() == pytest.approx(2.0, rel=0.1)  # That of the true log odds.
 
 
@@ -111,7 +111,7 @@ def test_the_smallest_tables_give_finite_answers(count):
 @pytest.mark.parametrize("layout", [Layout([1]), Layout(has_network=True)], ids=["column", "network"])
 def test_rows_that_are_all_alike_get_the_overall_rate(layout):
     evidence = Evidence(COUNTIES.group, COUNTIES.rates, COUNTIES.rates, labels=COUNTIES.labels(100))
-    found = fit(np.full((6_000, 1), 0.3), layout, evidence)
+    found = Fit(np.full((6_000, 1), 0.3), layout, evidence)
     np.testing.assert_allclose(expit(found.scores), COUNTIES.y.mean(), atol=1e-3)
     assert found.verdict.finding == "poor"
     assert not found.posterior.clear.any()

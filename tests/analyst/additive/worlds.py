@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from umauc_lightning.analyst.additive import Breakdown, Evidence, fit
+from umauc_lightning.analyst.additive import Breakdown, Evidence, Fit
 from umauc_lightning.model.additive import Layout
 from umauc_lightning.stats import auc
 
@@ -32,7 +32,7 @@ class World:
 
     def fit(self, priors=None, **known):
         evidence = Evidence(self.group, **{"order": self.rates, "rates": self.rates} | known)
-        return fit(self.rows, Layout([2] * self.x.shape[1]), evidence, priors)
+        return Fit(self.rows, Layout([2] * self.x.shape[1]), evidence, priors)
 
     def labels(self, count):
         return np.where(np.arange(len(self.y)) < count, self.y, np.nan)

@@ -1,10 +1,10 @@
 """One posterior over an additive model, which the order, rates, labels, breakdowns and directions each update.
 
-`fitting.fit` shows the whole of it, and `priors.Priors` all that it assumes. It needs only NumPy and SciPy.
+`fitting.Fit` shows the whole of it, and `priors.Priors` all that it assumes. It needs only NumPy and SciPy.
 """
 
 from umauc_lightning.analyst.additive.evidence import Breakdown, Direction, Evidence
-from umauc_lightning.analyst.additive.fitting import Fit, fit
+from umauc_lightning.analyst.additive.fitting import Fit
 from umauc_lightning.analyst.additive.interactions import network_may_help
 from umauc_lightning.analyst.additive.offsets import logit_shift
 from umauc_lightning.analyst.additive.priors import Priors
@@ -21,7 +21,6 @@ __all__ = [
     "Priors",
     "Verdict",
     "effect",
-    "fit",
     "logit_shift",
     "network_may_help",
 ]

@@ -58,16 +58,6 @@ class Basis:
         values = values[self.sampled] - self.shares @ values[self.sampled]
         return (self.shares * values) @ self.sample / np.sqrt(self.shares @ values**2 + 1e-12)
 
-    def without_copies(self, which: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-        """(n,) positions, less those whose row repeats another of its kind, such as its group.
-
-        Equal rows are one person only where chance seldom makes them, and so they seldom recur in other kinds.
-        """
-        contents = np.array([hash(row.tobytes()) for row in self.rows[which]], dtype=np.int64)
-        first = np.unique(contents ^ kinds.astype(np.int64), return_index=True)[1]
-        are_copies = len(np.unique(contents)) >= max(_FEWEST_TO_SEE_COPIES, (1 - _MOST_RECURRING) * len(first))
-        return which[np.sort(first)] if are_copies else which
-
     def at(self, which: np.ndarray) -> np.ndarray:
         """(n,) positions → (n, R)."""
         chunks = [self.layout.functions(self.rows[which[chunk]]) for chunk in self.layout.chunks(len(which))]
@@ -95,6 +85,17 @@ class Basis:
                 len(cells), -1
             )
         return (means - self.centre) @ self.axes
+
+
+def are_originals(rows: np.ndarray, which: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """For the (n,) positions ``which``, false where the row repeats an earlier one of its kind, such as its group.
+
+    Equal rows are one person only where chance seldom makes them, and so they seldom recur in other kinds.
+    """
+    contents = np.fromiter((hash(rows[row].tobytes()) for row in which), np.int64, len(which))
+    first = np.unique(contents ^ kinds.astype(np.int64), return_index=True)[1]
+    are_copies = len(np.unique(contents)) >= max(_FEWEST_TO_SEE_COPIES, (1 - _MOST_RECURRING) * len(first))
+    return np.isin(np.arange(len(which)), first) | (not are_copies)
 
 
 def _principal_axes(

@@ -84,6 +84,11 @@ class Fit:
         """The probability that the groups differ in nothing but their rates."""
         return self.taught.mixture
 
+    @property
+    def context(self) -> np.ndarray:
+        """(width,) true for the inputs of the columns that mostly describe groups."""
+        return np.isin(self.basis.layout.column_of_input, self.basis.column[self.taught.traits < 0.5])
+
     @cached_property
     def model(self) -> Additive:
         """Its log odds are those of the probabilities averaged over the posterior, by MacKay's approximation."""
@@ -188,11 +193,9 @@ class Fit:
         for direction, along in zip(evidence.directions, self._directions, strict=True):
             if self._undirected.standing(along) < -CLEAR:
                 found.append(direction)
+        groups_alone = learn_from_individuals(self.taught.belief, self._labelled[:0], [], basis, self.priors)
         for breakdown, published in zip(evidence.breakdowns, self._published, strict=True):
             rates = np.where(breakdown.of_row >= 0, breakdown.rates[breakdown.of_row], published.levels.overall)
-            groups_alone = learn_from_individuals(
-                self.taught.belief, self._labelled[np.zeros(0, int)], [], basis, self.priors
-            )
             if groups_alone.standing(basis.slopes_on(rates)) < -CLEAR:
                 found.append(breakdown)
         return found
@@ -211,6 +214,3 @@ class Fit:
     @cached_property
     def advice(self) -> list[Advice]:
         return advise(self._with_size_doubt, self.basis, self.evidence, self.taught)
-
-
-fit = Fit

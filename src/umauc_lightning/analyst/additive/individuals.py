@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_ndtr, logit
 
-from umauc_lightning.analyst.additive.basis import Basis
+from umauc_lightning.analyst.additive.basis import Basis, are_originals
 from umauc_lightning.analyst.additive.evidence import Breakdown, Evidence
 from umauc_lightning.analyst.additive.gaussian import Gaussian, Observed, centred, normalised, sparse_prior
 from umauc_lightning.analyst.additive.offsets import intercept
@@ -34,12 +34,12 @@ class Labelled:
         labels, random = np.zeros(0) if evidence.labels is None else evidence.labels, np.random.default_rng(seed)
         rows = np.flatnonzero(~np.isnan(labels))
         rows = random.permutation(rows[evidence.row_weights[rows] > 0])[: 2 * basis.most_rows]
-        rows = basis.without_copies(rows, 2 * evidence.group[rows] + labels[rows])
+        rows = rows[are_originals(basis.rows, rows, 2 * evidence.group[rows] + labels[rows])]
         weights = evidence.row_weights[rows]
         weights = weights if evidence.counts else weights * weights.sum() / (weights @ weights or 1.0)
         return cls(rows, basis.at(rows), labels[rows], weights)
 
-    def __getitem__(self, which: np.ndarray) -> "Labelled":
+    def __getitem__(self, which: np.ndarray | slice) -> "Labelled":
         return Labelled(self.rows[which], self.x[which], self.y[which], self.weights[which])
 
     def intercept(self, coefficients: np.ndarray) -> float:

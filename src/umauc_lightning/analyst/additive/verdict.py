@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, gammaln, ndtr
 
+from umauc_lightning.analyst.additive.basis import are_originals
 from umauc_lightning.analyst.additive.evidence import Cells, Evidence
 from umauc_lightning.analyst.additive.gaussian import centred
 from umauc_lightning.analyst.additive.means import GroupMeans
@@ -101,7 +102,7 @@ def _group_p_value(groups: GroupMeans, traits: np.ndarray, seed: int) -> float:
 def _row_p_value(groups: GroupMeans, traits: np.ndarray) -> float:
     """Whether the means move along the order by more than sampling would move them, by Satterthwaite's χ²."""
     basis, z = groups.basis, centred(groups.z, groups.sizes)
-    people = len(basis.without_copies(basis.sampled, groups.evidence.group[basis.sampled])) / len(basis.sampled)
+    people = are_originals(basis.rows, basis.sampled, groups.evidence.group[basis.sampled]).mean()
     variances, axes = np.linalg.eigh(basis.covariance * np.outer(traits, traits))
     moment, damping = z @ centred(groups.means * traits, groups.sizes) @ axes, 1 / (variances + 0.1)
     terms = variances * damping

@@ -93,11 +93,9 @@ def as_column(name: str, values: Any, rows: int) -> pd.Series | None:
 
 def as_numbers(name: str, values: Any, rows: int, meant: str = "numbers") -> np.ndarray | None:
     """(N,) floats, with NaN for None and pandas' missing values."""
-    if values is None:
+    if (column := as_column(name, values, rows)) is None:
         return None
-    if np.shape(values) not in ((rows,), (rows, 1)):
-        raise InputError(f"{name} must hold a value for each of the {rows:,} rows; got shape {np.shape(values)}.")
-    cells = np.asarray(values).ravel()
+    cells = column.to_numpy()
     try:
         return np.where(pd.isna(cells), np.nan, cells).astype(float)
     except (TypeError, ValueError) as error:

@@ -143,7 +143,7 @@ def read_rates(table: Table, name: str, of: float | str | None = None) -> np.nda
             values = np.where(values == value, np.nan, values)
     advice = "Mend that, pass --missing VALUE if it means unknown, or name the column of rates or ranks with --by."
     require_readable(replace(numbers, values=values), column, table, "number", advice)
-    if (marked := np.isfinite(values) & (bare != text).to_numpy(bool)).any():
+    if (marked := np.isfinite(values) & ((bare != text) & ~text.isin(zeros)).to_numpy(bool)).any():
         log.warning("%s: read without the marks; a bound as its range's middle.", table.culprits(column, marked))
     # LT50 runs from 0, and GE50 up to the whole; or, where that is unknown, as far as the other values go.
     is_percent = of == 100 or (not of and (text.str.match("[LG][ET]").any() or named_total(name) == 100))

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from umauc_lightning.analyst.additive import Evidence
-from umauc_lightning.analyst.inputs.screening import describes_groups
 from umauc_lightning.core.bags import Bags, Split
 from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
 from umauc_lightning.errors import InputError
@@ -112,8 +111,8 @@ class Networks:
     """Trains networks on any part of the ``rows``: (N, D) floats in a ``layout``, or images, which have none.
 
     ``epochs`` is set from the number of rows unless it is given, and is then ``most_epochs`` at most. Rows that
-    ``are_embedded`` are a frozen network's features of images. With ``hides_context``, a network is not shown the
-    columns that describe groups, by which it would fit the order and rank nobody within a group.
+    ``are_embedded`` are a frozen network's features of images. A network is not shown the (D,) ``hidden`` inputs,
+    which describe groups: by those it would fit the order, and rank nobody within a group.
     """
 
     def __init__(
@@ -126,14 +125,14 @@ class Networks:
         most_epochs: int = 60,
         hardware: Hardware | None = None,
         are_embedded: bool = False,
-        hides_context: bool = False,
+        hidden: np.ndarray | None = None,
     ) -> None:
-        self.are_embedded, self.hides_context = are_embedded, hides_context
+        self.are_embedded = are_embedded
         self.rows, self.layout, self.evidence = rows, layout, evidence
         self.seed, self.epochs, self.most_epochs, self.hardware = seed, epochs, most_epochs, hardware
         rank = np.unique(-evidence.order[evidence.group], return_inverse=True)[1]
         is_table = layout is not None and bool(layout.level_counts or max(layout.number_widths, default=1) > 1)
-        self.shown = _without_context(rows, layout, evidence.group) if hides_context and layout else rows
+        self.shown = rows if hidden is None else np.where(hidden, 0, rows)
         self.bags = Bags.of_rows(torch.from_numpy(self.shown), torch.from_numpy(rank), "table" if is_table else None)
 
     def best(
@@ -172,7 +171,7 @@ class Networks:
         bags = self._weighted(split.training if split else self._subset(among))
         if split:
             schedule = replace(schedule, selection=HeldOut(share=_SELECTION_SHARE))
-        options = recipe.options if self.layout is None else {"level_shares": self._level_shares(), **recipe.options}
+        options = recipe.options | ({"level_shares": self.layout.level_shares(self.shown)} if self.layout else {})
         fresh = recipe.methods[method]() if isinstance(method, str) else copy.deepcopy(method)
         fitted = fit(
             Split(bags, split.held_out) if split else bags,
@@ -183,7 +182,7 @@ class Networks:
             priors=None if fresh.needs == "order" else self._rates(bags),
             progress=log.isEnabledFor(logging.INFO),
         )
-        if self.hides_context:
+        if self.shown is not self.rows:
             _ignore_hidden_inputs(fitted.scorer, self.shown)
         return Network(fitted.scorer, recipe, method, fitted.epoch, fitted.estimated_priors)
 
@@ -210,11 +209,6 @@ class Networks:
         rank = split.held_out.bag
         return split if len(rank) >= _FEWEST_SELECTION_ROWS and len(rank.unique()) > 1 else None
 
-    def _level_shares(self) -> list[list[float]]:
-        counts = self.layout.level_counts if self.layout else ()
-        codes = self.shown[:, self.rows.shape[1] - len(counts) :].astype(int).T
-        return [(np.bincount(own, minlength=n) / len(own)).tolist() for own, n in zip(codes, counts, strict=True)]
-
     def _rates(self, bags: Bags) -> Tensor | None:
         if self.evidence.rates is None:
             return None
@@ -231,18 +225,6 @@ class Networks:
         expected = weight * (bags.sizes / torch.bincount(bag, weight))[bag]
         rows = order[torch.searchsorted(expected.cumsum(0), torch.arange(len(bag)) + 0.5)]
         return Bags(bags.features, bags.source[rows], bags.bag[rows], bags.unit[rows])
-
-
-def _without_context(rows: np.ndarray, layout: Layout, group: np.ndarray) -> np.ndarray:
-    shown, start = rows.copy(), 0
-    for width in layout.number_widths:
-        if describes_groups(rows[:, start], False, group):
-            shown[:, start : start + width] = 0
-        start += width
-    for place in range(rows.shape[1] - len(layout.level_counts), rows.shape[1]):
-        if describes_groups(rows[:, place].astype(int), True, group):
-            shown[:, place] = 0
-    return shown
 
 
 @torch.no_grad()

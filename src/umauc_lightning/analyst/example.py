@@ -7,6 +7,8 @@ import pandas as pd
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_text
+from umauc_lightning.tables.spreadsheet import write_table
+from umauc_lightning.tables.table_files import read_table
 
 _COUNTIES = "Alder Birch Cedar Elm Fir Hazel Juniper Larch Linden Maple Oak Pine Poplar Rowan Spruce Willow"
 
@@ -15,7 +17,7 @@ def example_tables(rows: int = 8_000, seed: int = 0) -> dict[str, pd.DataFrame]:
     """``people`` and ``counties`` to fit on, ``new`` to score, and ``audited`` with true outcomes to evaluate on.
 
     A fit may also use ``by_smoker``, a breakdown, and ``tested``, the true outcomes of a few of the people.
-    ``outcomes`` has everyone's, and stands in for going out to check those whom `umauc sample` names.
+    ``outcomes`` has everyone's, and is the only one that is not written to a file.
     """
     rng = np.random.default_rng(seed)
     names = np.array(_COUNTIES.split())
@@ -52,6 +54,7 @@ def write_example(folder: Path) -> list[Path]:
     texts = {
         folder / f"{name}.csv": table.to_csv(index=False, lineterminator="\n")
         for name, table in example_tables().items()
+        if name != "outcomes"
     }
     for path, text in texts.items():
         if path.exists() and path.read_bytes() != text.encode():
@@ -60,3 +63,12 @@ def write_example(folder: Path) -> list[Path]:
     for path, text in texts.items():
         write_text(path, text)
     return list(texts)
+
+
+def fill_outcomes(path: Path) -> None:
+    """Stands in for going out to check those of the example's people whom `umauc sample` named."""
+    table = read_table(path)
+    outcomes = table.text("person").map(example_tables()["outcomes"].set_index("person")["outcome"])
+    if outcomes.isna().any() or not table.has("clinics_per_10k") or (table.text("outcome") != "").any():
+        raise InputError(f"--fill takes a sample of the example's people.csv with no outcome yet, which {path} is not.")
+    write_table([table.frame.assign(outcome=outcomes)], path)

@@ -23,10 +23,17 @@ MostPositive = StrEnum("MostPositive", "first last highest lowest")
 MethodName = StrEnum("MethodName", "auto umauc umauc_plus")
 
 
-def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("example")) -> None:
+def example(
+    out: Annotated[Path, Argument(help="The folder to write.")] = Path("example"),
+    fill: Annotated[Path | None, Option(help="Only fill in the outcomes of this file from `umauc sample`.")] = None,
+) -> None:
     """Write made-up files to try the other commands on."""
-    from umauc_lightning.analyst.example import write_example
+    from umauc_lightning.analyst.example import fill_outcomes, write_example
 
+    if fill:
+        fill_outcomes(fill)
+        print(f"Filled in the outcomes of {fill}.")
+        return
     people, counties, *others = write_example(out)
     print("Wrote", people, counties, *others)
     print(f"Next: umauc fit {people} --group county --order {counties} --most-positive highest --id person --out model")
@@ -34,7 +41,7 @@ def example(out: Annotated[Path, Argument(help="The folder to write.")] = Path("
     print(f"With rates by a column too: --breakdown {out / 'by_smoker.csv'}")
     print("With what you know of the outcome: --rises age --rises smoker=yes --falls exercise=daily")
     print(f"With a few true outcomes too: --labels {out / 'tested.csv'} --label outcome --positive yes")
-    print(f"{out / 'outcomes.csv'} has everyone's outcome, to fill in the file that `umauc sample` writes.")
+    print("To fill in the outcomes of a file from `umauc sample`: umauc example --fill FILE")
 
 
 def fit(

@@ -99,3 +99,12 @@ def test_chosen_labels_leave_less_doubt_than_random_ones():
     assert not set(taught.choose_rows(X, 100, groups=PEOPLE["town"])) & set(rows)
     with pytest.raises(InputError, match="larger than the data"):
         ranker.choose_rows(X[:50], 51)
+
+
+def test_the_example_fills_in_its_own_peoples_outcomes_and_nobody_elses(example, rates_model):
+    assert sample(example / "model", "audit", 200).code == 0
+    assert umauc("example", "--fill=audit.csv").code == 0
+    assert evaluate(example / "model", "audit.csv")["auc"] > 0.8
+    assert_refused(umauc("example", "--fill=audit.csv"), "no outcome yet")
+    assert sample(rates_model, "learning", 10).code == 0
+    assert_refused(umauc("example", "--fill=learning.csv"), "the example's people.csv")

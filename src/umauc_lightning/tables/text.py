@@ -78,7 +78,7 @@ def cell_text(value: object) -> str:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Any column as stripped text, with "" where it is empty."""
-    if isinstance(column.dtype, pd.StringDtype):
+    if pd.api.types.infer_dtype(column) == "string":
         cells = pc.utf8_trim_whitespace(pa.array(column, pa.large_string()).fill_null(""))
     elif column.dtype == object:
         cells = pa.array([cell_text(value) for value in column], pa.large_string())

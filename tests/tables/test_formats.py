@@ -108,10 +108,10 @@ def test_a_far_cell_does_not_make_its_whole_rectangle(far, monkeypatch):
             self.book = real(file)
             self.sheet_names = self.book.sheet_names
 
-        def get_sheet_by_name(self, name):
+        def get_sheet_by_name(self, name, **options):
             assert far != "beside"
             assert name != "notes"
-            return self.book.get_sheet_by_name(name)
+            return self.book.get_sheet_by_name(name, **options)
 
         from_filelike = classmethod(lambda cls, file: cls(file))
 

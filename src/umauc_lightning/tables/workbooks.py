@@ -48,7 +48,7 @@ def sheet_cells(path: Path, source: str, chosen: str | None, hints: Hints) -> tu
             if name in styled and (only_top or name in sparse):
                 yield from styled[name].iter_rows(values_only=True)
             else:
-                yield from workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                yield from workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         except Exception as error:  # Each parser of XML or ZIP has errors of its own.
             raise InputError(f"{source}: the sheet {name!r} is damaged: {error}") from error
 

@@ -1,5 +1,5 @@
 # Name the table with dataset.file.
-_target_: umauc_lightning.research.tables.from_file
+_target_: umauc_lightning.research.adapter.tables.from_file
 label: null # the column of true outcomes
 positive: null # the outcome that counts as positive
 group: null # the column, or columns, whose natural groups are the bags; without it, bags are simulated

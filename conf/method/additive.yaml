@@ -4,5 +4,5 @@ defaults:
   - override /backbone: the_learners
 
 method:
-  _target_: umauc_lightning.research.analyst_method.AnalystLearner
+  _target_: umauc_lightning.research.adapter.learners.AnalystLearner
   learner: additive

@@ -4,7 +4,7 @@ defaults:
   - override /backbone: the_learners
 
 method:
-  _target_: umauc_lightning.research.analyst_method.AnalystLearner
+  _target_: umauc_lightning.research.adapter.learners.AnalystLearner
   learner: auto
   rates: false # true also uses each bag's share of positives
 epochs: 60 # the most for its network

@@ -4,6 +4,6 @@ defaults:
   - override /backbone: the_learners
 
 method:
-  _target_: umauc_lightning.research.analyst_method.AnalystLearner
+  _target_: umauc_lightning.research.adapter.learners.AnalystLearner
   learner: group_regression
   rates: false # true also uses each bag's share of positives

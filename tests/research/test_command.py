@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import SMALL, assert_refused, process, records, run_folders, train, weights
 from umauc_lightning import InputError, load
-from umauc_lightning.research.analyst_method import LEARNERS
+from umauc_lightning.research.adapter.learners import LEARNERS
 from umauc_lightning.research.configs import CONF_DIR
 
 

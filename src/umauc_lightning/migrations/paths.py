@@ -20,9 +20,9 @@ MOVED = {
     "data.word_encoder.WordEncoder": "model.text.WordEncoder",
     "data.word_encoder._beginning": "model.text.beginning",
     "estimator.UmAUCRanker": "migrations.estimators.Ranker",
-    "experiments.tables.from_file": "research.tables.from_file",
-    "experiments.tables.natural": "research.tables.natural",
-    "methods.analyst.AnalystLearner": "research.analyst_method.AnalystLearner",
+    "experiments.tables.from_file": "research.adapter.tables.from_file",
+    "experiments.tables.natural": "research.adapter.tables.natural",
+    "methods.analyst.AnalystLearner": "research.adapter.learners.AnalystLearner",
     "model.Model": "migrations.pickles.Model",
     "networks.additive.AdditiveNetwork": "migrations.pickles.AdditiveNetwork",
 }

@@ -19,7 +19,7 @@ from umauc_lightning.networks.backbone import Architecture, Backbone
 from umauc_lightning.networks.pretrained import Timm
 from umauc_lightning.networks.scorer import Scorer
 from umauc_lightning.networks.table import OneHot
-from umauc_lightning.research.analyst_method import AnalystLearner
+from umauc_lightning.research.adapter.learners import AnalystLearner
 from umauc_lightning.research.configs import build, factory, is_target, require_arguments
 from umauc_lightning.research.continuation import require_same_start, start_of
 from umauc_lightning.research.pretrained import TOP, Pretraining

@@ -20,7 +20,7 @@ from umauc_lightning.model.embedding import Embedding
 from umauc_lightning.model.trained import Model, score_quantiles
 from umauc_lightning.networks.devices import device_name, on_device
 from umauc_lightning.networks.scorer import Scorer
-from umauc_lightning.research.analyst_method import AnalystLearner, LearntScorer
+from umauc_lightning.research.adapter.learners import AnalystLearner, LearntScorer
 from umauc_lightning.research.configs import CLOSED_FORM
 from umauc_lightning.research.continuation import first_checkpoint, origin_of, start_digest
 from umauc_lightning.research.launchers import outliving_preemption

@@ -244,7 +244,7 @@ def test_an_input_is_not_replaced(ledger):
 
 def test_a_setting_of_the_bags_is_shown_though_another_heading_tells_its_runs_apart(ledger, figures):
     ledger("kmnist,biased_concentrated,10,size_reduction,0.4,umauc,mlp,150,0,0.5,abc,swaps=2")
-    last = compared("runs.csv", "--plot=m")[2]
-    assert (last["imbalance.tau"], last["swaps"], last["mean"]) == ("0.4", "2", "0.5")
+    (added,) = (cell for cell in compared("runs.csv", "--plot=m") if cell["mean"] == "0.5")
+    assert (added["imbalance.tau"], added["swaps"]) == ("0.4", "2")
     titles = [axes.title.get_window_extent() for axes in figures[0].axes]
     assert titles[0].x1 < titles[1].x0

@@ -40,7 +40,7 @@ def data_sets_m(config: Mapping[str, Any]) -> bool:
 
 
 def is_table(config: Mapping[str, Any]) -> bool:
-    return str(config["dataset"].get("_target_")).startswith("umauc_lightning.research.tables.")
+    return str(config["dataset"].get("_target_")).startswith("umauc_lightning.research.adapter.tables.")
 
 
 def flat_settings(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The committed project, installed outside the checkout."""
 
 import json
-import re
 import subprocess
 import sys
 import sysconfig
@@ -22,7 +21,7 @@ ANALYST = (
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_commands_run_when_installed(origin, monkeypatch):
+def test_the_commands_run_when_installed(origin, monkeypatch, files_of_the_docs):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     source = f"git+{ROOT.as_uri()}"
     if origin == "wheel":  # Built from the sdist, which tests that too.
@@ -44,6 +43,5 @@ def test_the_commands_run_when_installed(origin, monkeypatch):
         assert result.code == 0, result.text
     assert json.loads(Path("evaluation/evaluation.json").read_text())["auc"] > 0.85
     if origin == "wheel":
-        example = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/lightning.md").read_text(), re.S))
-        result = process(python, "-c", f"{example}\nassert tested['test_auc'] > 0.9")
+        result = process(python, "-c", "from own_trainer import tested; assert tested['test_auc'] > 0.9")
         assert result.code == 0, result.text

@@ -1,4 +1,5 @@
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -141,7 +142,8 @@ def test_a_method_backbone_and_data_set_from_outside_the_package():
 
 
 @pytest.mark.release
-def test_the_methods_in_the_docs_work(files_of_the_docs):
+def test_the_method_in_the_docs_works_and_can_take_a_teacher(files_of_the_docs):
+    shutil.copytree(Path(__file__).with_name("mean_teacher"), Path.cwd(), dirs_exist_ok=True)
     result = train("--config-dir", "my_conf", "-m", "method=rank_regression,mean_teacher", "epochs=6", "batch_size=64")
     assert result.code == 0, result.text
     assert [record["test_auc"] > 0.9 for record in records()] == [True, True]

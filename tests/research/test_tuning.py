@@ -144,7 +144,7 @@ def test_a_search_space_without_tuning_is_refused():
 @pytest.mark.release
 def test_the_optuna_command_in_the_docs_outlives_a_diverged_trial():
     command = re.search(
-        r"train (--multirun hydra/sweeper=optuna.*?)\n```", (ROOT / "docs/papers.md").read_text(), re.S
+        r"train (--multirun hydra/sweeper=optuna.*?)\n```", (ROOT / "docs/researcher.md").read_text(), re.S
     )[1]
     arguments = [part for part in command.split() if part != "\\" and "method.lr" not in part]
     result = train(*arguments, *QUICK[:2], "method.lr=choice(1e30,1e-6,1)", "hydra.sweeper.n_trials=8")

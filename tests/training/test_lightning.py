@@ -2,7 +2,7 @@
 
 import copy
 import csv
-import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from helpers import ROOT
 from plugins import Counter, RankRegression
 from umauc_lightning import BagDataModule, InputError, UmAUCModule
 from umauc_lightning.methods.catalogue import BUILT_IN
@@ -55,13 +54,13 @@ def fitted(source=None, module=None, **arguments):
     return module
 
 
-def test_the_page_in_the_docs_runs():
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/lightning.md").read_text(), re.S)), names)
+def test_the_program_in_the_docs_runs(files_of_the_docs):
+    names = runpy.run_path("own_trainer.py")
     scores = names["scores"].detach()
     assert names["tested"] == {"test_auc": pytest.approx(roc_auc_score(names["label"], scores))}
     assert names["tested"]["test_auc"] > 0.9
-    torch.testing.assert_close(names["predicted"], scores)
+    predicted = names["trainer"].predict(names["module"], DataLoader(names["x"], batch_size=256))
+    torch.testing.assert_close(torch.cat(predicted), scores)
     torch.testing.assert_close(names["loaded"](names["x"]).detach(), scores)
     assert roc_auc_score(names["label"], names["plain"](names["x"]).detach()) > 0.85
 

@@ -12,6 +12,7 @@ from umauc_lightning.research.plan import plan_run
 from umauc_lightning.research.records.identity import hash_of
 from umauc_lightning.research.records.ledger import read_ledger
 
+HEADLINED = ("umauc", "umauc_plus")
 HEADER = "dataset,prior,m,imbalance,tau,method,backbone,epochs,seed,test_auc,commit\n"
 ROWS = (
     "kmnist,uniform,10,none,,umauc,mlp,150,0,0.94,abc\nkmnist,uniform,10,none,,umauc,mlp,150,1,0.96,abc\n"
@@ -139,8 +140,19 @@ def test_nothing_to_report_is_an_error():
 def test_the_docs_show_the_recorded_runs():
     assert umauc("report", ROOT / "results/runs.csv").code == 0
     page = (ROOT / "docs/results.md").read_text()
-    for cell in cells(1) + cells(2):
-        assert f"{float(cell['mean_auc']):.4f}" in page, cell
+    ours = [cell for cell in cells(1) if cell["dataset"] == "kmnist" and not cell["set_apart"]]
+    rows = re.findall(r"(?m)^\| (\d+) \| (\w+) \| (.*) \|$", page)
+    assert len(rows) == 8
+    for m, prior, shown in rows:
+        row = {cell["method"]: cell for cell in ours if (cell["m"], cell["prior"]) == (m, prior)}
+        figures = ["{:.3f}±{:.3f}".format(*map(float, (row[one]["mean_auc"], row[one]["sd"]))) for one in HEADLINED]
+        assert shown.split(" | ") == [f"{float(row['umauc']['paper_auc']):.3f}", *figures]
+    for method in HEADLINED:
+        mean = f"**{statistics.mean(float(cell['mean_auc']) for cell in ours if cell['method'] == method):.3f}**"
+        assert mean in page
+        assert mean in (ROOT / "README.md").read_text()
+    unequal = [cell for cell in cells(2) if cell["method"] == "umauc" and cell["imbalance"] != "none"]
+    assert f"averages {statistics.mean(float(cell['mean_auc']) for cell in unequal):.3f} against" in page
 
 
 @pytest.mark.release

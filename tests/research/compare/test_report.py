@@ -140,12 +140,12 @@ def test_nothing_to_report_is_an_error():
 def test_the_docs_show_the_recorded_runs():
     assert umauc("report", ROOT / "results/runs.csv").code == 0
     page = (ROOT / "docs/results.md").read_text()
-    ours = [cell for cell in cells(1) if cell["dataset"] == "kmnist" and not cell["set_apart"]]
+    ours = [cell for cell in cells(1) if cell["dataset"] == "kmnist" and cell["set_apart"] == "False"]
     rows = re.findall(r"(?m)^\| (\d+) \| (\w+) \| (.*) \|$", page)
     assert len(rows) == 8
     for m, prior, shown in rows:
         row = {cell["method"]: cell for cell in ours if (cell["m"], cell["prior"]) == (m, prior)}
-        figures = ["{:.3f}±{:.3f}".format(*map(float, (row[one]["mean_auc"], row[one]["sd"]))) for one in HEADLINED]
+        figures = ["{:.4f}±{:.4f}".format(*map(float, (row[one]["mean_auc"], row[one]["sd"]))) for one in HEADLINED]
         assert shown.split(" | ") == [f"{float(row['umauc']['paper_auc']):.3f}", *figures]
     for method in HEADLINED:
         mean = f"**{statistics.mean(float(cell['mean_auc']) for cell in ours if cell['method'] == method):.3f}**"

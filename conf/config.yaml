@@ -17,6 +17,7 @@ defaults:
   - override hydra/sweeper: umauc
   - override hydra/job_logging: umauc
 
+multiclass: false # true learns every class of the data set, and not its positives against the rest
 m: 10 # bags
 n: null # rows over all the bags; by default, as many as there are training samples
 bag_size: null # rows in each bag, which sets m

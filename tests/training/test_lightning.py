@@ -164,7 +164,7 @@ def test_clipping_under_float16_sees_the_true_gradients(method, device):
 
 @pytest.mark.parametrize("name", sorted(set(BUILT_IN) - {"supervised"}))
 def test_every_method_learns_and_loads_with_its_settings(name):
-    priors = PRIORS if name in ("um_ssc", "llp_vat", "dllp", "easy_llp") else None
+    priors = PRIORS if name in ("um_ssc", "llp_vat", "dllp", "easy_llp", "counts") else None
     lr = 0.3 if issubclass(BUILT_IN[name], UmAUC) else 0.02
     method = BUILT_IN[name](lr=np.float64(lr), **({"epsilon": 0.5} if "vat" in name else {}))
     module = fitted(data(), UmAUCModule(backbone(), np.int64(8), method, priors=priors, average=1), max_epochs=6)

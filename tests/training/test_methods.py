@@ -35,7 +35,7 @@ def test_hidden_truth_reaches_only_the_methods_that_declare_it(method):
     other_priors = trained(method, lambda simulation: replace(simulation, true_priors=simulation.true_priors / 2))
     other_labels = trained(method, lambda simulation: replace(simulation, labels=simulation.labels.roll(1)))
     assert torch.equal(untouched, other_priors) == (method not in ("um_ssc", "llp_vat"))
-    assert torch.equal(untouched, other_labels) == (method not in ("supervised", "dllp", "easy_llp"))
+    assert torch.equal(untouched, other_labels) == (method not in ("supervised", "dllp", "easy_llp", "counts"))
 
 
 @pytest.mark.parametrize(("method", "priors"), [("um_ssc", None), ("supervised", None), ("umauc", [0.9, 0.5, 0.1])])
@@ -56,6 +56,8 @@ def test_the_yaml_and_the_class_agree_on_defaults(method):
 
 class Fixed(torch.nn.Module):
     """A linear scorer."""
+
+    multiclass = False
 
     def __init__(self, *weights):
         super().__init__()

@@ -61,6 +61,13 @@ def test_every_method_trains_on_the_gpu_unasked_and_no_step_reads_a_value_back(m
     assert set(reads_in_each_step(gpu, training)) == {0}
 
 
+@pytest.mark.parametrize("method", [name for name in METHODS if BUILT_IN[name].multiclass])
+def test_nor_does_a_step_on_several_classes(method, gpu):
+    simulation = tiny_plan("multiclass=true").simulation
+    training = partial(tiny_fit, method, simulation, average=1, selection=HeldOut())
+    assert set(reads_in_each_step(gpu, training)) == {0}
+
+
 def test_label_propagation_keeps_its_tensors_on_the_gpu(gpu, images):
     bag = np.random.default_rng(0).binomial(2, 0.9 - 0.8 * (images.y_train[:400] % 2))
     bags, fits = Bags.of_samples(images.x_train[:400], torch.from_numpy(bag)), []

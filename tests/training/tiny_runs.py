@@ -11,12 +11,13 @@ from umauc_lightning.training.options import Recipe
 
 
 @cache
-def tiny_plan():
-    return plan_run(plain_config(["m=3", "n=384", "accelerator=cpu", *SMALL]))
+def tiny_plan(*settings):
+    return plan_run(plain_config(["m=3", "n=384", "accelerator=cpu", *SMALL, *settings]))
 
 
 def tiny_fit(method, simulation=None, **recipe):
     """Three steps or so, on a GPU if there is one."""
     plan, method, settings = tiny_plan(), build_method(method), {"epochs": 1, "batch_size": 100} | recipe
-    bags, priors = (simulation or plan.simulation).told(method.needs)
-    return fit(bags, method, plan.architecture, Recipe(**settings), priors=priors)
+    simulation = simulation or plan.simulation
+    (bags, priors), order = simulation.told(method.needs), simulation.order(method.needs)
+    return fit(bags, method, plan.architecture, Recipe(**settings), priors=priors, order=order)

@@ -34,7 +34,8 @@ def compare(
     where: Annotated[list[str] | None, Option(help="Keep some runs, as in m=10,50. Repeatable.")] = None,
     name: Annotated[list[str] | None, Option(help="A display name, as in mine='Our method'. Repeatable.")] = None,
     against: Annotated[str | None, Option(help="The method to take differences from; by default, umauc.")] = None,
-    metric: Annotated[str | None, Option(help="test_auc, validation_auc or excess_risk.")] = None,
+    metric: Annotated[str | None, Option(help="test_auc, test_accuracy, excess_risk, or any that runs log.")] = None,
+    best: Annotated[str | None, Option(help="For a logged metric: highest or lowest.")] = None,
     out: Annotated[Path, Option(help="The folder to write.")] = Path("comparison"),
     wandb: Annotated[str | None, Option(help="A Weights & Biases project, or ENTITY/PROJECT, to log it to.")] = None,
 ) -> None:
@@ -43,7 +44,7 @@ def compare(
 
     notes: list[str] = []
     lists = {"rows": rows or [], "columns": columns or [], "plot": plot or [], "where": where or [], "name": name or []}
-    text, plots = compare(sources, out, notes, **lists, metric=metric, against=against)
+    text, plots = compare(sources, out, notes, **lists, metric=metric, best=best, against=against)
     print(text, "", *notes, f"Open {out / 'comparison.html'}. The LaTeX is in comparison.tex.", sep="\n")
     if wandb is not None:
         from umauc_lightning.research.tracking.weights_and_biases import log_comparison

@@ -21,6 +21,14 @@ def auc(scores: Tensor, labels: Tensor) -> float:
     return stats.auc(_array(scores), _array(labels) != 0).value
 
 
+def labelled_figures(scores: Tensor, labels: Tensor) -> dict[str, float]:
+    """The ``auc`` of (N,) scores. Of (N, C), its mean over the classes in the (N,) labels, and the ``accuracy``."""
+    if scores.ndim == 1:
+        return {"auc": auc(scores, labels)}
+    aucs = [auc(scores[:, one], labels == one) for one in labels.unique().long()]
+    return {"auc": float(np.mean(aucs)), "accuracy": float((scores.argmax(1) == labels).double().mean())}
+
+
 def bag_order_auc(scores: Tensor, bag: Tensor) -> tuple[float, float]:
     """P(of two rows from different bags, the earlier bag's scores higher), and its standard error.
 

@@ -39,6 +39,16 @@ def head_cuts(sizes: Tensor, max_heads: int | None = None) -> Tensor:
     return torch.searchsorted(midpoints, wanted).unique() + 1
 
 
+def class_ranks(order: Tensor) -> Tensor:
+    """Each bag's rank in each class, from 0 where ``order`` is highest: (m, C) → (m, C). Ties share a rank.
+
+    Example:
+        >>> class_ranks(torch.tensor([[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]])).tolist()
+        [[0, 1], [1, 0], [0, 1]]
+    """
+    return torch.stack([(-column).unique(return_inverse=True)[1] for column in order.T], 1)
+
+
 def positive_shares(sizes: Tensor, cuts: Tensor) -> Tensor:
     """p_k, the share of all rows that head k calls positive: (m,), (K,) → (K,).
 

@@ -10,6 +10,7 @@ from umauc_lightning.core.stores import Store
 
 _THUMBNAIL_SIDE, _COMPONENTS, _WHITENING = 16, 64, 0.15
 _HOPS, _FOLDS = 4, 16
+_LEAST_CHANCE, _TINY = 1e-12, 1e-30
 _BLOCK = 2**16  # Neighbours are sought within random blocks of this size, so the cost grows linearly.
 
 
@@ -21,18 +22,18 @@ def propagate_ranks(samples: Store, source: Tensor, bag: Tensor, neighbours: int
     and variance 1 over the rows, and a sample that is in no row takes no part and gets 0.
     """
     used, node = source.unique(return_inverse=True)
-    nearest = _nearest(_embed(samples, used), neighbours)
+    nearest = nearest_neighbours(embed(samples, used), neighbours)
     rank = bag.float().mean() - bag
     own_fold = functional.one_hot(torch.arange(len(used)) % _FOLDS, _FOLDS).unsqueeze(2)
     sum_and_count = torch.zeros(len(used), 2).index_add_(0, node, torch.stack([rank, torch.ones(len(bag))], 1))
-    heard = _diffuse((own_fold * sum_and_count.unsqueeze(1)).flatten(1), nearest).view(-1, _FOLDS, 2)
+    heard = diffuse((own_fold * sum_and_count.unsqueeze(1)).flatten(1), nearest, _HOPS).view(-1, _FOLDS, 2)
     total, count = (heard * (1 - own_fold)).sum(1).unbind(1)
     propagated = total / count.clamp(min=1e-12)
     spread, mean = torch.std_mean(propagated[node])
     return torch.zeros(len(samples)).index_copy_(0, used, (propagated - mean) / spread.clamp(min=1e-6))
 
 
-def _embed(samples: Store, used: Tensor) -> Tensor:
+def embed(samples: Store, used: Tensor) -> Tensor:
     """(n, D) unit vectors: the main components of vectors or thumbnails, with their variances evened out a little."""
     chunks = (chunk.cpu().float() for chunk in samples.stream(used.split(256)))
     points = torch.cat([_thumbnails(chunk) if samples.kind == "images" else chunk for chunk in chunks])
@@ -47,7 +48,7 @@ def _thumbnails(images: Tensor) -> Tensor:
     return functional.avg_pool2d(images.permute(0, 3, 1, 2), window, ceil_mode=True).flatten(1)
 
 
-def _nearest(points: Tensor, count: int) -> Tensor:
+def nearest_neighbours(points: Tensor, count: int) -> Tensor:
     """(n, count) the other points that are most like each; fewer where there are not so many."""
     shuffled = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))
     blocks = shuffled.tensor_split(math.ceil(len(points) / _BLOCK))
@@ -61,12 +62,28 @@ def _nearest(points: Tensor, count: int) -> Tensor:
     return nearest
 
 
-def _diffuse(values: Tensor, nearest: Tensor) -> Tensor:
+def diffuse(values: Tensor, nearest: Tensor, hops: int = 1) -> Tensor:
     """At each hop, a point takes the mean of its neighbours and of those whose neighbour it is."""
     degree = (nearest.shape[1] + torch.bincount(nearest.flatten(), minlength=len(values))).clamp(min=1).unsqueeze(1)
-    for _ in range(_HOPS):
+    for _ in range(hops):
         total = torch.zeros_like(values)
         for neighbour in nearest.T:
             total.add_(values[neighbour]).index_add_(0, neighbour, values)
         values = total / degree
     return values
+
+
+def fit_to_counts(weights: Tensor, bag: Tensor, counts: Tensor, steps: int) -> Tensor:
+    """Sinkhorn's rescaling of (N, C) weights, so that each row sums to 1, and each bag's rows to its (m, C) counts.
+
+    Example:
+        >>> weights, bag = torch.tensor([[0.99, 0.01], [0.8, 0.2]]), torch.tensor([0, 0])
+        >>> fit_to_counts(weights, bag, torch.tensor([[1.0, 1.0]]), steps=50).argmax(1)
+        tensor([0, 1])
+    """
+    chances = functional.normalize(weights, p=1, eps=_TINY).clamp(min=_LEAST_CHANCE)
+    for _ in range(steps):
+        totals = torch.zeros_like(counts).index_add_(0, bag, chances)
+        chances *= (counts / totals.clamp(min=_TINY)).index_select(0, bag)
+        chances /= chances.sum(1, keepdim=True)
+    return chances

@@ -1,6 +1,6 @@
 """Settings whose limits are declared in their annotations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import signature
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -10,6 +10,7 @@ from umauc_lightning.errors import InputError, require_integer, require_number
 Positive = Annotated[float, "(0, inf)"]
 NonNegative = Annotated[float, "[0, inf)"]
 Count = Annotated[int, 1]
+_ROUNDING = 1e-3
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -38,6 +39,15 @@ def checked(prefix: str = "") -> Callable[[_Class], _Class]:
         return cls
 
     return decorate
+
+
+def require_proportions(name: str, bags: Iterable[Iterable[Any]]) -> None:
+    """Each bag's shares of the classes."""
+    for bag, shares in enumerate(bags):
+        for share in shares:
+            require_number(f"Each of {name}", share, "[0, 1]")
+        if abs(sum(shares) - 1) > _ROUNDING:
+            raise InputError(f"Each bag's proportions must sum to 1, but {name} has {sum(shares):g} for bag {bag}.")
 
 
 def require_setting(name: str, value: object, annotation: Any) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.base import Method
+from umauc_lightning.methods.counts import Counts
 from umauc_lightning.methods.dllp import DLLP
 from umauc_lightning.methods.easy_llp import EasyLLP
 from umauc_lightning.methods.llp_vat import LLPVAT, LLPVATStar
@@ -29,6 +30,7 @@ BUILT_IN: dict[str, type[Method]] = {
     "llp_vat_star": LLPVATStar,
     "dllp": DLLP,
     "easy_llp": EasyLLP,
+    "counts": Counts,
     "supervised": Supervised,
 }
 
@@ -49,6 +51,12 @@ def build_method(method: str | Mapping[str, Any] | Method) -> Method:
     except TypeError as error:
         raise InputError(f"The settings do not fit the method {name}: {error}.") from error
     return BUILT_IN[name](**settings)
+
+
+def require_multiclass(method: Method, name: str) -> None:
+    if not method.multiclass:
+        able = ", ".join(own for own, kind in BUILT_IN.items() if kind.multiclass)
+        raise InputError(f"{name} cannot learn several classes. These can: {able}.")
 
 
 def describe_method(method: Method) -> dict[str, Any]:

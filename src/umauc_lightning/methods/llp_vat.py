@@ -18,8 +18,11 @@ from umauc_lightning.methods.proportions import ProportionMethod
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
-def bernoulli_kl(target_logits: Tensor, logits: Tensor) -> Tensor:
-    """The mean of KL(σ(target) ‖ σ(logit)) over rows."""
+def divergence(target_logits: Tensor, logits: Tensor) -> Tensor:
+    """The mean of KL(target ‖ prediction) over rows, from (N, 1) or (N, C) logits."""
+    if logits.shape[1] > 1:
+        target = target_logits.softmax(1)
+        return functional.cross_entropy(logits, target) - functional.cross_entropy(target_logits, target)
     target = target_logits.sigmoid()
     cross_entropy = functional.binary_cross_entropy_with_logits
     return cross_entropy(logits, target) - cross_entropy(target_logits, target)
@@ -61,13 +64,13 @@ class LLPVAT(ProportionMethod):
         logits = scorer.logits(batch.features)
         with _frozen_statistics(scorer):
             perturbed = scorer.logits(batch.features + self.adversarial_step(scorer, batch.features, logits.detach()))
-        consistency = bernoulli_kl(logits.detach(), perturbed)
+        consistency = divergence(logits.detach(), perturbed)
         return self.proportion_loss(logits, batch.bag) + self.ramped_weight * consistency
 
     def adversarial_step(self, scorer: HeadedNetwork, x: Tensor, logits: Tensor) -> Tensor:
         """r, with the shape of ``x``."""
         direction = _unit(torch.randn_like(x)).requires_grad_()
-        (gradient,) = torch.autograd.grad(bernoulli_kl(logits, scorer.logits(x + self.xi * direction)), direction)
+        (gradient,) = torch.autograd.grad(divergence(logits, scorer.logits(x + self.xi * direction)), direction)
         return self.epsilon * _unit(gradient)
 
     def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
@@ -81,6 +84,7 @@ class LLPVATStar(LLPVAT):
     """LLP-VAT from the order alone: priors spread evenly over [0, 1]."""
 
     needs = "order"
+    multiclass = False
 
 
 def _unit(rows: Tensor) -> Tensor:

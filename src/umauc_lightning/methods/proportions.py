@@ -1,4 +1,4 @@
-"""What the methods share that match each bag's mean prediction to its share of positives."""
+"""What the methods share that match each bag's mean prediction to its proportions."""
 
 import math
 
@@ -8,12 +8,24 @@ from torch.nn import functional
 
 from umauc_lightning.methods.base import Method, Task
 
-_FEWEST_BAGS = 2  # BatchNorm would take a lone bag's mean away.
+_FEWEST_BAGS = 2  # BatchNorm takes the batch's mean away, so k bags can differ in only k − 1 ways.
+_SMALLEST_PART = 16
+
+
+def log_chances(logits: Tensor) -> Tensor:
+    """(N, C) logits → (N, C) log probabilities. One outcome's (N, 1) give (N, 2), the positive first."""
+    return logits.log_softmax(1) if logits.shape[1] > 1 else functional.logsigmoid(torch.cat([logits, -logits], 1))
+
+
+def class_shares(priors: Tensor) -> Tensor:
+    """(m, C) or (m,) priors, with a column for each of `log_chances`'."""
+    return priors if priors.ndim == 2 else torch.stack([priors, 1 - priors], 1)
 
 
 class ProportionMethod(Method):
-    """Takes as many whole bags a step as the batch holds, or else equal parts of two."""
+    """Takes as many whole bags a step as the batch holds, or else equal parts of two, or of one for each class."""
 
+    multiclass = True
     max_heads = 8  # The surrogate labels serve only the logged risk.
     bags_per_step: int = _FEWEST_BAGS
     priors: Tensor
@@ -23,16 +35,18 @@ class ProportionMethod(Method):
         self.register_buffer("priors", task.priors_or_even())
         self.register_buffer("sizes", task.sizes, persistent=False)
         self.largest = int(task.sizes.max())
-        self.bags_per_step = max(_FEWEST_BAGS, min((task.batch_size or 0) // self.largest, len(task.sizes)))
-        return 1
+        whole, parts = ((task.batch_size or 0) // rows for rows in (self.largest, _SMALLEST_PART))
+        wanted = whole if whole >= _FEWEST_BAGS else min(task.outputs, parts)
+        self.bags_per_step = max(_FEWEST_BAGS, min(wanted, len(task.sizes)))
+        return task.outputs
 
     def proportion_loss(self, logits: Tensor, bag: Tensor) -> Tensor:
-        """Cross-entropy between each bag's share and its mean prediction: (N, 1) logits, (N,) bags → a scalar."""
-        logits, bag = logits.view(self.bags_per_step, -1), bag.view(self.bags_per_step, -1)[:, 0]
-        log_chances, length = functional.logsigmoid(torch.stack([logits, -logits])), logits.shape[1]
+        """Cross-entropy between each bag's shares and its mean prediction: (N, K) logits, (N,) bags → a scalar."""
+        length = len(bag) // self.bags_per_step
+        by_bag, bag = log_chances(logits).T.reshape(-1, self.bags_per_step, length), bag[::length]
         if length < self.largest:
-            positive, negative = log_chances.logsumexp(2) - math.log(length)
+            log_means = by_bag.logsumexp(2) - math.log(length)
         else:  # Each bag is there whole, and then repeats some rows to fill its place.
             repeats = torch.arange(length, device=bag.device) >= self.sizes[bag, None]
-            positive, negative = log_chances.masked_fill(repeats, -math.inf).logsumexp(2) - self.sizes[bag].log()
-        return -(self.priors[bag] * positive + (1 - self.priors[bag]) * negative).mean()
+            log_means = by_bag.masked_fill(repeats, -math.inf).logsumexp(2) - self.sizes[bag].log()
+        return -(class_shares(self.priors[bag]).T * log_means).sum(0).mean()

@@ -1,7 +1,7 @@
 """Um-AUC, the paper's method."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from torch import Tensor
 from torch.optim import Optimizer
@@ -20,6 +20,8 @@ MEAN_EVERY = 8
 class UmAUC(Method):
     """Xie, Liu and Li (2024), Algorithm 1: a head for each cut of the order, under the min-max loss and PESG.
 
+    Beyond the paper, several classes each have one head, whose softmax answers for every cut of that class's order.
+
     Args:
         lr: the first stage's learning rate.
         gamma: the proximal pull. Raise it if AUC falls late in training.
@@ -35,6 +37,9 @@ class UmAUC(Method):
         >>> method.diagnostics()
         {'a': 0.5, 'b': 0.5, 'alpha': 2.0}
     """
+
+    multiclass: ClassVar[bool] = True
+    cut_classes: Tensor
 
     def __init__(
         self,
@@ -55,20 +60,27 @@ class UmAUC(Method):
         self.stages, self.stage_decay, self.max_heads = tuple(stages), stage_decay, max_heads
 
     def prepare(self, task: Task) -> int:
-        self.minmax = MinMaxAUCLoss(positive_shares(task.sizes, task.cuts), self.margin)
-        return len(task.cuts)
+        if task.ranks is None:
+            self.minmax = MinMaxAUCLoss(positive_shares(task.sizes, task.cuts), self.margin)
+            return len(task.cuts)
+        self.minmax = MinMaxAUCLoss((task.sizes / task.sizes.sum()) @ task.surrogates(), self.margin)
+        self.register_buffer("cut_classes", task.cut_classes)
+        return task.outputs
 
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
-        return self.minmax(scorer.logits(batch.features).sigmoid(), batch.surrogate)
+        logits = scorer.logits(batch.features)
+        if scorer.multiclass:  # The sum of the classes' losses.
+            return logits.shape[1] * self.minmax(logits.softmax(1).index_select(1, self.cut_classes), batch.surrogate)
+        return self.minmax(logits.sigmoid(), batch.surrogate)
 
     def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
-        head_count = scorer.heads.out_features
+        cuts = len(self.minmax.a) / (scorer.heads.out_features if scorer.multiclass else 1)  # That the loss averages.
         groups: list[dict] = [
             {"params": list(scorer.backbone.parameters())},
-            {"params": list(scorer.heads.parameters()), "scale": head_count},
+            {"params": list(scorer.heads.parameters()), "scale": 1 if scorer.multiclass else cuts},
             # a and b track mean scores: a pull on them would only bias the estimates.
-            {"params": [self.minmax.a, self.minmax.b], "scale": head_count, "gamma": 0.0, "weight_decay": 0.0},
-            {"params": [self.minmax.alpha], "scale": head_count, "maximize": True},
+            {"params": [self.minmax.a, self.minmax.b], "scale": cuts, "gamma": 0.0, "weight_decay": 0.0},
+            {"params": [self.minmax.alpha], "scale": cuts, "maximize": True},
         ]
         return PESG(groups, lr=self.lr, gamma=self.gamma, weight_decay=self.weight_decay, mean_every=MEAN_EVERY)
 

@@ -16,6 +16,8 @@ _MINMAX_SCALE = 1 / 6
 class UmAUCPairwise(UmAUC):
     """Eq. 10: one head, and the square loss on every pair of a batch's rows from different bags."""
 
+    multiclass = False
+
     def prepare(self, task: Task) -> int:
         return 1
 

@@ -70,6 +70,7 @@ class Embedding:
         ):
             state |= part.state_dict(prefix=prefix)
         whole.load_state_dict(state)
+        whole.multiclass = top.multiclass
         return whole.eval()
 
 

@@ -22,13 +22,14 @@ def network_scores(network: Scorer, rows: Any) -> np.ndarray:
 def describe_network(network: Scorer) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """What builds it again, and its weights."""
     weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-    backbone = network.architecture.to_json()
-    return {"backbone": backbone, "row_shape": network.row_shape, "heads": network.heads.out_features}, weights
+    heads = {"heads": network.heads.out_features, "multiclass": network.multiclass}
+    return {"backbone": network.architecture.to_json(), "row_shape": network.row_shape, **heads}, weights
 
 
 def build_network(description: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> Scorer:
     with torch.random.fork_rng(devices=[]):
         architecture = Architecture.from_json(description["backbone"])
         network = Scorer(architecture, tuple(description["row_shape"]), description["heads"])
+    network.multiclass = description.get("multiclass", False)
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return network.eval()

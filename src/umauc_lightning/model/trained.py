@@ -112,6 +112,8 @@ class Facts:
         verdict, finding, cautions: those of the check that an analyst's model was given.
         label_count: how many true outcomes it learnt from, and ``learnt_rows`` what recognises their rows.
         outcome: its name in reports.
+        classes: the ids or names of a multiclass model's. Its scores have a column for each, and its ``quantiles``
+            are of each row's highest.
     """
 
     method: str
@@ -127,6 +129,7 @@ class Facts:
     outcome: str | None = None
     weight_column: str | None = None
     weights_are_counts: bool = False
+    classes: list[int] | list[str] | None = None
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -154,7 +157,7 @@ class Model(Facts):
         return self.groups is not None and self.groups.offsets is not None
 
     def decision_function(self, x: Any, groups: Any = None, **stated: Any) -> np.ndarray:
-        """(N,) scores for raw input, as in training. Higher means more likely positive.
+        """(N,) scores for raw input, as in training. Higher means more likely positive. With ``classes``, (N, C).
 
         With the (N,) names of the rows' ``groups``, their known rates count too. An unseen group is scored without one.
 
@@ -174,14 +177,25 @@ class Model(Facts):
         return scores + self.groups.offsets_of(indices)
 
     def predict_proba(self, x: Any, groups: Any = None, **stated: Any) -> np.ndarray:
-        """(N, 2) probabilities of negative and positive, in a population mixed like the training rows."""
+        """(N, 2) probabilities of negative and positive, or (N, C), in a population mixed like the training rows."""
         if not self.gives_probabilities:
             raise InputError(
                 f"The method {self.method} only ranks. For probabilities, fit with rates=True, labels or "
                 "method='umauc_plus'."
             )
         positive = expit(self.decision_function(x, groups, **stated))
-        return np.stack([1 - positive, positive], axis=1)
+        return positive if self.classes else np.stack([1 - positive, positive], axis=1)
+
+    def predict(self, x: Any, **stated: Any) -> np.ndarray:
+        """(N,) the likeliest of a multiclass model's ``classes``."""
+        if self.classes is None:
+            raise InputError("This model has no classes to choose among. Use decision_function or predict_proba.")
+        return np.array(self.classes)[self.decision_function(x, **stated).argmax(1)]
+
+    def require_one_outcome(self, command: str) -> None:
+        """Internal."""
+        if self.classes:
+            raise InputError(f"{command} is for a model of one outcome, and this one has {len(self.classes)} classes.")
 
     def percentile(self, scores: np.ndarray, with_groups: bool = False) -> np.ndarray:
         """Where scores stand among the training rows', from 0 to 100; ``with_groups`` if they were made with those."""

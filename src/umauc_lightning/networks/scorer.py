@@ -16,7 +16,13 @@ _FULL_BATCH, _MOST_ROWS_PER_PASS = 32, 4096
 
 
 class HeadedNetwork(nn.Module):
-    """Any module that gives (N, width) features, under K linear heads. It takes its input as it comes."""
+    """Any module that gives (N, width) features, under K linear heads. It takes its input as it comes.
+
+    Attributes:
+        multiclass: each head is a class's, under a softmax.
+    """
+
+    multiclass = False
 
     def __init__(self, backbone: nn.Module, width: int, head_count: int = 1) -> None:
         super().__init__()
@@ -48,15 +54,24 @@ class HeadedNetwork(nn.Module):
         return self.heads(features).float()
 
     def forward(self, raw: Tensor) -> Tensor:
-        """Raw rows → (N,) scores: the mean of the logits, which unlike a sigmoid cannot saturate into ties."""
-        return self.logits(self.standardize(raw)).mean(1)
+        """Raw rows → scores."""
+        return self.scores_of(self.logits(self.standardize(raw)))
+
+    def scores_of(self, logits: Tensor) -> Tensor:
+        """The (N,) mean of the logits, or each class's (N, C) log odds. Probabilities would saturate into ties."""
+        if not self.multiclass:
+            return logits.mean(1)
+        log_chances, likeliest = logits.log_softmax(1), logits.argmax(1, keepdim=True)
+        others = log_chances.scatter(1, likeliest, -math.inf)
+        return log_chances - (-others.exp()).log1p().scatter(1, likeliest, others.logsumexp(1, keepdim=True))
 
     def score(self, features: Store | Tensor, rows: Tensor | None = None) -> Tensor:
-        """(N,) scores on the CPU for the ``rows`` of ``features``, in evaluation mode and bounded memory."""
+        """Scores on the CPU for the ``rows`` of ``features``, in evaluation mode and bounded memory."""
         store = as_store(features)
         rows = torch.arange(len(store)) if rows is None else rows
         device = self.heads.weight.device
-        scores, size = torch.empty(len(rows)), _rows_per_pass(store.row_shape, device)
+        shape = (len(rows), self.heads.out_features) if self.multiclass else (len(rows),)
+        scores, size = torch.empty(shape), _rows_per_pass(store.row_shape, device)
         with torch.no_grad(), evaluating(self):
             for chunk, part in zip(store.stream(rows.split(size)), scores.split(size), strict=True):
                 part.copy_(self(chunk.to(device)))

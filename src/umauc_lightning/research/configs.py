@@ -99,6 +99,8 @@ def _apply_synonyms(config: dict[str, Any], typed: Collection[str]) -> None:
 def _add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
     """Settings that follow from other settings' values, which a defaults list cannot depend on."""
     groups, dataset, backbone = {key.partition(".")[0] for key in typed}, config["dataset"], config["backbone"]
+    if config["multiclass"] is False:
+        config["multiclass"] = None  # Nulls are no part of a run's name.
     if is_table(config) and dataset.get("group") is not None:
         chosen = {key: config[key]["name"] if key in ("prior", "imbalance") else config[key] for key in _DRAWING}
         if drawing := [key for key, default in _DRAWING.items() if key in groups or chosen[key] != default]:
@@ -106,7 +108,7 @@ def _add_implied(config: dict[str, Any], typed: Collection[str]) -> None:
         config["prior"] = {"name": "natural", "_target_": NATURAL_GROUPS}
     is_frozen = str(backbone.get("_target_")).endswith(".Timm") and backbone.get("frozen")
     lacks_pixels = is_frozen or is_table(config) or str(dataset.get("_target_")).endswith(".Gaussians")
-    if lacks_pixels and config["method"]["name"] == "umauc_plus" and "augment" not in groups:
+    if lacks_pixels and config["method"]["name"] in ("umauc_plus", "counts") and "augment" not in groups:
         config["augment"] = {"name": "none"}
     if config["method"].get("learner") in CLOSED_FORM:
         config["epochs"] = 1

@@ -56,6 +56,8 @@ def _overruled_keys(raw: Mapping[str, Any], typed: list[str]) -> Iterator[tuple[
             yield key, "the samples are those of dataset.file."
         if key in ("prior.a", "prior.b") and raw["prior"].get("values") is not None:
             yield key, "prior.values gives the priors."
+        if key == "dataset.positives" and raw["multiclass"]:
+            yield key, "multiclass=true learns every class."
         if key == "m" and raw["bag_size"] is not None:
             yield key, "bag_size sets m, and n the rows over all the bags."
         if key.partition(".")[0] == "search" and raw.get("tune") is None:

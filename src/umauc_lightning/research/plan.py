@@ -11,6 +11,7 @@ from umauc_lightning.core.settings import Positive, require_setting
 from umauc_lightning.core.stores import Store, TensorStore, with_workers
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.methods.base import Method
+from umauc_lightning.methods.catalogue import require_multiclass
 from umauc_lightning.migrations.runs import earlier_configs
 from umauc_lightning.migrations.table_checkpoints import TABLE_ENCODING, EarlierStart
 from umauc_lightning.model.images import ImageEncoder
@@ -30,11 +31,11 @@ from umauc_lightning.simulation.datasets import SampleSet, Source, from_npz
 from umauc_lightning.simulation.sampling import Simulation, simulate
 from umauc_lightning.simulation.store import DataStore
 from umauc_lightning.training.options import Hardware, Recipe
-from umauc_lightning.training.selection import FinalEpoch
+from umauc_lightning.training.selection import FinalEpoch, HeldOutBags
 
 _DATASET_FACTS = ("file", "positives", "symmetric")
 _CLASS_COUNTS = {"cifar10": 10, "cifar100": 100}  # A part of these may lack some of their positive classes.
-_LABELLED_FIGURES = ("test_auc", "validation_auc")
+_LABELLED_FIGURES = ("test_auc", "validation_auc", "test_accuracy", "validation_accuracy")
 _USUAL = {  # What the analyst's learners leave no say in.
     "batch_size": 256,
     "average": 0,
@@ -101,11 +102,16 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
     check_logger(config)
     architecture, pretraining = _network(config, method)
     draws = _build(config, "prior"), _build(config, "imbalance")
+    positives = _positives(config, method, draws[0])
+    selects_by_bags = isinstance(recipe.selection, HeldOutBags)
+    if selects_by_bags and method.needs not in ("priors", "proportions"):
+        name = config["method"]["name"]
+        raise InputError(f"method={name} is given no proportions to select by. Use selection=held_out.")
     source = load_data(config)
     if earlier := EarlierStart.of(start_of(run_folder(config, source.digest), config) if is_table(config) else None):
         source = replace(source, reencode=earlier.encoder)  # type: ignore[type-var]
     samples = source.draw(recipe.seed)
-    if samples.class_names and config["dataset"]["positives"] == "odd":
+    if samples.class_names and positives == "odd":
         raise InputError(f"Name the positive classes, as in dataset.positives=[{samples.class_names[-1]}].")
 
     def as_input(store: Store) -> Store:
@@ -114,10 +120,11 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
     settings = {key: config[key] for key in ("seed", "swaps", "score_on", "n", "bag_size")}
     # A learner is told the groups besides the bags.
     settings["merge_ties"] = method.needs not in ("priors", "proportions") or isinstance(method, AnalystLearner)
-    simulation = simulate(samples, config["dataset"]["positives"], config["m"], *draws, **settings, as_input=as_input)
-    _require_known_classes(config["dataset"], samples)
+    simulation = simulate(samples, positives, config["m"], *draws, **settings, as_input=as_input)
+    if positives is not None:
+        _require_known_classes(config["dataset"], samples)
     rests_on_labels = method.needs == "proportions" or (simulation.priors_are_realised and method.needs != "labels")
-    if rests_on_labels and recipe.selection.share:
+    if (rests_on_labels or selects_by_bags) and recipe.selection.share:
         simulation = simulation.reserving(recipe.selection.share, recipe.seed)
     features, is_frozen = simulation.bags().features, pretraining is not None and pretraining.frozen
     encoder = samples.model_encoder if pretraining is None else ImageEncoder.of(features, resizes=True)
@@ -143,6 +150,21 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
         callbacks=callbacks,
         table_encoding=earlier.encoding if earlier else TABLE_ENCODING,
     )
+
+
+def _positives(config: Mapping[str, Any], method: Method, prior: object) -> Any:
+    """None, where every class is learnt."""
+    require_setting("multiclass", config["multiclass"], bool | None)
+    if not config["multiclass"]:
+        return config["dataset"]["positives"] or []
+    require_multiclass(method, f"method={config['method']['name']}")
+    if is_table(config):
+        raise InputError("multiclass=true is not for a table, whose rows are positive or not. Give arrays as an .npz.")
+    if not hasattr(prior, "of_classes"):
+        raise InputError(f"prior={config['prior']['name']} has no `of_classes`, which multiclass=true draws bags by.")
+    if config["swaps"]:
+        raise InputError("swaps disturbs one order, and multiclass=true has one for each class.")
+    return None
 
 
 def _trainer_arguments(config: Mapping[str, Any], recipe: Recipe, hardware: Hardware) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from umauc_lightning.core import auc
+from umauc_lightning.core.auc import labelled_figures
 from umauc_lightning.core.identifiability import doubt_about_order, doubt_about_priors
 from umauc_lightning.core.stores import require_readable
 from umauc_lightning.errors import InputError, TrainingError
@@ -139,7 +139,7 @@ def _fit(
     folder = plan.folder
 
     def evaluate(scorer: Scorer) -> dict[str, float]:
-        return {_metric(plan.config): auc(scorer.score(simulation.test_samples), simulation.test_labels)}
+        return _figures(plan.config, scorer.score(simulation.test_samples), simulation.test_labels)
 
     if isinstance(plan.method, AnalystLearner):
         learnt = plan.method.learn(simulation, plan.encoder, plan.pretraining is not None, plan.recipe, plan.hardware)
@@ -161,6 +161,7 @@ def _fit(
         plan.recipe,
         plan.hardware,
         priors=priors,
+        order=simulation.order(plan.method.needs),
         progress=plan.config["progress"],
         recording=recording,
         callbacks=[*plan.callbacks, *callbacks],
@@ -179,7 +180,7 @@ def _finish(
     with on_device(fitted.scorer, plan.hardware.device):
         train_scores = fitted.scorer.score(bags.features, bags.source[sample])
         scores = fitted.scorer.score(simulation.test_samples)
-    top = fitted.scorer
+    top, classes = fitted.scorer, simulation.classes
     network, additive = (top.network, top.additive) if isinstance(top, LearntScorer) else (top, None)
     if embedding is not None and network is not None:
         network = embedding.attach(network)
@@ -190,20 +191,23 @@ def _finish(
         additive=additive,
         encoder=plan.encoder,
         method=plan.config["method"]["name"],
-        quantiles=score_quantiles(train_scores.numpy()),
+        quantiles=score_quantiles((train_scores.amax(1) if classes else train_scores).numpy()),
         estimated_priors=fitted.estimated_priors,
+        classes=classes,
+        log_odds=bool(classes) and plan.method.needs != "order",
     )
     with atomic_folder(plan.folder.model) as folder:
         model.write_files(folder)
     plan.folder.write_metrics(fitted.history)  # A kill may have come between the last checkpoint and its row.
+    truth = labels[:, None] == torch.arange(len(classes)) if classes else labels  # One curve pools the classes.
     outcome = {
         "status": "finished",
-        _metric(plan.config): auc(scores, labels),
+        **_figures(plan.config, scores, labels),
         "train_seconds": fitted.train_seconds,
         "selected_epoch": fitted.epoch,
         "epochs_run": int(fitted.history[-1]["epoch"]),
         "device": fitted.device,
-        "roc": roc_points(scores.numpy(), labels.numpy()),
+        "roc": roc_points(scores.numpy().ravel(), truth.numpy().ravel()),
     }
     selected = next((row for row in fitted.history if row["epoch"] == fitted.epoch), {})
     if HELD_OUT_AUC in selected:
@@ -219,17 +223,19 @@ def _finish(
         if doubt := " ".join(filter(None, doubts)):
             outcome["warning"] = doubt
             log.warning("Warning: %s", doubt)
-    return outcome, train_scores.numpy(), bags.bag[sample].numpy()
+    return outcome, train_scores.view(len(sample), -1)[:, 0].numpy(), bags.bag[sample].numpy()
 
 
 def _describe(plan: Plan) -> dict[str, Any]:
     simulation = plan.simulation
-    by_prior = np.argsort(-simulation.true_priors, kind="stable")
+    by_prior = np.argsort(-np.column_stack([simulation.true_priors])[:, 0], kind="stable")
     bags = {
         "sizes": simulation.bags().sizes.numpy()[by_prior].tolist(),
         "priors": simulation.true_priors[by_prior].tolist(),
         "digest": simulation.digest,
     }
+    if simulation.classes:
+        bags["classes"] = simulation.classes
     if plan.config["swaps"]:
         bags["given_order"] = np.argsort(by_prior).tolist()
     is_oracle = plan.method.needs == "labels"
@@ -253,11 +259,13 @@ def _headline(folder: RunFolder, record: dict[str, Any]) -> str:
     oracle = " (an oracle: it saw true labels)" if record["oracle"] else ""
     when = f" at epoch {record['selected_epoch']}" if record.get("selected_epoch") else ""  # A closed form has none.
     best = f"; the best possible score gets {record['best_test_auc']:.4f}" if "best_test_auc" in record else ""
+    split = config["score_on"]
+    accuracy = f" and accuracy {record[f'{split}_accuracy']:.4f}" if f"{split}_accuracy" in record else ""
     return (
-        f"{config['score_on'].capitalize()} AUC {record[_metric(config)]:.4f}{when}"
+        f"{split.capitalize()} AUC {record[f'{split}_auc']:.4f}{accuracy}{when}"
         f"{oracle}{best}.\nThe model, metrics.csv and result.json are in {folder.path}"
     )
 
 
-def _metric(config: dict[str, Any]) -> str:
-    return f"{config['score_on']}_auc"
+def _figures(config: dict[str, Any], scores: torch.Tensor, labels: torch.Tensor) -> dict[str, float]:
+    return {f"{config['score_on']}_{name}": value for name, value in labelled_figures(scores, labels).items()}

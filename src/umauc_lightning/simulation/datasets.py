@@ -198,6 +198,15 @@ def binary_labels(classes: np.ndarray, positives: Any, split: str, names: Sequen
     return labels
 
 
+def class_numbers(classes: np.ndarray, among: np.ndarray, split: str) -> np.ndarray:
+    """Class ids → their places ``among`` the sorted ids of training."""
+    if len(unknown := np.setdiff1d(classes, among)):
+        raise InputError(f"The {split} samples have the classes {listing(unknown.tolist())}, which training lacks.")
+    if len(np.unique(classes)) < 2:
+        raise InputError(f"The {split} samples are all of one class.")
+    return np.searchsorted(among, classes)
+
+
 def from_datasets(store: DataStore, train: Dataset, test: Dataset) -> SampleSet:
     """Two torch Datasets of (sample, class id)."""
     return SampleSet(train, _class_ids(train, "dataset.train"), test, _class_ids(test, "dataset.test"))

@@ -1,4 +1,4 @@
-"""The share of positives in each bag."""
+"""The share of positives in each bag, or with ``of_classes`` the share of every class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from umauc_lightning.core.settings import Positive, checked
+from umauc_lightning.core.settings import Positive, checked, require_proportions
 from umauc_lightning.errors import InputError, require_number
 
 
@@ -28,6 +28,15 @@ class BetaPriors:
             require_number("Each of prior.values", value, "[0, 1]")
         return np.array(self.values, dtype=float)
 
+    def of_classes(self, m: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(m, count) from Dirichlet(b, …, b, a), which for two classes is Beta(a, b)."""
+        if self.values is None:
+            return rng.dirichlet([self.b] * (count - 1) + [self.a], m)
+        if np.array(self.values, dtype=object).shape != (m, count):
+            raise InputError(f"prior.values must list m = {m} lists of {count} proportions; got {self.values!r}.")
+        require_proportions("prior.values", self.values)  # type: ignore[arg-type]
+        return np.array(self.values, dtype=float) / np.sum(self.values, 1, keepdims=True)
+
 
 @checked("prior.")
 @dataclass(frozen=True)
@@ -46,6 +55,13 @@ class NoPriors:
 
     def __call__(self, m: int, rng: np.random.Generator) -> None:
         return None
+
+    def of_classes(self, m: int, count: int, rng: np.random.Generator) -> None:
+        return None
+
+
+class Clustered(NoPriors):
+    """Rows go into bags by their features, so that those of a bag are alike."""
 
 
 class NaturalGroups(NoPriors):

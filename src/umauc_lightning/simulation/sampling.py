@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from umauc_lightning.core.bags import Bags, ReservedBags
+from umauc_lightning.core.losses import class_ranks
+from umauc_lightning.core.propagation import embed
 from umauc_lightning.core.stores import Selection, Store
 from umauc_lightning.errors import InputError, require_integer
-from umauc_lightning.simulation.datasets import SampleSet, binary_labels, digest, text_bytes
+from umauc_lightning.simulation.datasets import SampleSet, binary_labels, class_numbers, digest, text_bytes
+from umauc_lightning.simulation.priors import Clustered
 
 VALIDATION_SHARE = 0.1
 
@@ -20,11 +24,13 @@ class Simulation:
     """Bags, and the truth behind them. A method gets only what it is `told`.
 
     Attributes:
-        true_priors: (m,) in the order given to the method.
-        labels: (S,) the label of each source sample.
+        true_priors: (m,) in the order given to the method. With ``classes``, (m, C), by the share of the first.
+        labels: (S,) the label of each source sample. With ``classes``, (S, C), true for its own.
+        test_labels: (T,) with ``classes``, places among them.
         digest: identifies the samples and their bags.
         groups: (S,) each source sample's natural group, where the bags are those.
         priors_are_realised: they were counted in the bags, and not drawn.
+        classes: their ids or names, if all of them are learnt.
     """
 
     drawn: Bags
@@ -35,6 +41,7 @@ class Simulation:
     digest: str
     groups: np.ndarray | None = None
     priors_are_realised: bool = False
+    classes: list | None = None
 
     def bags(self) -> Bags:
         return self.drawn
@@ -43,14 +50,16 @@ class Simulation:
         return self.proportions() if self.priors_are_realised else torch.tensor(self.true_priors, dtype=torch.float32)
 
     def proportions(self) -> Tensor:
-        """(m,) the share of positives that each bag has, which is its prior only on average.
+        """The shares that each bag has, which are its priors only on average.
 
-        Reserved rows do not count, so a bag that is held out whole has 0.
+        Reserved rows count only in a bag that is held out whole.
         """
         bags = self.drawn
-        counts = (~bags.reserved).float() if isinstance(bags, ReservedBags) else torch.ones(len(bags))
-        counted = torch.bincount(bags.bag, counts).clamp(min=1)
-        return torch.bincount(bags.bag, self.labels[bags.source] * counts) / counted
+        counts = ~bags.reserved if isinstance(bags, ReservedBags) else torch.ones(len(bags), dtype=torch.bool)
+        counts |= ~torch.isin(bags.bag, bags.bag[counts])
+        bag, labels = bags.bag[counts], self.labels[bags.source[counts]].float()
+        totals = torch.zeros(self.true_priors.shape).index_add_(0, bag, labels)
+        return (totals.t() / bag.bincount()).t()
 
     def reserving(self, share: float, seed: int) -> "Simulation":
         """With the rows to hold out chosen so that no training bag's proportion counts their labels."""
@@ -61,16 +70,23 @@ class Simulation:
 
     def told(self, needs: str) -> tuple[Bags, Tensor | None]:
         """The bags and their priors, with no more of the truth than a method ``needs``."""
-        if needs == "labels":  # The positives are bag 0, and the negatives bag 1.
-            return replace(self.drawn, bag=(~self.labels[self.drawn.source]).long()), None
+        if needs == "labels":  # The positives are bag 0 and the negatives bag 1, or each class is a bag.
+            labels = self.labels[self.drawn.source].long()
+            return replace(self.drawn, bag=labels.argmax(1) if self.classes else 1 - labels), None
         return self.drawn, None if needs == "order" else self.priors() if needs == "priors" else self.proportions()
+
+    def order(self, needs: str) -> Tensor | None:
+        """(m, C) for the bags that are `told`, where several classes come with no priors. Ranks show no gaps."""
+        if self.classes is None or needs in ("priors", "proportions"):
+            return None
+        return torch.eye(len(self.classes)) if needs == "labels" else -class_ranks(torch.tensor(self.true_priors))
 
 
 def simulate(
     samples: SampleSet,
-    positives: str | Sequence[int],
+    positives: str | Sequence[int] | None,
     m: int,
-    draw_priors: Callable[[int, np.random.Generator], np.ndarray | None],
+    draw_priors: Any,
     draw_sizes: Callable[[int, int, np.random.Generator], np.ndarray],
     seed: int,
     swaps: int = 0,
@@ -83,6 +99,7 @@ def simulate(
     """Draw m bags, unless the samples have natural groups. The result depends on these arguments alone.
 
     Args:
+        positives: None keeps every class.
         swaps: how many pairs of bags end up in the wrong order, by swapping neighbours.
         score_on: ``"validation"`` keeps a fixed tenth of the training samples out of the bags, and
             scores on them in place of the test samples.
@@ -92,25 +109,39 @@ def simulate(
         merge_ties: natural groups of equal rate share a bag, as an order has nothing to tell them apart by.
     """
     require_integer("swaps", swaps, 0)
-    labels = binary_labels(samples.y_train, positives, "training", samples.class_names)
     training, test = map(as_input, samples.stores())
-    pool, held = _split(len(labels), score_on)
+    pool, held = _split(len(samples.y_train), score_on)
     if held is not None:
         test = Selection(training, torch.from_numpy(held))
     test_classes = samples.y_test if held is None else samples.y_train[held]
-    test_labels = binary_labels(test_classes, positives, score_on, samples.class_names)
+    if positives is None:
+        ids = np.unique(samples.y_train[pool])
+        labels, test_labels = samples.y_train[:, None] == ids, class_numbers(test_classes, ids, score_on)
+        classes = [samples.class_names[one] for one in ids] if samples.class_names else ids.tolist()
+    else:
+        labels = binary_labels(samples.y_train, positives, "training", samples.class_names)
+        classes, test_labels = None, binary_labels(test_classes, positives, score_on, samples.class_names)
     # A stream for each choice, so that changing one setting leaves the other draws as they were.
     prior_rng, size_rng, row_rng, swap_rng = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
-    if samples.groups is not None:
+    nominal = None
+    if samples.groups is not None and classes:
+        members, priors = _by_proportion(_parts(pool, samples.groups[pool]), labels)
+    elif samples.groups is not None:
         members, priors = _natural_bags(pool, samples.groups[pool], labels[pool], merge_ties, prior_rng)
-        are_realised = True
     else:
         n, m = _rows_and_bags(len(pool) if n is None else n, m, bag_size)
-        nominal = draw_priors(m, prior_rng)
-        members, priors = _drawn_bags(pool, labels, nominal, draw_sizes(n, m, size_rng), row_rng)
-        are_realised = nominal is None
-    if priors[0] == priors[-1]:
-        raise InputError(f"All {len(priors)} priors are equal ({priors[0]:g}), so the order of the bags says nothing.")
+        nominal = draw_priors.of_classes(m, len(classes), prior_rng) if classes else draw_priors(m, prior_rng)
+        sizes = draw_sizes(n, m, size_rng)
+        if nominal is None:
+            rows = row_rng.permutation(_draw_rows(pool, sizes.sum(), row_rng))
+            if isinstance(draw_priors, Clustered):
+                rows = rows[_clustered(embed(training, torch.from_numpy(rows)).numpy(), sizes, row_rng)]
+            members, priors = _by_proportion(np.split(rows, sizes.cumsum()[:-1]), labels)
+        else:
+            members, priors = _drawn_bags(pool, labels, nominal, sizes, row_rng)
+    if (priors == priors[0]).all():
+        shown = np.round(priors[0], 6)
+        raise InputError(f"All {len(priors)} priors are equal ({shown}), so the order of the bags says nothing.")
     order = _swap_neighbours(len(priors), swaps, swap_rng)
     source = np.concatenate([members[index] for index in order])
     bag = np.repeat(np.arange(len(order)), [len(members[index]) for index in order])
@@ -122,20 +153,34 @@ def simulate(
         test_labels=torch.from_numpy(test_labels),
         digest=digest(text_bytes(samples.train_digest), source, bag),
         groups=samples.groups,
-        priors_are_realised=are_realised,
+        priors_are_realised=nominal is None,
+        classes=classes,
     )
 
 
 def _drawn_bags(
-    pool: np.ndarray, labels: np.ndarray, priors: np.ndarray | None, sizes: np.ndarray, rng: np.random.Generator
+    pool: np.ndarray, labels: np.ndarray, priors: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each bag's rows and its prior, highest first."""
-    if priors is None:
-        members = np.split(rng.permutation(_draw_rows(pool, sizes.sum(), rng)), sizes.cumsum()[:-1])
-        members.sort(key=lambda rows: -labels[rows].mean())
-        return members, np.array([labels[rows].mean() for rows in members])
-    priors, classes = np.sort(priors)[::-1], (pool[labels[pool]], pool[~labels[pool]])
+    priors = priors[np.argsort(-priors.reshape(len(priors), -1)[:, 0])]
+    classes = [pool[own] for own in (labels[pool].T if labels.ndim == 2 else (labels[pool], ~labels[pool]))]
     return [_draw_bag(classes, size, prior, rng) for size, prior in zip(sizes, priors, strict=True)], priors
+
+
+def _by_proportion(members: list[np.ndarray], labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The same, of bags whose rows are given."""
+    members = sorted(members, key=lambda rows: -labels[rows].mean(0).flat[0])
+    return members, np.array([labels[rows].mean(0) for rows in members])
+
+
+def _clustered(points: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An order of the points whose runs of ``sizes`` are the leaves of a random projection tree."""
+    if len(sizes) == 1:
+        return rng.permutation(len(points))
+    one, other = points[rng.choice(len(points), 2, replace=False)]
+    halves = np.array_split(sizes, 2)
+    sides = np.split(np.argsort(points @ (one - other), kind="stable"), [halves[0].sum()])
+    return np.concatenate([side[_clustered(points[side], own, rng)] for side, own in zip(sides, halves, strict=True)])
 
 
 def _natural_bags(
@@ -144,8 +189,12 @@ def _natural_bags(
     """The same, with a bag for each group, or for each rate that a group has."""
     rate = np.bincount(groups, labels)[groups] / np.bincount(groups)[groups]
     tie_break = np.zeros(len(groups)) if merge_ties else rng.permutation(groups.max() + 1)[groups]
-    keys, bag, sizes = np.unique(np.column_stack([-rate, tie_break]), axis=0, return_inverse=True, return_counts=True)
-    return np.split(pool[np.argsort(bag.ravel(), kind="stable")], sizes.cumsum()[:-1]), -keys[:, 0]
+    keys, bag = np.unique(np.column_stack([-rate, tie_break]), axis=0, return_inverse=True)
+    return _parts(pool, bag.ravel()), -keys[:, 0]
+
+
+def _parts(pool: np.ndarray, part: np.ndarray) -> list[np.ndarray]:
+    return np.split(pool[np.argsort(part, kind="stable")], np.unique(part, return_counts=True)[1].cumsum()[:-1])
 
 
 def _rows_and_bags(n: int, m: int, bag_size: int | None) -> tuple[int, int]:
@@ -171,9 +220,9 @@ def _split(count: int, score_on: str) -> tuple[np.ndarray, np.ndarray | None]:
     return np.sort(pool), held
 
 
-def _draw_bag(classes: tuple[np.ndarray, np.ndarray], size: int, prior: float, rng: np.random.Generator) -> np.ndarray:
-    positive_count = rng.binomial(size, prior)
-    parts = [_draw_rows(classes[0], positive_count, rng), _draw_rows(classes[1], size - positive_count, rng)]
+def _draw_bag(classes: list[np.ndarray], size: int, prior: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    counts = rng.multinomial(size, prior if prior.ndim else [prior, 1 - prior])
+    parts = [_draw_rows(own, count, rng) for own, count in zip(classes, counts, strict=True)]
     return rng.permutation(np.concatenate(parts))
 
 

@@ -22,7 +22,7 @@ from umauc_lightning.training.meter import HELD_OUT_AUC
 from umauc_lightning.training.selection import Rule
 
 Row = dict[str, float]
-_SHOWN = ("pairwise_risk", HELD_OUT_AUC, "test_auc", "validation_auc")
+_SHOWN = ("pairwise_risk", HELD_OUT_AUC, "test_auc", "validation_auc", "test_accuracy", "validation_accuracy")
 _SECONDS_BETWEEN_LINES = 10
 
 

@@ -8,8 +8,10 @@ import torch
 from lightning.pytorch import Trainer
 from torch import Tensor
 
+from umauc_lightning.core.settings import require_proportions
 from umauc_lightning.errors import InputError, listing, require_integer, require_number
-from umauc_lightning.methods.base import Method
+from umauc_lightning.methods.base import Method, Task
+from umauc_lightning.methods.catalogue import require_multiclass
 from umauc_lightning.training.batching import RowBatch
 from umauc_lightning.training.meter import HELD_OUT_AUC
 
@@ -25,7 +27,7 @@ def bag_sizes(sizes: Any) -> list[int] | None:
     return [int(value) for value in values]
 
 
-def priors(given: Any, method: Method) -> list[float] | None:
+def priors(given: Any, method: Method) -> list | None:
     name, is_needed = type(method).__name__, method.needs in ("priors", "proportions")
     if given is None:
         if is_needed:
@@ -33,20 +35,61 @@ def priors(given: Any, method: Method) -> list[float] | None:
         return None
     if not is_needed:
         raise InputError(f"{name} does not use priors. Leave them out, or choose a method such as dllp.")
+    if _has_rows(given):
+        table = _as_table("priors", given)
+        require_proportions("priors", table)
+        return table
     values = _as_list("priors", given)
     for value in values:
         require_number("Each of priors", value, "[0, 1]")
     return [float(value) for value in values]
 
 
-def one_for_each_bag(priors: list[float] | None, count: int) -> Tensor | None:
-    if priors is not None and len(priors) != count:
-        raise InputError(f"There are {count} bags, but {len(priors)} priors.")
-    return None if priors is None else torch.tensor(priors)
+def order(given: Any, priors: list | None, method: Method) -> list | None:
+    """Several classes come as an ``order``, or as ``priors``, which imply one."""
+    name = type(method).__name__
+    if given is not None or _has_rows(priors):
+        require_multiclass(method, name)
+    if given is None:
+        return None
+    if priors is not None:
+        raise InputError(f"{name} takes each class's order from its priors. Leave order out.")
+    table = _as_table("order", given)
+    if (tied := np.flatnonzero(np.ptp(table, axis=0) == 0)).size:
+        raise InputError(f"All the bags are tied in class {tied[0]}, so its order says nothing.")
+    return table
 
 
-def priors_in_order(priors: list[float] | None) -> None:
-    if priors is not None and (rises := np.flatnonzero(np.diff(priors) > _ROUNDING)).size:
+def known(priors: list | None, order: list | None, bag_count: int | None = None) -> tuple[Tensor | None, Tensor | None]:
+    """The priors, and the order of several classes."""
+    if (given := priors or order) and bag_count not in (None, len(given)):
+        raise InputError(f"There are {bag_count} bags, but {len(given)} {'priors' if priors else 'rows of order'}.")
+    if priors is None:
+        return None, None if order is None else torch.tensor(order, dtype=torch.float64)
+    shares = torch.tensor(priors)
+    return shares, shares if shares.ndim == 2 else None
+
+
+def head_count(count: Any, task: Task, method: Method) -> None:
+    name = f"The number of heads that {type(method).__name__}.prepare returns"
+    require_integer(name, count, 1)
+    if task.ranks is not None and count != task.outputs:
+        raise InputError(f"{name} must be task.outputs, one for each of the {task.outputs} classes; got {count}.")
+
+
+def pure_bags(task: Task, method: Method) -> None:
+    are_pure = (
+        len(task.sizes) == 2 if task.ranks is None else task.ranks.tolist() == (1 - np.eye(task.outputs)).tolist()
+    )
+    if method.needs == "labels" and not are_pure:
+        raise InputError(
+            f"{type(method).__name__} needs true labels: the positives as bag 0, the negatives as bag 1; "
+            "or class c as bag c, with order=torch.eye(C)."
+        )
+
+
+def priors_in_order(priors: list | None) -> None:
+    if priors is not None and not _has_rows(priors) and (rises := np.flatnonzero(np.diff(priors) > _ROUNDING)).size:
         bag = int(rises[0])
         raise InputError(
             f"The bags must be in order, from bag 0 with the most positives, but priors has {priors[bag]:g} for bag "
@@ -100,9 +143,11 @@ def training_batch(batch: Any, bag_count: int, is_first: bool) -> RowBatch:
     return RowBatch(x, bag.long())
 
 
-def test_labels(labels: Tensor) -> None:
-    if (values := labels.unique().tolist()) != [0, 1]:
-        raise InputError(f"Testing needs labels of 0 and of 1, and no others; got {listing(values)}.")
+def test_labels(labels: Tensor, scores: Tensor) -> None:
+    values, count = labels.unique().tolist(), 2 if scores.ndim == 1 else scores.shape[1]
+    if len(values) < 2 or not set(values) <= set(range(count)):
+        wanted = "of 0 and of 1" if count == 2 else f"of two classes or more, from 0 to {count - 1}"
+        raise InputError(f"Testing needs labels {wanted}, and no others; got {listing(values)}.")
 
 
 def diagnostics(method: Method) -> dict[str, float]:
@@ -113,6 +158,22 @@ def diagnostics(method: Method) -> dict[str, float]:
         except (TypeError, ValueError, RuntimeError):
             raise InputError(f"{type(method).__name__}.diagnostics() must give one number for {name!r}.") from None
     return figures
+
+
+def _has_rows(values: Any) -> bool:
+    return np.ndim(values[0]) > 0 if isinstance(values, list | tuple) and values else np.ndim(values) > 1
+
+
+def _as_table(name: str, values: Any) -> list[list[float]]:
+    try:
+        array = np.asarray(values.cpu() if isinstance(values, Tensor) else values, dtype=float)
+    except (TypeError, ValueError):
+        array = np.empty(0)
+    if array.ndim != 2 or min(array.shape) < 2 or not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite numbers, with a row for each bag and a column for each class.")
+    if (array == array[0]).all():
+        raise InputError(f"All the bags have the same {name}, which cannot tell the classes apart.")
+    return array.tolist()
 
 
 def _as_list(name: str, values: Any) -> list[Any]:

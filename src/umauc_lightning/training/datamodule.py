@@ -62,7 +62,8 @@ class BagDataModule(LightningDataModule):
         Args:
             x: N samples: a tensor, an array, a memory map, or a Dataset of samples or of tuples that start with one.
                 A tensor that fits in half of a GPU's free memory stays on the GPU.
-            bag: (N,) each sample's bag, from 0, which has the most positives, to m − 1.
+            bag: (N,) each sample's bag, from 0, which has the most positives, to m − 1. With several
+                classes, the bags may come in any order.
             batch_size: rows in a step, over all devices together. Those that a shuffle leaves over sit that epoch out.
             val_share: the share of each bag to hold out for validation, up to 50,000 rows in all. For a method
                 that is given priors, small or many bags are held out whole.
@@ -87,14 +88,15 @@ class BagDataModule(LightningDataModule):
         """With the bags that are held out whole."""
         return len(self._is_trained_on)
 
-    def task(self, method: Method, priors: Tensor | None = None) -> Task:
+    def task(self, method: Method, priors: Tensor | None = None, order: Tensor | None = None) -> Task:
         """The training bags, with the cuts of their order that give ``method`` its surrogate labels.
 
-        ``priors`` are of all the bags.
+        ``priors`` and ``order`` are of all the bags.
         """
         if self._is_users_own:
             self._split(whole_bags=priors is not None)
-        task = Task.of_sizes(self.bags.sizes, method.max_heads, None if priors is None else priors[self._is_trained_on])
+        known = (None if given is None else given[self._is_trained_on] for given in (priors, order))
+        task = Task.of_sizes(self.bags.sizes, method.max_heads, *known)
         return replace(task, bags=self._shown_to(method)[0], batch_size=self.batch_size)
 
     def _shown_to(self, method: Method) -> tuple[Bags, Tensor]:
@@ -129,6 +131,12 @@ class BagDataModule(LightningDataModule):
 
     def batches_of(self, rows: Rows) -> ScoringBatches:
         return ScoringBatches(self.bags.features, rows, self.batch_size, *self._rank_and_world_size())
+
+    def batches_shown_to(self, method: Method) -> ScoringBatches:
+        """All the rows of its ``task.bags``, in their order."""
+        bags = self._shown_to(method)[0]
+        rows = Rows(bags.source, bags.bag, bags.unit)
+        return ScoringBatches(bags.features, rows, self.batch_size, *self._rank_and_world_size())
 
     def teardown(self, stage: str) -> None:
         if self._batches is not None:

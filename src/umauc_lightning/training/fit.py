@@ -80,6 +80,7 @@ def fit(
     hardware: Hardware | None = None,
     *,
     priors: Tensor | None = None,
+    order: Tensor | None = None,
     progress: bool = False,
     recording: Recording | None = None,
     callbacks: Sequence[Callback] = (),
@@ -87,7 +88,7 @@ def fit(
 ) -> Fitted:
     """Train ``method`` on the bags. A `Split` is used as it is; otherwise the selection rule makes one.
 
-    ``priors`` are for a method that ``needs`` them, and are refused for any other.
+    ``priors`` are for a method that ``needs`` them, and are refused for any other. ``order`` is `UmAUCModule`'s.
 
     Raises:
         TrainingError: training diverged, or the score is constant.
@@ -107,7 +108,7 @@ def fit(
     if progress:
         all_callbacks.append(progress_callback(history, callbacks))
     with training_process(hardware.device, hardware.threads):
-        module = _new_module(data, method, priors, architecture, recipe, hardware)
+        module = _new_module(data, method, priors, order, architecture, recipe, hardware)
         origin = None if recording is None else recording.origin
         trainer = build_trainer(recipe.epochs, hardware, trainer_arguments or {}, all_callbacks, loggers, origin)
         _run(trainer, module, data, recording.checkpoint if recording and recording.resume else None)
@@ -137,6 +138,7 @@ def _new_module(
     data: BagDataModule,
     method: Method,
     priors: Tensor | None,
+    order: Tensor | None,
     architecture: Architecture,
     recipe: Recipe,
     hardware: Hardware,
@@ -151,6 +153,7 @@ def _new_module(
         scorer.heads.in_features,
         method,
         priors=priors,
+        order=order,
         augment=recipe.augment,
         average=recipe.average,
         compile_step=hardware.compile,
@@ -180,7 +183,7 @@ def _kill_other_ranks(trainer: Trainer) -> None:
 
 
 def _require_varied(scores: Tensor) -> None:
-    if scores.max() - scores.min() <= _SMALLEST_SPREAD * max(1.0, float(scores.abs().max())):
+    if (scores.amax(0) - scores.amin(0)).max() <= _SMALLEST_SPREAD * max(1.0, float(scores.abs().max())):
         raise TrainingError(
             "Training collapsed: every row gets the same score. Check that the rows differ, "
             "and lower method.lr or method.weight_decay."

@@ -1,6 +1,7 @@
 """What the module measures in an epoch, without labels."""
 
 import math
+import statistics
 import time
 import warnings
 from collections.abc import Sequence
@@ -12,9 +13,10 @@ from torch import Tensor
 
 from umauc_lightning.core import bag_order_auc
 from umauc_lightning.core.losses import pairwise_risk
+from umauc_lightning.methods.base import Task
 from umauc_lightning.training.selection import Scored
 
-HELD_OUT_AUC = "held_out_bag_order_auc"
+HELD_OUT_AUC, HELD_OUT_ERROR = "held_out_bag_order_auc", "held_out_proportion_error"
 PROBE_ROWS = 1024
 _MOST_PROBE_BYTES = 2**26
 
@@ -64,12 +66,14 @@ class EpochMeter:
         kept, self._first_batches = self._first_batches, []
         return kept
 
-    def measure_probe(self, logits: Tensor, bag: Tensor, surrogate: Tensor) -> None:
-        """From some training rows' logits, one for each head, their (N,) bags and (N, K) surrogate labels."""
-        self.trained = Scored(logits.mean(1), bag)
-        if len(bag.unique()) > 1:
-            self.figures["train_bag_order_auc"] = order_auc(self.trained)
-            if logits.shape[1] != surrogate.shape[1]:  # The heads are not the labels', so the score answers for each.
+    def measure_probe(self, trained: Scored, logits: Tensor, task: Task) -> None:
+        """From some training rows, and their logits, one for each head."""
+        self.trained, surrogate = trained, task.surrogates()[trained.bag]
+        if trained.orders():
+            self.figures["train_bag_order_auc"] = order_auc(trained)
+            if task.ranks is not None:
+                logits = trained.scores[:, task.cut_classes]
+            elif logits.shape[1] != surrogate.shape[1]:  # The heads are not the labels', so the score answers for each.
                 logits = logits.mean(1, keepdim=True)
             self.figures["pairwise_risk"] = float(pairwise_risk(logits.sigmoid(), surrogate))
         else:
@@ -77,8 +81,9 @@ class EpochMeter:
 
 
 def order_auc(rows: Scored) -> float:
-    """Bag-order AUC. It is NaN for a network that has diverged, on which `EarlyStopping` stops."""
-    return bag_order_auc(*rows)[0] if rows.scores.isfinite().all() else math.nan
+    """Bag-order AUC, as the mean over classes. It is NaN after divergence, on which `EarlyStopping` stops."""
+    is_finite = rows.scores.isfinite().all()
+    return statistics.fmean(bag_order_auc(*pair)[0] for pair in rows.orders()) if is_finite else math.nan
 
 
 def gather(trainer: Trainer, parts: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:

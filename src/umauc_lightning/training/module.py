@@ -16,11 +16,12 @@ from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from umauc_lightning.core import auc, surrogate_labels
+from umauc_lightning.core.auc import labelled_figures
 from umauc_lightning.core.bags import Batch
+from umauc_lightning.core.losses import class_ranks
 from umauc_lightning.core.stores import first_part, in_default_precision
 from umauc_lightning.errors import InputError, require_integer, require_number
-from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.methods.base import Method, Outputs, Step, Task
 from umauc_lightning.methods.catalogue import build_method, describe_method, plain
 from umauc_lightning.migrations.checkpoints import upgrade_module
 from umauc_lightning.networks.devices import without_tf32
@@ -28,7 +29,7 @@ from umauc_lightning.networks.scorer import HeadedNetwork, Scorer, WeightAverage
 from umauc_lightning.training import checks
 from umauc_lightning.training.checkpoints import make_room_for
 from umauc_lightning.training.datamodule import BagDataModule
-from umauc_lightning.training.meter import HELD_OUT_AUC, EpochMeter, gather, order_auc
+from umauc_lightning.training.meter import HELD_OUT_AUC, HELD_OUT_ERROR, EpochMeter, gather, order_auc
 from umauc_lightning.training.selection import Scored
 
 _IS_LOADING = ContextVar("is_loading", default=False)
@@ -47,16 +48,20 @@ class UmAUCModule(LightningModule):
 
     Each epoch logs ``loss``, ``train_seconds``, ``pairwise_risk``, ``train_bag_order_auc`` and the method's own
     figures. The min-max ``loss`` does not show progress, so monitor what validation logs, ``held_out_bag_order_auc``.
-    Testing logs ``test_auc``. A second loader's figure has ``/loader_1`` after its name.
+    With priors it also logs ``held_out_proportion_error``. Testing logs ``test_auc``, and for several classes
+    ``test_accuracy``. A second loader's figure has ``/loader_1`` after its name.
 
     Args:
         backbone: any module that maps a batch of samples to (N, num_features).
         method: a built-in method's name; that with settings, as in ``{"name": "umauc", "lr": 0.05}``; or a `Method`.
-            The name alone brings neither augmentation nor averaging. LLP-VAT, DLLP and the label propagation
-            of ``umauc_plus`` need a `BagDataModule`.
+            The name alone brings neither augmentation nor averaging. LLP-VAT, DLLP, ``counts`` and the label
+            propagation of ``umauc_plus`` need a `BagDataModule`.
         bag_sizes: (m,) the rows in each bag, for a plain, shuffled DataLoader of (x, bag). Bag 0 has the most
             positives. A `BagDataModule` brings its own.
-        priors: (m,) each bag's share of positives, for ``um_ssc``, ``llp_vat``, ``dllp`` and ``easy_llp``.
+        priors: (m,) each bag's share of positives, for ``um_ssc``, ``llp_vat``, ``dllp``, ``easy_llp`` and
+            ``counts``. To learn several classes, (m, C) proportions that sum to 1 in each bag.
+        order: (m, C) to learn several classes with ``umauc``: any numbers that are higher where a bag has more of
+            the class. Only their order within a column is used.
         augment: maps each training batch of samples to another, on the device.
         average: score with an exponential average of the weights over about this many epochs. 0 is off.
         compile_step: run the forward and backward passes under ``torch.compile``.
@@ -83,7 +88,8 @@ class UmAUCModule(LightningModule):
         method: str | Mapping[str, Any] | Method = "umauc",
         *,
         bag_sizes: Sequence[int] | Tensor | np.ndarray | None = None,
-        priors: Sequence[float] | Tensor | np.ndarray | None = None,
+        priors: Sequence | Tensor | np.ndarray | None = None,
+        order: Sequence | Tensor | np.ndarray | None = None,
         augment: Callable[[Tensor], Tensor] | None = None,
         average: float = 0.0,
         compile_step: bool = False,
@@ -97,18 +103,19 @@ class UmAUCModule(LightningModule):
         # Saved as plain values, so that a checkpoint loads without running code.
         num_features, method, average = int(num_features), describe_method(self.method), float(average)
         bag_sizes, priors = checks.bag_sizes(bag_sizes), checks.priors(priors, self.method)
+        order = checks.order(order, priors, self.method)
         self.save_hyperparameters(ignore=["backbone", "augment"])
         self.scorer = backbone if isinstance(backbone, Scorer) else HeadedNetwork(backbone, num_features)
         self.averaged = copy.deepcopy(self.scorer).requires_grad_(False).eval() if average else None
         self.register_buffer("surrogates", None, persistent=False)
         self._given_sizes, self._has_learnt, self._awaits_rows = bag_sizes, False, False
-        self._training_priors: list[float] | None = None
+        self._task: Task
         if _IS_LOADING.get():
             return  # `on_load_checkpoint` prepares it.
         if not isinstance(backbone, Scorer):  # The train command makes wrong orders on purpose.
             checks.priors_in_order(priors)
         if bag_sizes is not None:
-            self._prepare(self._task_of_sizes(bag_sizes, priors))
+            self._prepare(self._task_of_sizes(bag_sizes, priors, order))
 
     @property
     def backbone(self) -> nn.Module:
@@ -120,8 +127,9 @@ class UmAUCModule(LightningModule):
         return self.scorer if self.averaged is None else self.averaged
 
     def forward(self, x: Any) -> Tensor:
-        """(N,) scores, higher for likelier positives. Always in evaluation mode, and outside autocast."""
-        return self._logits(torch.tensor(x, device=self.device) if isinstance(x, np.ndarray) else x).mean(1)
+        """(N,) scores, higher for likelier positives, or (N, C). Always in evaluation mode, and outside autocast."""
+        x = torch.tensor(x, device=self.device) if isinstance(x, np.ndarray) else x
+        return self.scorer.scores_of(self._logits(x))
 
     # The step
 
@@ -205,7 +213,7 @@ class UmAUCModule(LightningModule):
         given, count = self._given_sizes, data.bag_count
         if given is not None and len(given) != count and not self._has_learnt:
             raise InputError(f"bag_sizes has {len(given)} bags, and the BagDataModule {count}. Leave bag_sizes out.")
-        self._prepare(data.task(self.method, checks.one_for_each_bag(self.hparams["priors"], count)))
+        self._prepare(data.task(self.method, *checks.known(self.hparams["priors"], self.hparams["order"], count)))
 
     def setup(self, stage: str) -> None:
         if stage != "fit":
@@ -214,19 +222,17 @@ class UmAUCModule(LightningModule):
         if BagDataModule.in_use_by(self.trainer) is None:
             checks.plain_loader(self.method, self.hparams["bag_sizes"])
             if self._awaits_rows:
-                self._prepare(self._task_of_sizes(self.hparams["bag_sizes"], self.hparams["priors"]))
+                self._prepare(self._task_of_sizes(*(self.hparams[key] for key in ("bag_sizes", "priors", "order"))))
 
-    def _task_of_sizes(self, sizes: list[int], priors: list[float] | None) -> Task:
-        return Task.of_sizes(torch.tensor(sizes), self.method.max_heads, checks.one_for_each_bag(priors, len(sizes)))
+    def _task_of_sizes(self, sizes: list[int], priors: list | None, order: list | None) -> Task:
+        return Task.of_sizes(torch.tensor(sizes), self.method.max_heads, *checks.known(priors, order, len(sizes)))
 
     def _prepare(self, task: Task) -> None:
         """What was learnt is kept, where it still fits."""
-        if self.method.needs == "labels" and len(task.sizes) != 2:
-            name = type(self.method).__name__
-            raise InputError(f"{name} needs true labels: the positives as bag 0, the negatives as bag 1.")
+        checks.pure_bags(task, self.method)
         learnt = dict(self.method.named_parameters()) if self._has_learnt else {}
         head_count = self.method.prepare(replace(task, augment=self.augment))
-        require_integer(f"The number of heads that {type(self.method).__name__}.prepare returns", head_count, 1)
+        checks.head_count(head_count, task, self.method)
         for name, parameter in self.method.named_parameters():
             if name in learnt and learnt[name].shape == parameter.shape:
                 parameter.data.copy_(learnt[name].data)
@@ -234,13 +240,13 @@ class UmAUCModule(LightningModule):
         self._size_heads(task, head_count)
 
     def _size_heads(self, task: Task, head_count: int) -> None:
-        self.scorer.set_head_count(head_count)
+        for scorer in (self.scorer, self.current_scorer):
+            scorer.set_head_count(head_count)
+            scorer.multiclass = task.ranks is not None
         if self.averaged is not None:
-            self.averaged.set_head_count(head_count)
             self.averaged.requires_grad_(False)
-        self.surrogates = surrogate_labels(torch.arange(len(task.sizes)), task.cuts)
+        self._task, self.surrogates = replace(task, bags=None), task.surrogates()
         self.hparams["bag_sizes"] = task.sizes.tolist()
-        self._training_priors = None if task.priors is None else task.priors.tolist()
 
     # Checkpoints
 
@@ -256,10 +262,12 @@ class UmAUCModule(LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for state in checkpoint.get("optimizer_states", []):
             state["param_groups"] = [{key: plain(group[key]) for key in group} for group in state["param_groups"]]
+        task = None if self.surrogates is None else self._task
         checkpoint["prepared"] = {
             "method": type(self.method).__qualname__,
             "parameters": [name for name, _ in self.method.named_parameters()],
-            "priors": self._training_priors,
+            "priors": None if task is None or task.priors is None else task.priors.tolist(),
+            "order": None if task is None or task.ranks is None else (-task.ranks).tolist(),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -272,7 +280,7 @@ class UmAUCModule(LightningModule):
 
     def _prepare_as_saved(self, sizes: list[int], state: Mapping[str, Tensor], saved: Mapping[str, Any]) -> None:
         """A checkpoint lacks the training rows, so what the method built from them takes its shape from ``state``."""
-        task = self._task_of_sizes(sizes, saved["priors"])
+        task = self._task_of_sizes(sizes, saved["priors"], saved.get("order"))
         try:
             self._prepare(task)
         except Exception:  # Any error may follow from `task.bags` being None. The next `fit` prepares it again.
@@ -300,17 +308,29 @@ class UmAUCModule(LightningModule):
         meter, data = self.meter, BagDataModule.in_use_by(self.trainer)
         if meter.figures:
             return meter.figures
+        self.method.end_epoch(self._training_outputs, Step(self.global_step, self._total_steps))
         first_batches = meter.close(self.trainer)
-        logits, bag = self._gathered_logits(first_batches if data is None else data.batches_of(data.probe))
-        meter.measure_probe(logits, bag, self.surrogates.cpu()[bag])
+        logits, bag = self._gathered(self._logits, first_batches if data is None else data.batches_of(data.probe))
+        meter.measure_probe(Scored(self.scorer.scores_of(logits), bag, self._task.ranks), logits, self._task)
         meter.figures |= checks.diagnostics(self.method)
         was_cut_short = not self.trainer.is_last_batch  # As by max_steps, after which Lightning does not validate.
         if was_cut_short and meter.held_out is None and data is not None and data.held_out is not None:
-            logits, bag = self._gathered_logits(data.batches_of(data.held_out))
-            meter.held_out = Scored(logits.mean(1), bag)
+            meter.held_out = self._held_out(*self._gathered(self, data.batches_of(data.held_out)))
         if meter.held_out is not None:
             meter.figures[HELD_OUT_AUC] = meter.validated_auc or order_auc(meter.held_out)
         return meter.figures
+
+    @torch.no_grad()
+    def _training_outputs(self) -> Outputs:
+        if (data := BagDataModule.in_use_by(self.trainer)) is None:
+            raise InputError(f"{type(self.method).__name__} scores all the training rows, so it needs a BagDataModule.")
+        features = self._gathered(self._features, data.batches_shown_to(self.method))[0].to(self.device)
+        return Outputs(self.current_scorer.heads(features), features)
+
+    def _held_out(self, scores: Tensor, bag: Tensor) -> Scored:
+        """Its bags are numbered as they were given, with those that training lacks."""
+        priors, order = checks.known(self.hparams["priors"], self.hparams["order"])
+        return Scored(scores, bag, None if order is None else class_ranks(order), priors)
 
     def on_train_epoch_end(self) -> None:
         for name, value in self.epoch_figures().items():
@@ -329,8 +349,12 @@ class UmAUCModule(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         for loader, parts in self._scored.items():
-            held_out = Scored(*gather(self.trainer, parts))
-            if len(held_out.bag.unique()) > 1:
+            held_out = self._held_out(*gather(self.trainer, parts))
+            if held_out.priors is not None:
+                self.log(
+                    _for_loader(HELD_OUT_ERROR, loader), float(held_out.proportion_errors().mean()), sync_dist=True
+                )
+            if held_out.orders():
                 value = order_auc(held_out)
                 self.log(_for_loader(HELD_OUT_AUC, loader), value, prog_bar=True, sync_dist=True)
                 if loader == 0 and self._is_within_an_epoch():
@@ -351,7 +375,7 @@ class UmAUCModule(LightningModule):
         self._scored = defaultdict(list)
 
     def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
-        """Takes (x, label), with 1 for a positive and 0 for a negative."""
+        """Takes (x, label), with 1 for a positive and 0 for a negative, or with the class's number."""
         x, label = checks.pair(batch, "(x, label)")
         self._scored[dataloader_idx].append((self(x), label))
 
@@ -359,24 +383,32 @@ class UmAUCModule(LightningModule):
         for loader, parts in self._scored.items():
             scores, labels = gather(self.trainer, parts)
             if len(labels.unique()) > 1 or not self._is_dev_run():
-                checks.test_labels(labels)
-                self.log(_for_loader("test_auc", loader), auc(scores, labels), sync_dist=True)
+                checks.test_labels(labels, scores)
+                for name, value in labelled_figures(scores, labels).items():
+                    self.log(_for_loader(f"test_{name}", loader), value, sync_dist=True)
 
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
-        """Takes x, or a tuple that starts with it, and returns (N,) scores."""
+        """Takes x, or a tuple that starts with it, and returns its scores."""
         return self(first_part(batch))
 
     @torch.no_grad()
-    def _gathered_logits(self, batches: Iterable[tuple[Any, Tensor]]) -> tuple[Tensor, Tensor]:
+    def _gathered(
+        self, measure: Callable[[Any], Tensor], batches: Iterable[tuple[Any, Tensor]]
+    ) -> tuple[Tensor, Tensor]:
         convert = self.trainer.precision_plugin.convert_input
-        parts = [(self._logits(move_data_to_device(convert(x), self.device)), bag) for x, bag in batches]
+        parts = [(measure(move_data_to_device(convert(x), self.device)), bag) for x, bag in batches]
         return gather(self.trainer, parts)
 
     def _logits(self, x: Any) -> Tensor:
-        """(N, K), outside any autocast: scores of 8 bits would tie."""
-        scorer = self.current_scorer
-        with evaluating(scorer), torch.autocast(self.device.type, enabled=False):
-            return scorer.logits(scorer.standardize(self._as_input(x)))
+        return self._evaluated(self.current_scorer.logits, x)
+
+    def _features(self, x: Any) -> Tensor:
+        return self._evaluated(self.current_scorer.backbone, x)
+
+    def _evaluated(self, network: Callable[[Any], Tensor], x: Any) -> Tensor:
+        """Outside any autocast: scores of 8 bits would tie."""
+        with evaluating(self.current_scorer), torch.autocast(self.device.type, enabled=False):
+            return network(self.current_scorer.standardize(self._as_input(x)))
 
     def _as_input(self, x: Any) -> Any:
         return x if self.dtype == torch.float64 else in_default_precision(x)

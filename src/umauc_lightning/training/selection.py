@@ -15,10 +15,31 @@ _WIDTHS = (0.02, 0.06, 0.2, 1.0)
 
 
 class Scored(NamedTuple):
-    """Some rows' (N,) scores and bags."""
+    """Some rows' (N,) or (N, C) scores and (N,) bags, with the bags' ``ranks`` and ``priors`` as a `Task` has them."""
 
     scores: Tensor
     bag: Tensor
+    ranks: Tensor | None = None
+    priors: Tensor | None = None
+
+    def orders(self) -> list[tuple[Tensor, Tensor]]:
+        """The (N,) scores and ranks of each class in which these rows' bags differ."""
+        pairs = (
+            [(self.scores, self.bag)] if self.ranks is None else zip(self.scores.T, self.ranks[self.bag].T, strict=True)
+        )
+        return [(scores, rank) for scores, rank in pairs if rank.min() < rank.max()]
+
+    def explained(self) -> Tensor:
+        """(N,) `explained_order`, as the mean over the classes."""
+        return torch.stack([explained_order(*pair) for pair in self.orders()]).mean(0)
+
+    def proportion_errors(self) -> Tensor:
+        """For each of these bags, the total variation distance between its mean probabilities and its priors."""
+        assert self.priors is not None
+        bags, place, sizes = self.bag.unique(return_inverse=True, return_counts=True)
+        surplus = (self.scores.sigmoid().double() - self.priors[self.bag]).view(len(place), -1)
+        by_bag = surplus.new_zeros(len(bags), surplus.shape[1]).index_add_(0, place, surplus)
+        return by_bag.abs().sum(1) / sizes / (1 if self.ranks is None else 2)
 
 
 @dataclass(frozen=True)
@@ -61,7 +82,7 @@ class HeldOut:
 
     def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
         """Judge an epoch by the held-out rows and a sample of the training rows. ``memory`` is checkpointed."""
-        explained, fitted = explained_order(*held_out), explained_order(*trained)
+        explained, fitted = held_out.explained(), trained.explained()
         gain = explained - memory.setdefault("best", explained)
         if gain.mean() > 0:
             memory["best"] = explained
@@ -69,6 +90,24 @@ class HeldOut:
         overfitting = bool(fitted.mean() - explained.mean() > _CLEAR_GAP * noise)
         worse = bool(gain.mean() < (0 if overfitting else -self.tolerance * standard_error(gain)))
         memory["strikes"] = memory.get("strikes", 0) + 1 if overfitting and worse else 0
+        return Decision(keep=not worse, stop=memory["strikes"] >= self.patience)
+
+
+@checked("selection.")
+@dataclass(frozen=True)
+class HeldOutBags(HeldOut):
+    """The same by whole bags, for a method that is given priors: how well a model predicts those of unseen bags.
+
+    It stops after ``patience`` epochs in a row that are clearly worse.
+    """
+
+    def decide(self, held_out: Scored, trained: Scored, memory: dict[str, Any]) -> Decision:
+        errors = held_out.proportion_errors()
+        gain = memory.setdefault("best", errors) - errors
+        if gain.mean() > 0:
+            memory["best"] = errors
+        worse = bool(gain.mean() < -self.tolerance * standard_error(gain))
+        memory["strikes"] = memory.get("strikes", 0) + 1 if worse else 0
         return Decision(keep=not worse, stop=memory["strikes"] >= self.patience)
 
 

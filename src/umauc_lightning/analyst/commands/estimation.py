@@ -25,6 +25,7 @@ _MOST_ROWS_ON_THE_PAGE = 600
 def estimate_file(model_path: Path, source: Source, by: str | None, weight: str | None, out: Path) -> pd.DataFrame:
     """Writes ``estimates.csv`` and ``.html``, which lack the cells of very few people. Returns the subgroups' rows."""
     model = load(model_path)
+    model.require_one_outcome("umauc estimate")
     require_estimates(model)
     if source.path.resolve() == (out / "estimates.csv").resolve():
         raise InputError(f"--out {out} would overwrite the data. Name another folder.")

@@ -51,6 +51,7 @@ def evaluate_file(model_path: Path, source: Source, checked: Checked, out: Path)
     if checked.label is None and not source.path.is_dir():
         raise InputError("Say which column holds the true outcome, with --label.")
     model = load(model_path)
+    model.require_one_outcome("umauc evaluate")
     with _recording_warnings() as warnings:
         columns = [checked.label, checked.id_column, checked.weight, *named_columns(checked.by, source.path)]
         file = ScoredFile.read(model, source, columns)

@@ -78,6 +78,7 @@ def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
     import onnxruntime
 
     model = load(model_path)
+    model.require_one_outcome("umauc export")
     if isinstance(model.encoder, TableEncoder) and model.encoder.widths("text"):
         raise InputError("A model of free text cannot be exported, as ONNX would lack its encoder. Use umauc predict.")
     rules, preprocessing = _preprocessing(model)

@@ -89,8 +89,12 @@ def predict_file(
 
 
 def _frame(chunk: Chunk, scores: np.ndarray, model: Model, wanted: Wanted) -> pd.DataFrame:
+    likeliest = np.array(model.classes)[scores.argmax(1)] if model.classes else None
+    scores = scores.max(1) if model.classes else scores
     percentiles = model.percentile(scores, with_groups=chunk.groups is not None).round(2)
     columns = {chunk.keys.name: chunk.keys.array, "score": scores, "percentile": percentiles}
+    if likeliest is not None:
+        columns["class"] = likeliest
     if wanted.probability:
         columns["probability"] = expit(scores).astype(scores.dtype)
     if wanted.reasons:

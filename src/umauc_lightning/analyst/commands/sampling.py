@@ -47,6 +47,7 @@ def sample_file(model_path: Path, source: Source, wanted: Wanted, out: Path, ove
     if weight and purpose != "audit":
         raise InputError("--weight is for an audit, whose weights it multiplies.")
     model = load(model_path)
+    model.require_one_outcome("umauc sample")
     if not isinstance(model.encoder, TableEncoder) or source.path.suffix.lower() == ".npz":
         raise InputError("`umauc sample` chooses rows of a table. For images or arrays, use UmAUCRanker.choose_rows.")
     file = ScoredFile.read(model, source, [id_column, weight])

@@ -18,7 +18,7 @@ from umauc_lightning.research.records.identity import PAPER_PRIORS, hash_of, poo
 from umauc_lightning.research.records.ledger import Result
 
 # In the order in which they are tried as headings. `data` is the data's digest.
-SCENE = ("dataset", "bag_size", "m", "prior", "imbalance", "n", "swaps", "data", "seed")
+SCENE = ("dataset", "multiclass", "bag_size", "m", "prior", "imbalance", "n", "swaps", "data", "seed")
 CHOICES = ("dataset", "prior", "method", "backbone")
 # The columns that are no settings. `oracle` says what saw true labels: nothing, `tuning` or `training`.
 _OTHERS = {"seed", "value", "oracle", "variant", "result", "mean", "sd", "seeds", "by_seed", "results"}

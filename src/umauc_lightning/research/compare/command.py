@@ -1,5 +1,6 @@
 """`umauc compare`: find the runs, pick some, and write their comparison."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,6 +23,8 @@ from umauc_lightning.research.records.results import collect
 METRICS = {
     "test_auc": Metric("Test AUC", "`umauc compare --metric validation_auc` shows those with score_on=validation."),
     "validation_auc": Metric("Validation AUC", "It takes score_on=validation."),
+    "test_accuracy": Metric("Test accuracy", "It takes multiclass=true.", format=".4f"),
+    "validation_accuracy": Metric("Validation accuracy", "It takes multiclass=true score_on=validation.", format=".4f"),
     "excess_risk": Metric(
         "Excess risk", "Only run folders of dataset=gaussians have it.", higher_is_better=False, format=".1e"
     ),
@@ -39,6 +42,7 @@ def compare(
     where: Sequence[str] = (),
     name: Sequence[str] = (),
     metric: str | None = None,
+    best: str | None = None,
     against: str | None = None,
 ) -> tuple[str, dict[str, Path]]:
     """The keywords are the command's flags. Returns the Markdown, and each plot's file."""
@@ -57,16 +61,27 @@ def compare(
     names = dict(_pair("--name", text, "NAME=SHOWN") for text in name)
     if unknown := set(names) - set(runs[setting_keys(runs)].to_numpy().flat):
         raise InputError(f"--name {listing(unknown)} is no method, data set or other value of these runs.")
-    return _write(Comparison(runs, rows, columns, METRICS[metric], names), against, plot, out, notes)
+    return _write(Comparison(runs, rows, columns, _described(metric, best), names), against, plot, out, notes)
+
+
+def _described(metric: str, best: str | None) -> Metric:
+    """Nothing tells which end of a logged figure is the better one."""
+    if metric in METRICS and best is None:
+        return METRICS[metric]
+    if best not in ("highest", "lowest"):
+        raise InputError(f"Say which {metric} is the best: --best highest, or --best lowest.")
+    return METRICS.get(metric, Metric(metric, "", format=".4g"))._replace(higher_is_better=best == "highest")
 
 
 def measured(results: Sequence[Result], metric: str, sources: Sequence[Path], notes: list[str]) -> pd.DataFrame:
     """The runs that have this metric."""
-    if metric not in METRICS:
-        raise InputError(f"--metric must be one of {listing(METRICS)}; got {metric!r}.")
+    logged = sorted({name for one in results for name in one.get("logged") or ()} - set(METRICS))
+    if metric not in (*METRICS, *logged):
+        raise InputError(f"--metric must be one of {listing([*METRICS, *logged], 40)}; got {metric!r}.")
     kept = [one for one in results if _value(one, metric) is not None]
     if others := len(results) - len(kept):
-        notes.append(f"Skipped {others} runs that have no {metric}. {METRICS[metric].source}")
+        source = METRICS[metric].source if metric in METRICS else "It is read from metrics.csv, at the selected epoch."
+        notes.append(f"Skipped {others} runs that have no {metric}. {source}")
     if not kept:
         where = ", ".join(map(str, sources))
         raise InputError("\n".join([f"There is no finished run with a {metric} in {where}.", *notes]))
@@ -74,6 +89,9 @@ def measured(results: Sequence[Result], metric: str, sources: Sequence[Path], no
 
 
 def _value(result: Result, metric: str) -> float | None:
+    if metric not in METRICS:
+        value = (result.get("logged") or {}).get(metric, math.nan)
+        return value if math.isfinite(value) else None
     best = result.get("record", {}).get("best_test_auc")
     return best - result["test_auc"] if metric == "excess_risk" and best is not None else result.get(metric)
 

@@ -25,6 +25,7 @@ NAMES = {
     "umauc_plus": "umauc_plus",
     "dllp": "DLLP",
     "easy_llp": "EasyLLP",
+    "counts": "counts",
     "supervised": "Supervised",
     "kmnist": "K-MNIST",
     "cifar10": "CIFAR-10",

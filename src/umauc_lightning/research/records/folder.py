@@ -71,6 +71,8 @@ class _Finished(_Record):
     versions: dict[str, str | None]
     auc: _StrictShare
     best_test_auc: _StrictShare | None = None
+    test_accuracy: _StrictShare | None = None
+    validation_accuracy: _StrictShare | None = None
 
 
 def first_problem(error: ValidationError) -> str:

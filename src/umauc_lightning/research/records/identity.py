@@ -75,6 +75,8 @@ def run_name(config: Mapping[str, Any], data_digest: str | None) -> str:
     if data_sets_m(config):
         bags = "groups" if config.get("bag_size") is None else f"size{config['bag_size']}"
     parts = [settings["dataset.name"], settings["prior.name"], bags]
+    if config.get("multiclass"):
+        parts.insert(1, "multiclass")
     if imbalance != "none":
         parts.append(imbalance)
     parts += [settings["method.name"], f"seed{config['seed']}", hash_of([settings, data_digest, *name_salt(settings)])]

@@ -19,7 +19,7 @@ from umauc_lightning.tables.spreadsheet import from_text, write_csv
 Result = dict[str, Any]  # A finished run: the columns below, and from a folder, more.
 LEDGER_FORMAT = 1
 DECIMALS = 6
-_FIGURES = ("test_auc", "best_epoch_auc", "prior_error")
+_FIGURES = ("test_auc", "best_epoch_auc", "prior_error", "test_accuracy")
 
 
 class _Columns(BaseModel, allow_inf_nan=False):
@@ -41,6 +41,7 @@ class _Columns(BaseModel, allow_inf_nan=False):
     format_version: int = LEDGER_FORMAT
     best_epoch_auc: Share | None = None  # Only hindsight could have chosen it.
     prior_error: Share | None = None  # The mean absolute error of the estimated priors.
+    test_accuracy: Share | None = None  # Of a multiclass run.
     config: Json[dict[str, Any]] | None = None  # What `settings` is the hash of.
 
 

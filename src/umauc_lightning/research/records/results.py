@@ -73,10 +73,13 @@ def _result(folder: RunFolder, notes: list[str]) -> Result | None:
     }
     result |= {"commit": record["versions"].get("commit") or "", "variant": record["variant"]}
     result |= {"oracle": record["oracle"], "data": record["data_digest"], "config": pooled_settings(config)}
-    result |= dict.fromkeys(["learning_curve", "roc", "prior_error"])
+    result |= {name: record.get(name) for name in ("test_accuracy", "validation_accuracy")}
+    result |= dict.fromkeys(["learning_curve", "roc", "prior_error", "logged"])
     with _unless_damaged(folder.path / "metrics.csv", "Drew no learning curve", notes):
+        rows = folder.read_metrics()
+        result["logged"] = next((row for row in rows if row["epoch"] == record.get("selected_epoch")), None)
         result["learning_curve"] = _BY_EPOCH.validate_python(
-            [(row["epoch"], row[metric]) for row in folder.read_metrics() if metric in row]
+            [(row["epoch"], row[metric]) for row in rows if metric in row]
         )
     with _unless_damaged(folder.path / RECORD, "Drew no ROC curve", notes):
         result["roc"] = _pairs(record["roc"]["fpr"], record["roc"]["tpr"])

@@ -1,7 +1,7 @@
 """How messages and pages put things: rates as percentages, and advice in flags, arguments or config keys."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from umauc_lightning.errors import InputError
@@ -25,6 +25,10 @@ def percent(share: float) -> str:
     if share < 0.095:
         return f"{float(f'{100 * share:.2g}'):g}%" if share == 0 or share >= 1e-5 else "<0.001%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def with_interval(auc: float, interval: Sequence[float]) -> str:
+    return f"{auc:.3f} (95% interval {interval[0]:.3f} to {interval[1]:.3f})"
 
 
 def in_arguments(message: str) -> str:

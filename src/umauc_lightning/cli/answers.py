@@ -16,10 +16,9 @@ from umauc_lightning.cli.shared import (
     Missing,
     Sheet,
     stated_conventions,
-    with_interval,
 )
 from umauc_lightning.errors import InputError
-from umauc_lightning.wording import percent
+from umauc_lightning.wording import percent, with_interval
 
 Purpose = StrEnum("Purpose", "learning audit")
 By = Annotated[

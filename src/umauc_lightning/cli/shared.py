@@ -21,10 +21,6 @@ Sheet = Annotated[str | None, Option(help="The sheet that holds the data, in a w
 Missing = Annotated[list[str] | None, Option(help="VALUE, or COLUMN=VALUE, that means missing. Repeatable.")]
 
 
-def with_interval(value: float, interval: tuple[float, float]) -> str:
-    return f"{value:.3f} (95% interval {interval[0]:.3f} to {interval[1]:.3f})"
-
-
 def stated_conventions(
     encoding: str | None,
     delimiter: str | None,

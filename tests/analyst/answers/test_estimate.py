@@ -50,6 +50,13 @@ def test_the_bounds_are_those_of_duncan_and_davis(ranker):
     assert table.loc["under 65", ["least", "most"]].tolist() == pytest.approx(np.array(expected) / young.sum().sum())
 
 
+def test_the_bounds_hold_where_the_rates_were_rounded():
+    ranker = UmAUCRanker(rates=True, random_state=0).fit(X, TOWN.map(RATES.round(2)), TOWN)
+    table = ranker.estimate(X, TOWN, groups=TOWN)
+    assert RATES.between(table["least"], table["most"]).all()
+    assert (table["most"] - table["least"]).max() == pytest.approx(0.01)
+
+
 def test_within_groups_the_intervals_mostly_hold_and_stay_inside_the_bounds(ranker):
     table = ranker.estimate(X, "smoker", groups=TOWN, within_groups=True)
     truth = ILL.groupby([TOWN, X["smoker"]]).mean()
@@ -132,6 +139,29 @@ def test_a_table_of_counts_gives_what_its_people_do():
     of_counts = estimate(Path("counted"), "--by=smoker", "--group=town", "--weight=n", data="counts.csv")
     pd.testing.assert_frame_equal(of_counts, of_people, atol=0.01)
     assert_refused(umauc("sample", "counted", "counts.csv", "--for=audit", "--size=9"), "table of counts")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda cells: cells.assign(mean_bmi=cells["bmi"]),
+        lambda cells: pd.concat([cells, cells[:1]]),
+        lambda cells: cells.assign(n=cells["n"] * 1.0137),
+    ],
+    ids=["a mean for each cell", "a cell in two rows", "shares times sizes"],
+)
+def test_counts_are_not_taken_for_survey_weights(change):
+    cells = change(PEOPLE.groupby(["town", "smoker"], as_index=False).agg(n=("age", "size"), bmi=("bmi", "mean")))
+    known = {"groups": cells["town"], "weights": cells["n"]}
+    rows = cells.drop(columns=["town", "n", "bmi"])
+    ranker = UmAUCRanker(rates=True, random_state=0).fit(rows, cells["town"].map(RATES), **known)
+    assert ranker.estimate(rows, **known)["people"].item() == round(cells["n"].sum())
+
+
+def test_survey_weights_are_not_taken_for_counts():
+    known = {"groups": TOWN, "weights": np.random.default_rng(0).integers(50, 500, len(X))}
+    ranker = UmAUCRanker(rates=True, random_state=0).fit(X, TOWN.map(RATES), **known)
+    assert ranker.estimate(X, **known)["people"].item() == len(X)
 
 
 def test_a_model_that_cannot_estimate_says_what_is_needed(order_model):

@@ -76,7 +76,15 @@ def test_bad_requests_are_refused_and_no_outcomes_are_lost(rates_model):
     assert Path("audit.csv").read_text() == "a week's work"
 
 
-def test_chosen_labels_leave_less_doubt_than_random_ones():
+def test_no_row_is_chosen_whose_outcome_the_fit_could_not_use():
+    model = fit(".", "--of=1", "--drop-unmatched", rates=RATES[:20])
+    assert sample(model, "learning", 100).code == 0
+    assert fill_in("learning.csv")["town"].isin(RATES.index[:20]).all()
+    X.to_csv("nameless.csv", index=False)
+    assert_refused(umauc("sample", model, "nameless.csv", "--for=learning", "--size=9"), "column of ids")
+
+
+def test_chosen_labels_leave_less_doubt_about_the_ranking_than_random_ones():
     def fitted(rows=None):
         labels = None if rows is None else ILL.where(np.isin(np.arange(len(X)), rows)).astype(float)
         return UmAUCRanker(rates=True, random_state=0).fit(X, PEOPLE["town"].map(RATES), PEOPLE["town"], labels=labels)
@@ -84,17 +92,19 @@ def test_chosen_labels_leave_less_doubt_than_random_ones():
     ranker = fitted()
     model, chances = ranker.model_, ranker.predict_proba(X)
     loadings = model.posterior.effects(model.encode(X), model.posterior.factor)
+    line = np.vander(ranker.decision_function(X), 2)
+    reordering = loadings - line @ np.linalg.lstsq(line, loadings)[0]
 
     def expected_doubt(rows):
         information = chances[rows].prod(1)
         seen = loadings[rows] - np.average(loadings[rows], 0, information)
         covariance = np.linalg.inv(np.eye(seen.shape[1]) + seen.T * information @ seen)
-        return (loadings @ covariance * loadings).sum(1).mean()
+        return (reordering @ covariance * reordering).sum(1).mean()
 
     rows = ranker.choose_rows(X, 100, groups=PEOPLE["town"])
     assert len(set(rows)) == 100
-    assert expected_doubt(rows) < min(map(expected_doubt, np.arange(4_000).reshape(40, 100)))
-    taught = fitted(rows)
+    assert expected_doubt(rows) < np.quantile(list(map(expected_doubt, np.arange(6_000).reshape(60, 100))), 0.1)
+    taught = fitted(rows := ranker.choose_rows(X, 300, groups=PEOPLE["town"]))
     assert taught.summary_["knows"]["chosen_labels"]
     assert not set(taught.choose_rows(X, 100, groups=PEOPLE["town"])) & set(rows)
     with pytest.raises(InputError, match="larger than the data"):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from umauc_lightning import stats
-from umauc_lightning.errors import InputError
 
 Z = 1.96
 _MOST_STRATA, _ROWS_PER_STRATUM = 10, 20
@@ -136,12 +135,3 @@ def expected_precision(
     widths = [[measure.high - measure.low for measure in (audit.auc(), audit.rate())] for audit in audits]
     of_auc, of_rate = np.median(widths, axis=0) / 2
     return float(of_auc), float(of_rate)
-
-
-def require_weights(weights: np.ndarray) -> np.ndarray:
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        found = "is missing" if np.isnan(weights[bad[0]]) else f"is {weights[bad[0]]:g}"
-        raise InputError(f"Weights must be numbers from 0 up, and that of row {bad[0] + 1:,} {found}.")
-    if not weights.any():
-        raise InputError("Every weight is 0.")
-    return weights

@@ -19,8 +19,9 @@ import pandas as pd
 from scipy import linalg, sparse
 from scipy.special import expit
 
-from umauc_lightning.analyst.answers.audit import require_weights
+from umauc_lightning.analyst.additive import logit_shift
 from umauc_lightning.analyst.answers.subgroups import as_levels
+from umauc_lightning.analyst.inputs.evidence import require_weights
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model.additive import Posterior
 from umauc_lightning.model.trained import Model
@@ -95,7 +96,8 @@ def estimate_rates(
     shared = np.c_[loadings - absorbed[:, None] * in_group(loadings), (1 - share) * slope * own_effect]
     if model.label_count and not model.knows_rates:  # Only the labels then give the overall rate.
         shared = np.c_[shared, slope / np.sqrt(model.label_count * slope.sum() / size.sum())]
-    alone = net(luck, absorbed) + np.isnan(rate) * (offset_errors[of_group] * slope) ** 2
+    slack = _rounding(rates, np.bincount(group, weights))
+    alone = net(luck, absorbed) + np.where(np.isnan(rate), offset_errors[of_group] * slope, slack * size / 3**0.5) ** 2
     if groups is not None:
         cell_effect = np.hypot(_CELL_EFFECT, _CELL_SHARE_OF_GROUP_EFFECT * posterior.group_spread)
         alone += net((cell_effect * slope) ** 2, share)
@@ -104,8 +106,8 @@ def estimate_rates(
             "people": size if model.weights_are_counts else np.bincount(cell),
             "size": size,
             "cases": np.bincount(cell, weights * chances),
-            "least": np.fmax(0, size - (1 - rate) * in_group(size)),
-            "most": np.fmin(size, rate * in_group(size)),
+            "least": np.fmax(0, size - (1 - rate + slack) * in_group(size)),
+            "most": np.fmin(size, (rate + slack) * in_group(size)),
             "variance": alone,
         }
     )
@@ -139,6 +141,15 @@ def _what_is_known(
     return np.where(is_whole, rates, np.nan), offsets, errors
 
 
+def _rounding(rates: np.ndarray, people: np.ndarray) -> float:
+    """How far published rates may be from the true ones: half of their last digit, unless they make whole cases."""
+    rates, cases = rates[np.isfinite(rates)], (rates * people)[np.isfinite(rates)]
+    if np.allclose(cases, cases.round(), rtol=0, atol=1e-6):
+        return 0.0
+    places = (one for one in range(2, 8) if np.allclose(rates, rates.round(one), rtol=0, atol=1e-12))
+    return 0.5 * 10.0 ** -next(places, np.inf)
+
+
 def _predicted_offsets(
     new_scores: np.ndarray, mean_scores: np.ndarray, offsets: np.ndarray, errors: np.ndarray, spread: float
 ) -> tuple[np.ndarray, float]:
@@ -152,14 +163,8 @@ def _predicted_offsets(
 
 def _matched(log_odds: np.ndarray, group: np.ndarray, weights: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """Probabilities, shifted in each group that has a rate until they average it."""
-    target, shift = np.bincount(group, weights) * rates, np.zeros(len(rates))
-    for _ in range(40):
-        chances = expit(log_odds + shift[group])
-        cases, slopes = np.bincount(group, weights * chances), np.bincount(group, weights * chances * (1 - chances))
-        if not (np.abs(cases - target) > _ROUNDING * np.bincount(group, weights)).any():
-            break
-        shift += np.nan_to_num((target - cases) / (slopes + 1e-300)).clip(-1, 1)
-    return chances
+    counted = weights * np.isfinite(rates)[group] / np.bincount(group, weights)[group] / _ROUNDING
+    return expit(log_odds + logit_shift(log_odds, group, counted, np.nan_to_num(rates))[group])
 
 
 def _sums(codes: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from umauc_lightning import stats
 from umauc_lightning.analyst.answers.audit import Audit
 from umauc_lightning.model.people import FEWEST_PEOPLE
 from umauc_lightning.model.table_encoder import TableEncoder
+from umauc_lightning.pages.rendering import WEAK_AUC
 from umauc_lightning.wording import percent
 
 Record = dict[str, Any]
@@ -31,7 +32,6 @@ HEADLINES = {
 }
 TOP_OF_THE_LIST = 0.2
 _TOP_SHARES, _FEWEST_TO_MEASURE = (0.01, 0.05, 0.1, 0.2, 0.5), 5
-_WEAK_AUC = 0.6  # An interval that reaches below this leaves room for a ranking of little use.
 _CALIBRATION_LEVEL = 0.01  # For all the bands together.
 # A large sample proves gaps too small to matter. One that counts is this share of the rarer outcome's rate, both in
 # its band and in the whole sample.
@@ -161,7 +161,7 @@ def verdict(result: Record) -> str:
         "learnt": result["may_be_learnt"],
         "beaten": any(lead["high"] < 0 for lead in leads),
         "no_better": any(lead["low"] <= 0 for lead in leads),
-        "weak": low < _WEAK_AUC,
+        "weak": low < WEAK_AUC,
         "rank_only": any(band["is_off"] for band in result["bands"]),
     }
     return next((finding for finding, holds in findings.items() if holds), "use")

@@ -26,17 +26,24 @@ def choose_rows(
             "This model holds no posterior, so it cannot say what it doubts. An earlier release or a research run "
             "made it. Fit it again, or learn from a sample that is drawn for an audit."
         )
+    index = None if groups is None or model.groups is None else model.groups.find(groups)
+    if index is not None and index.max() >= 0:  # A fit drops the rows of groups that it cannot place.
+        is_free = is_free & (index >= 0)
     require_size(size, is_free.sum())
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(is_free))[: max(_MOST_CANDIDATES, 2 * size)]
     scores, effects = model.additive.score(inputs[pool]), model.posterior.effects(inputs[pool], model.posterior.factor)
+    chances = expit(scores / 2)  # Taken at their word, scores that no label has tested draw all rows to one band.
+    information = np.maximum(chances * (1 - chances), 1e-9)
     # Errors in the scores' level and scale reorder no rows, so they count half.
-    information = np.maximum(expit(scores) * expit(-scores), 1e-9)
     trivial, weighted = (np.sqrt(information)[:, None] * one for one in (np.vander(scores, 2), effects))
     errors = weighted - trivial @ np.linalg.lstsq(trivial, weighted)[0] / 2
     noise = 1 / information
-    if groups is not None and model.groups is not None and model.knows_rates:
+    if index is not None and model.groups is not None and model.knows_rates:
         # Labels are learnt without their groups' offsets, so those are noise, and must not steer towards even odds.
-        noise += model.groups.offsets_of(model.groups.find(groups))[pool] ** 2
+        noise += model.groups.offsets_of(index[pool]) ** 2
+    # The oddest rows would teach the most if the model's form were exact, but it fits them worst.
+    doubt = np.einsum("nr,nr->n", effects, effects)
+    noise *= 1 + (doubt / (doubt.mean() + 1e-12)) ** 2
     # They have an intercept of their own too, which must be learnt but is of no interest.
     loadings, interest = np.c_[effects, np.full(len(pool), _VAGUE)], np.pad(errors.T @ errors, (0, 1))
     return pool[_most_instructive(loadings, noise, interest, size)]

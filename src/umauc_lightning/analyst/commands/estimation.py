@@ -45,6 +45,8 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
     )
     if overall.empty:
         raise InputError(f"Every subgroup has under {FEWEST_PEOPLE} people, which is too few to show. Use wider ones.")
+    table = pd.concat([overall, of_groups, within])[["subgroup", "group", *FIGURES, "people"]]
+    overall, within = overall.round(7), within.round(7)  # So that a rate of 0 reads 0%.
     has_bounds = bool(((overall["least"] > 0) | (overall["most"] < 1)).any())
     if model.knows_rates and not has_bounds:
         log.info("The known rates force no bounds: that takes --group, and the same rows and weights as in the fit.")
@@ -63,7 +65,6 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
         fewest=FEWEST_PEOPLE,
     )
     require_writable(out)
-    table = pd.concat([overall, of_groups, within])[["subgroup", "group", *FIGURES, "people"]]
     write_table([table.astype({"subgroup": str, "group": str}).round(10)], out / "estimates.csv")
     write_text(out / "estimates.html", page)
     return overall

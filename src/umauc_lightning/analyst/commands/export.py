@@ -21,7 +21,6 @@ from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.model.trained import Model, load
 
 _TOLERANCE = 1e-3
-_MOST_ROWS = 2**31 - 1  # torch 2.7 cannot trace a batch size that has no bound.
 _TABLE_RULES = (
     "The input 'rows' is float32, N×{}. Each feature fills the positions in its 'inputs'. A number, or a date as "
     f"days since 1970-01-01, gives clip((x − centre)/scale, ±{CLIP:g}) and interp(x, knots, ranks), both 0 where x is "
@@ -89,7 +88,7 @@ def export_onnx(model_path: Path, out: Path) -> tuple[str, Path, float]:
             (_sample_rows(model, 4),),
             input_names=["rows"],
             output_names=["score"],
-            dynamic_shapes=({0: torch.export.Dim("N", max=_MOST_ROWS)},),
+            dynamic_shapes=({0: torch.export.Dim("N")},),
             dynamo=True,
             verbose=False,
         )

@@ -59,6 +59,8 @@ def sample_file(model_path: Path, source: Source, wanted: Wanted, out: Path, ove
         chosen, added = _audit(file, np.flatnonzero(~is_learnt), size, weight, np.random.default_rng(seed))
     else:
         chosen, added = choose_rows(model, file.inputs(), file.groups(), ~is_learnt, size, seed), {}
+        if not id_column and not any(cells.is_unique for _, cells in file.table.frame.items()):
+            raise InputError(f"{source.path} needs a column of ids, by which `fit` will join the outcomes. Add one.")
     outcome = {} if file.table.has(OUTCOME) else {OUTCOME: ""}
     write_table([_cells(file.table, chosen).assign(**outcome, **{SAMPLED_FOR: purpose}, **added)], out)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.analyst.answers.audit import require_weights
 from umauc_lightning.analyst.commands.scoring import Source, read_and_score
+from umauc_lightning.analyst.inputs.evidence import require_weights
 from umauc_lightning.model.trained import Model
 from umauc_lightning.tables.columns import read_columns
 from umauc_lightning.tables.table import Table

@@ -78,15 +78,21 @@ def _checked_labels(labels: np.ndarray | None) -> np.ndarray | None:
     return labels
 
 
-def _checked_weights(sample: Sample) -> np.ndarray | None:
-    if (weights := sample.weights) is None:
-        return None
+def require_weights(weights: np.ndarray) -> np.ndarray:
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         found = "is missing" if np.isnan(weights[bad[0]]) else f"is {weights[bad[0]]:g}"
         raise InputError(
             f"Weights must be numbers from 0 up, and {len(bad):,} are not: that of row {bad[0] + 1:,} {found}."
         )
-    if len(weightless := np.flatnonzero(np.bincount(sample.groups.of_row, weights) == 0)):
+    if not weights.any():
+        raise InputError("Every weight is 0.")
+    return weights
+
+
+def _checked_weights(sample: Sample) -> np.ndarray | None:
+    if (weights := sample.weights) is None:
+        return None
+    if len(weightless := np.flatnonzero(np.bincount(sample.groups.of_row, require_weights(weights)) == 0)):
         raise InputError(f"Every weight is 0 in {listing(sample.groups.names[index] for index in weightless)}.")
     return np.maximum(weights, _NO_WEIGHT * weights.max())
 
@@ -101,10 +107,16 @@ def _is_table_of_counts(sample: Sample) -> bool:
     if np.bincount(group, weights).mean() < _FEWEST_COUNTED * np.bincount(group).mean():
         return False  # Weights that average 1 are a survey's.
     cells = cells.loc[:, (cells.groupby(group).nunique() > 1).any().to_numpy()]
-    if cells.empty:
-        return False
+    kinds = cells.loc[:, (cells.nunique() <= np.bincount(group).max()).to_numpy()]  # Not, say, each cell's mean income.
+    return any(_once_in_each_group(part, group) for part in (cells, kinds) if not part.empty)
+
+
+def _once_in_each_group(cells: pd.DataFrame, group: np.ndarray) -> bool:
+    """Whether equal rows are common, but share a group far less often than they would by chance."""
     kind = pd.util.hash_pandas_object(cells, index=False).to_numpy()
-    return not pd.DataFrame({"group": group, "kind": kind}).duplicated().any() and 2 * len(set(kind)) <= len(kind)
+    shuffled = np.random.default_rng(0).permutation(group)
+    found, by_chance = (pd.DataFrame({"group": one, "kind": kind}).duplicated().sum() for one in (group, shuffled))
+    return 2 * len(set(kind)) <= len(kind) and 5 * found <= by_chance
 
 
 def _match_direction(known: KnownDirection, column: Column, table: Table) -> Direction:
@@ -235,10 +247,15 @@ def _read_range(text: str) -> tuple[float, float] | None:
     return next((ends for form, ends in forms.items() if re.fullmatch(form.replace("N", _NUMBER), text)), None)
 
 
-def stand_apart(features: np.ndarray, encoder: TableEncoder, labels: np.ndarray) -> bool:
-    """Whether the labelled rows are plainly no random sample: in some number, or in how unusual they are."""
-    is_labelled, step = ~np.isnan(labels), 1 + len(labels) // _MOST_ROWS_TO_JUDGE
-    rows = np.vstack([features[is_labelled][:_MOST_ROWS_TO_JUDGE], others := features[::step][~is_labelled[::step]]])
+def stand_apart(features: np.ndarray, encoder: TableEncoder, evidence: Evidence) -> bool:
+    """Whether the labelled rows are plainly no random sample, as those of `choose_rows` nearly always are.
+
+    They then differ in the mean or the spread of some number, of how unusual they are, or of their groups' places.
+    """
+    assert evidence.labels is not None
+    is_labelled, step = ~np.isnan(evidence.labels), 1 + len(features) // _MOST_ROWS_TO_JUDGE
+    others = np.flatnonzero(~is_labelled[::step]) * step
+    rows = features[judged := np.r_[np.flatnonzero(is_labelled)[:_MOST_ROWS_TO_JUDGE], others]]
     if len(others) < (count := len(rows) - len(others)):
         return False
     traits, oddness = [], np.zeros(len(rows))
@@ -249,7 +266,9 @@ def stand_apart(features: np.ndarray, encoder: TableEncoder, labels: np.ndarray)
         elif feature.kind != "text":
             traits.append(rows[:, span.start + 1])
             oddness += traits[-1] ** 2 / 2
-    gaps = [abs(one[:count].mean() - one[count:].mean()) / (one.std() + 1e-9) for one in (*traits, oddness)]
+    places = [rankdata(one) / len(rows) for one in (*traits, oddness, evidence.order[evidence.group[judged]])]
+    measures = [*places, *(np.abs(one - 0.5) for one in places)]
+    gaps = [abs(one[:count].mean() - one[count:].mean()) / (one.std() + 1e-9) for one in measures]
     return bool(max(gaps) / np.sqrt(1 / count + 1 / len(others)) > norm.isf(_BY_CHANCE / 2 / len(gaps)))
 
 

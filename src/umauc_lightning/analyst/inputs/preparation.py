@@ -217,7 +217,7 @@ def _prepare_table(parts: list[Table], sample: Sample, evidence: Evidence, choic
     encoder, features = _encode(replace(first, conventions=conventions), kept, choices, people, group)
     if all(feature.kind == "category" for feature in encoder.features) and not features.any():
         raise InputError("\n  ".join(["No category is common enough to learn from.", *warnings]))
-    if evidence.labels is not None and (first.has(SAMPLED_FOR) or stand_apart(features, encoder, evidence.labels)):
+    if evidence.labels is not None and (first.has(SAMPLED_FOR) or stand_apart(features, encoder, evidence)):
         evidence = replace(evidence, labels_are_chosen=True)
     ids = None if id_column is None else pd.concat([part.text(id_column) for part in parts])
     return Prepared(

@@ -2,7 +2,8 @@
 
 A subgroup is a level, or a third, of a column, and holds 5% to 95% of the training rows. Each figure is a mean over
 tables. ``unseen`` refits without one random column and estimates by it. ``new_groups`` refits without a fifth of the
-groups and estimates those. ``cells`` are subgroups within groups, of ten people or more.
+groups and estimates those. ``cells`` are subgroups within groups, of ten people or more. ``survey`` has
+the 300 labels and nothing else. All this is on the first split; chosen and random labels meet on one for each round.
 """
 
 import warnings
@@ -52,6 +53,14 @@ def by_columns(ranker: UmAUCRanker, rows: pd.DataFrame, names: Any, within: bool
     return pd.concat(found, ignore_index=True)
 
 
+def by_survey(rows: pd.DataFrame, asked: np.ndarray, names: Any) -> pd.DataFrame:
+    errors = []
+    for by in (subgroups(rows[name]) for name in names):
+        gaps = rows["label"].iloc[asked].groupby(by).mean() - rows["label"].groupby(by).mean()
+        errors.append(gaps[by.value_counts(normalize=True).between(0.05, 0.95)].abs())
+    return pd.concat(errors).to_frame("error")
+
+
 def measure(train: pd.DataFrame, test: pd.DataFrame, rng: np.random.Generator) -> dict[str, float]:
     names, shuffled = rng.permutation(train.columns.drop(["group", "label"])), rng.permutation(len(train))
     ranker, is_new = fitted(train), rng.permutation(train["group"].nunique())[train["group"].factorize()[0]] % 5 == 0
@@ -60,28 +69,40 @@ def measure(train: pd.DataFrame, test: pd.DataFrame, rng: np.random.Generator) -
         .estimate(train, groups=train["group"], within_groups=True, shifted=list(names))
         .droplevel(1)
     )
+    chosen = fitted(train, ranker.choose_rows(train, 100, train["group"]))
     parts = {
         "no_labels": by_columns(ranker, train, names),
         "300_labels": by_columns(fitted(train, shuffled[:300]), train, names),
+        "100_chosen_labels": by_columns(chosen, train, names),
+        "survey": by_survey(train, shuffled[:300], names),
         "cells": by_columns(ranker, train, names[:2], within=True),
         "unseen": by_columns(fitted(train.drop(columns=names[0])), train, names[:1]),
         "new_groups": compared(new[new["people"] >= 10], train[is_new].groupby("group")["label"].mean()),
     }
     found = {f"{part}.{name}": value for part, table in parts.items() for name, value in table.mean().dropna().items()}
-    for name, rows in {"chosen": ranker.choose_rows(train, 100, train["group"]), "random": shuffled[:100]}.items():
-        scores = fitted(train, rows).decision_function(test)
-        found[f"auc.100_{name}_labels"] = auc(scores, test["label"]).value
+    return found | taught(train, test, chosen, "auc")
+
+
+def taught(train: pd.DataFrame, test: pd.DataFrame, chosen: UmAUCRanker, key: str) -> dict[str, float]:
+    """The training rows are in random order."""
+    rankers = {f"{key}.100_chosen_labels": chosen, f"{key}.100_random_labels": fitted(train, np.arange(100))}
+    return {name: auc(ranker.decision_function(test), test["label"]).value for name, ranker in rankers.items()}
+
+
+def measure_table(rows: pd.DataFrame, rounds: int) -> dict[str, float]:
+    found = measure(*split(rows, seed=0), np.random.default_rng(0))
+    for seed in range(1, rounds):
+        train, test = split(rows, seed)
+        chosen = fitted(train, fitted(train).choose_rows(train, 100, train["group"]))
+        found |= taught(train, test, chosen, f"auc_on_split_{seed}")
     return found
 
 
 if __name__ == "__main__":
-    options, results = arguments(__doc__, rounds=1), {}
+    options, results = arguments(__doc__, rounds=3), {}
     warnings.simplefilter("ignore", UserWarning)
     for suite in (forty, untuned):
-        tables = {
-            name: measure(*split(rows.infer_objects(), seed=0), np.random.default_rng(0))
-            for name, rows in suite().items()
-        }
+        tables = {name: measure_table(rows.infer_objects(), options.rounds) for name, rows in suite().items()}
         results[suite.__name__] = {"means": pd.DataFrame(tables).mean(axis=1).to_dict(), "tables": tables}
         print(suite.__name__, pd.Series(results[suite.__name__]["means"]).round(4).to_string(), sep="\n", flush=True)
     save("answers", options, results)

@@ -247,7 +247,7 @@ class UmAUCRanker(BaseEstimator):
         of the fit. Unlike `umauc estimate`, this hides no small cell.
 
         Args:
-            by: a column's name, as for `umauc estimate --by`, or (N,) each row's subgroup. By default, everyone.
+            by: a column's name, as for `umauc estimate --by`; several, to cross; or (N,) each row's subgroup.
             groups: (N,) the name of each row's group, which may be one whose rate the fit lacked.
             weights: (N,) survey weights or counts, as in `fit`.
             within_groups: give a row for each group and subgroup.

@@ -80,6 +80,14 @@ def test_a_column_that_the_model_never_saw_gets_wide_intervals_that_hold(ranker)
     assert width(table) > width(seen)
 
 
+def test_columns_are_crossed_and_dates_go_by_month(ranker):
+    rows = X.assign(seen=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index % 60, "D"))
+    table = ranker.estimate(rows, ["seen", "smoker"])
+    assert table.index.tolist() == ["2024-01, no", "2024-01, yes", "2024-02, no", "2024-02, yes"]
+    with pytest.raises(InputError, match="no rows"):
+        ranker.estimate(X[:0])
+
+
 def test_labels_narrow_the_intervals(ranker):
     labelled = fitted(labels=ILL.astype(float).where(X.index < 1_000))
     assert width(labelled.estimate(X, "age", groups=TOWN)) < 0.8 * width(ranker.estimate(X, "age", groups=TOWN))

@@ -23,6 +23,8 @@ def estimate(
     if within_groups and groups is None:
         raise InputError("within_groups needs the rows' groups.")
     inputs = model.inputs(model.encode(X, **stated))
+    if isinstance(by, list) and by and all(isinstance(one, str) and one in getattr(X, "columns", ()) for one in by):
+        by = ",".join(by)
     if isinstance(by, str):
         conventions = as_conventions(stated.get("decimal"), stated["dates"], stated["missing"])
         by = read_subgroups(replace(as_table(X), conventions=conventions), by, model)

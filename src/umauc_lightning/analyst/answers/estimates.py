@@ -61,6 +61,8 @@ def estimate_rates(
     """A row for each subgroup, and one for each group and subgroup, from `Model.inputs` and the rows' names."""
     posterior = require_estimates(model)
     assert model.additive is not None
+    if not len(inputs):
+        raise InputError("There are no rows to estimate a rate for.")
     if weights is None and model.weights_are_counts:
         raise InputError("This model was fitted on counts. Give each row's with --weight, even if all are 1.")
     weights = np.ones(len(inputs)) if weights is None else require_weights(weights)

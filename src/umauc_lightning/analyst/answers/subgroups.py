@@ -27,7 +27,7 @@ def named_columns(by: str | None, path: Path) -> list[str]:
 def read_subgroups(table: Table, by: str, model: Model) -> pd.Series:
     """A categorical Series, for ``race``, ``race,sex``, ``race=white`` or ``age=45,65``.
 
-    An amount with many values is cut near its quartiles, unless the cuts are given.
+    An amount with many values is cut near its quartiles, unless the cuts are given, and dates into years or months.
     """
     name, _, stated = (by, "", "") if table.has(by) else by.partition("=")
     if len(names := table.split(name)) > 1 and not stated:
@@ -43,6 +43,9 @@ def read_subgroups(table: Table, by: str, model: Model) -> pd.Series:
         if not (is_it := as_text(levels).map(fold) == fold(stated)).any():
             raise InputError(f"The subgroup {by!r} is empty. The column has {listing(levels.cat.categories)}.")
         return as_levels(pd.Series(np.where(is_it, stated, "others"), name=cells.name))
+    if column.kind == "date":
+        days = pd.Series(pd.to_datetime(column.values, unit="D"), name=cells.name)
+        return as_levels(days.dt.strftime("%Y" if days.dt.year.nunique() > 2 else "%Y-%m"))
     features = model.encoder.features if isinstance(model.encoder, TableEncoder) else []
     is_amount = any(one.kind == "number" and column_key(one.name) == column_key(cells.name) for one in features)
     # Other whole numbers may be codes, unless there are too many to show.

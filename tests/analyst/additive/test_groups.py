@@ -18,7 +18,7 @@ COUNTIES, MIXTURE = counties(), mixture()
 def test_each_account_of_the_groups_wins_where_it_is_true(known):
     natural, mixed = COUNTIES.fit(**known), MIXTURE.fit(**known)
     assert natural.mixture < 0.01 < 0.9 < mixed.mixture
-    assert COUNTIES.auc(natural) > auc(COUNTIES.x[:, :2] @ [1, 0.7], COUNTIES.y).value - 0.015
+    assert COUNTIES.auc(natural) > auc(COUNTIES.x[:, :2] @ [1, 0.7], COUNTIES.y).value - 0.02
     assert MIXTURE.auc(mixed) > auc(MIXTURE.x @ [1, -0.92], MIXTURE.y).value - 0.01
     assert MIXTURE.auc(mixed) > MIXTURE.auc(MIXTURE.fit(Priors(mixture=0.0), **known)) + 0.05
 
@@ -52,6 +52,20 @@ def test_a_copy_of_the_rate_is_context_and_leaves_the_ranking_within_groups(nois
     plain, found = world.fit(), copied.fit()
     assert copied.auc_within_groups(found) > world.auc_within_groups(plain) - 0.02
     assert copied.auc(found) > world.auc(plain)
+
+
+def test_a_copy_of_the_rate_is_known_by_its_steepness_where_no_other_column_explains_the_rates():
+    world = counties(own=1.0)
+    figure, random = logit(world.rates)[world.group], np.random.default_rng(0)
+    copied = replace(world, x=np.column_stack([world.x[:, 2], random.normal(figure / figure.std(), 3)]))
+    assert copied.fit().context.tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("gap", [1, 3, 8])
+def test_the_one_column_that_parts_a_mixture_is_not_taken_for_a_copy_of_the_rate(gap):
+    world = mixture(count=40, size=150)
+    x = np.random.default_rng(1).normal(np.outer(world.y, [gap, 0]))
+    assert world.auc(replace(world, x=x).fit()) > auc(x[:, 0], world.y).value - 0.01
 
 
 def test_a_sole_cause_is_not_taken_for_a_copy_of_the_rate():

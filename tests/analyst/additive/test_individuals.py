@@ -41,6 +41,15 @@ def test_individuals_show_an_effect_that_groups_cannot(known):
     assert WORLD.auc(found) > WORLD.auc(RATED) + 0.02
 
 
+def test_rates_that_zigzag_beyond_a_curve_do_not_distort_the_other_columns():
+    random = np.random.default_rng(0)
+    step = np.clip(2 * AGE + 4, 0, 7).astype(int)
+    logits = np.array([2, 0.6, 0.2, -1.6, -1.2, -2.4, -1.8, -3])[step]
+    x = np.column_stack([step, random.normal(step % 2 / 4), WORLD.x[:, 2]])
+    world = replace(WORLD, x=x, y=1.0 * (random.random(len(step)) < expit(logits)))
+    assert world.auc(world.fit(breakdowns=[world.breakdown(step)])) > world.auc(world.fit()) - 0.005
+
+
 def test_a_breakdown_is_met_by_its_own_column():
     fifth = AGE.argsort().argsort() * 5 // len(AGE)
     breakdown = WORLD.breakdown(fifth)

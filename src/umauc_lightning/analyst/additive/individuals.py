@@ -73,7 +73,7 @@ class Published:
             between / (np.bincount(basis.column, basis.covariance.diagonal()) + 1e-12)
         )
         self.logits, noise = self.levels.logits()
-        self.precision = self._with_misfit(means, np.where(masses > 0, noise, 1e12))
+        self.precision = self._with_misfit(means[:, self.axes], np.where(masses > 0, noise, 1e12))
 
     def _with_misfit(self, means: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """A number's curve is smooth, and its rates may zigzag. Forcing them would distort the other columns."""
@@ -99,8 +99,9 @@ def learn_from_individuals(
 ) -> Gaussian:
     """w = a draw from ``taught`` + each column's effect that groups cannot show + its mean times an error of size.
 
-    Both additions have heavy tails, so that strong evidence can overrule the groups. The update is Laplace's. Only
-    labels get to change the size: a breakdown would flatten the whole score to meet the rates of one column.
+    With labels, both additions have heavy tails, so that strong evidence can overrule the groups. A breakdown alone
+    gets neither tails nor a say in the size: it would distort the whole score to meet the rates of one column.
+    The update is Laplace's.
     """
     count, has_labels = len(taught.mean), len(labelled.y) > 0
     sources: Sequence[Labelled | Published] = [labelled, *published] if has_labels else published
@@ -109,13 +110,13 @@ def learn_from_individuals(
     taught += Gaussian.centred(priors.broken_down**2 * np.any([0 * taught.mean, *(one.axes for one in published)], 0))
     additions = np.column_stack([np.eye(count), has_labels * taught.mean])
     sizes, blocks = np.r_[np.full(count, priors.unseen), SIZE_DOUBT], [*basis.blocks, np.array([count])]
-    point, reach = taught.mean, _LONGEST_STEP
+    point, reach, sparsity = taught.mean, _LONGEST_STEP, has_labels * priors.sparsity
     for _ in range(_MOST_STEPS):
         first, *others = (source.observed(point) for source in sources)
         observed = sum(others, first)
         news = observed.beyond(taught)
         news = Observed(additions.T @ news.precision @ additions, additions.T @ news.moment)
-        belief = (taught + sparse_prior(news, blocks, sizes, priors.sparsity).mapped(additions)).given(observed)
+        belief = (taught + sparse_prior(news, blocks, sizes, sparsity).mapped(additions)).given(observed)
         length = basis.size(belief.mean - point)
         if length < _TOLERANCE:
             break

@@ -14,7 +14,7 @@ _SIZES = np.geomspace(0.1, 8, 20)
 _GROUP_SLOPES = np.r_[-0.5, -0.2, np.arange(0, 1.6, 0.1), 1.7, 2, 2.4, 2.9, 3.5, 4.5]
 _MOST_GROUPS, _MOST_ROWS = 300, 10_000
 _SIZE_SPREAD = 0.35  # Of its logarithm, between tables.
-_LEAST_CONFOUNDING = 0.15
+_LEAST_CONFOUNDING, _MANY_COLUMNS = 0.15, 8
 
 
 def size_in_natural_groups(
@@ -30,7 +30,8 @@ def size_in_natural_groups(
     """
     x, y = centred(scores, weights), centred(groups.logits, weights)
     explained = max(x @ y, 0) ** 2 / ((x @ x) * (y @ y) + 1e-12)
-    typical, within = priors.score_size * 3**explained, float(np.clip(within, 0.01, 1))
+    breadth = min(len(groups.basis.blocks) / _MANY_COLUMNS, 1) ** 0.125
+    typical, within = priors.score_size * breadth * 3**explained, float(np.clip(within, 0.01, 1))
     if groups.evidence.rates is None:
         return float(typical)
     # The axes are τ, the size, and the slope across groups. Averaging over a group's rows flattens their slope.

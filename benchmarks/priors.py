@@ -1,4 +1,4 @@
-"""What each of the additive model's priors is worth on the forty tables, on splits kept for tuning. Nothing is timed.
+"""What each of the additive model's priors is worth on the 65 tables and the splits kept for tuning. Nothing is timed.
 
 It also tunes with whole sources left out: each source gets the variant that does best on all the others.
 Needs what benchmarks/natural_tables.py does.
@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks import harness
 from benchmarks.natural_groups import LABELS, breakdown, directions, slope
-from benchmarks.natural_tables import forty, source, split
+from benchmarks.natural_tables import forty, source, split, tuning
 from umauc_lightning import UmAUCRanker
 from umauc_lightning.analyst.additive import Breakdown, Direction, Evidence, Fit, Priors
 from umauc_lightning.stats import auc
@@ -22,15 +22,15 @@ FIRST_SEED = 100
 # For each kind of evidence, the priors that bear on it: switched off where they can be, and set otherwise.
 VARIANTS = {
     "rates": {
-        "column_size": (0.2, 2.0),
-        "curvature": (0.0, 1.2),
+        "column_size": (0.3, 2.0),
+        "curvature": (0.0,),
         "two_values": (1.0,),
-        "sparsity": (0.0, 1.5),
+        "sparsity": (0.0,),
         "mixture": (0.0, 1.0),
-        "sorting": (0.0, 2.0),
+        "sorting": (0.0,),
         "echo": (1 - 1e-9,),
         "context": (0.0,),
-        "score_size": (0.3, 0.8),
+        "score_size": (0.4, 1.0),
         "confounding": (0.0,),
     },
     "directions": {"direction_size": (0.0,), "unseen": (0.01,)},
@@ -43,7 +43,7 @@ def main() -> None:
     options = harness.arguments(__doc__, rounds=2)
     warnings.simplefilter("ignore")
     seeds = range(FIRST_SEED, FIRST_SEED + options.rounds)
-    tables = ((name, split(rows, seed)) for name, rows in forty().items() for seed in seeds)
+    tables = ((name, split(rows, seed)) for name, rows in (forty() | tuning()).items() for seed in seeds)
     found = pd.DataFrame([{"source": source(name)} | record for name, parts in tables for record in measure(*parts)])
     found["worst"] = found.auc - found.auc.where(found.variant == "default").ffill()
     means = found.groupby(["knows", "variant"], sort=False).agg(

@@ -63,9 +63,9 @@ class Layout:
         """(n, smooth_count) values, and for each category (n, C) which of the levels' functions is 1."""
         inputs, counts = self._widths.sum(), np.array(self.level_counts, dtype=int)
         angles = math.pi * (rows[:, self.curved] / math.sqrt(12) + 0.5)
-        waves = np.stack([np.cos(k * angles) for k in FREQUENCIES], axis=2).reshape(
-            len(rows), len(FREQUENCIES) * len(self.curved)
-        )
+        waves = angles.repeat(len(FREQUENCIES), axis=1)
+        waves *= np.tile(FREQUENCIES, len(self.curved)).astype(waves.dtype)
+        np.cos(waves, out=waves)
         return np.hstack([rows[:, :inputs], waves]), rows[:, inputs:].astype(int) + counts.cumsum() - counts
 
     def functions(self, rows: np.ndarray) -> np.ndarray:

@@ -203,11 +203,12 @@ def far_values(distinct: np.ndarray, rows: np.ndarray, people: np.ndarray) -> li
     """
     if people.max(initial=0) < _FEWEST_WITH_A_CODE:
         return []
-    is_far = np.zeros(len(distinct), bool)
+    far: list[float] = []
     for sign in (1, -1, 1, -1):  # Twice, since a far value hides nearer ones, at either end.
-        rest = np.flatnonzero(~is_far)[::sign]
-        is_far[rest[_far_at_the_end(distinct[rest], rows[rest], people[rest])]] = True
-    return distinct[is_far].tolist()
+        if found := _far_at_the_end(distinct[::sign], rows[::sign], people[::sign]):
+            far += distinct[::sign][found].tolist()
+            distinct, rows, people = (np.delete(one[::sign], found)[::sign] for one in (distinct, rows, people))
+    return sorted(far)
 
 
 def _far_at_the_end(values: np.ndarray, rows: np.ndarray, people: np.ndarray) -> list[int]:

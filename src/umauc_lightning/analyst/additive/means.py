@@ -14,7 +14,7 @@ from umauc_lightning.analyst.additive.gaussian import Observed, centred, log_evi
 GROUP_EFFECTS = np.geomspace(0.02, 1.2, 9)  # The grid for τ, in logits.
 _MOST_CELLS = 2 * 10**7
 _TYPICAL_GROUP_EFFECT = 0.2  # In logits.
-_ORDER_SPREAD, _NOISE_PER_ROW = 0.45, 2.5  # With only the order: the deviation of logits, and a row's variance.
+_ORDER_SPREAD, _NOISE_PER_ROW = 0.6, 5  # With only the order: the deviation of logits, and a row's variance.
 
 
 class OwnEffects(NamedTuple):

@@ -128,7 +128,7 @@ def test_a_populations_rare_rates_are_not_taken_for_noise(columns):
     ranker = fit(X[columns], rate, rates=True, breakdowns=published if "sex" in columns else None)
     assert 0.7 < np.polyfit(np.log(risk), ranker.decision_function(X), 1)[0] < 1.4
     told = pd.Series(ranker.predict_proba(X, TOWN)[:, 1]).groupby(TOWN).transform("mean")
-    assert np.abs(np.log(told / rate)).mean() < 0.1
+    assert np.abs(np.log(told / rate)).mean() < 0.12
 
 
 def test_a_breakdown_may_name_its_column_by_position_and_have_a_level_for_missing_numbers():

@@ -58,6 +58,17 @@ def test_each_method_learns_the_classes_and_reloads(name):
     torch.testing.assert_close(loaded(X), scores)
 
 
+@pytest.mark.parametrize("priors", [SHARES, SHARES[:, 0]], ids=["three classes", "two"])
+def test_the_guides_method_labels_the_rows_by_itself(priors, files_of_the_docs):
+    from self_labelling import SelfLabelling
+
+    place = SHARES[:, 0].argsort(descending=True)
+    data = BagDataModule.from_data(X, place.argsort()[BAG], batch_size=24, val_share=0)
+    module = fitted(new_module(method=SelfLabelling(), priors=priors[place]), data, epochs=8)
+    assert module.method.targets.amax(1).mean() > 0.9
+    assert roc_auc_score(LABEL == 0, module(X).detach().view(len(X), -1)[:, 0]) > 0.95
+
+
 def test_umauc_hears_only_the_order_within_each_class_even_from_a_plain_loader():
     def scores(order):
         module = new_module(order=order, bag_sizes=BAG.bincount())

@@ -78,7 +78,8 @@ def learn(
             return additive
     from umauc_lightning.analyst.neural.networks import Networks
 
-    networks = Networks(rows, layout, evidence, seed, epochs, hidden=additive and additive.fit.context, **options)
+    hidden = None if additive is None else additive.fit.context
+    networks = Networks(rows, layout, evidence, seed, epochs, hidden=hidden, **options)
     return _with_network(networks, method, training, held_out, additive)
 
 

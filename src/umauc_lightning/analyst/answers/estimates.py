@@ -72,7 +72,8 @@ def estimate_rates(
     group = np.zeros(len(inputs), int) if groups is None else groups.cat.codes.to_numpy(int)
     if len(empty := subgroups.cat.categories[np.bincount(level, weights) == 0]):
         raise InputError(f"The subgroup {listing(empty)} is empty: all its weights are 0.")
-    inputs, level, group, weights = (values[weights > 0] for values in (inputs, level, group, weights))
+    counts = weights > 0
+    inputs, level, group, weights = inputs[counts], level[counts], group[counts], weights[counts]
     scores = model.additive.score(inputs)
     rates, offsets, offset_errors = _what_is_known(model, groups, group, scores, weights)
     chances = _matched(scores + offsets[group], group, weights, rates)
@@ -139,7 +140,7 @@ def _what_is_known(
         warnings.warn("None of these groups was seen in training, so no known rate counts.", stacklevel=4)
     offsets[is_new], errors[is_new] = 0, spread
     if is_new.any() and (is_whole | is_new | (people == 0)).all():  # The new groups are then probably whole too.
-        offsets[is_new], errors[is_new] = _predicted_offsets(means[is_new], *stored[[1, 3, 4]], spread)
+        offsets[is_new], errors[is_new] = _predicted_offsets(means[is_new], stored[1], stored[3], stored[4], spread)
     return np.where(is_whole, rates, np.nan), offsets, errors
 
 

@@ -109,8 +109,8 @@ def _audit(file: ScoredFile, checked: Checked) -> tuple[Audit, np.ndarray, Recor
     known, is_positive, doubts = read_outcomes(outcomes, checked.positive, table)
     if not known.all():
         log.warning("%s rows have no outcome, and are left out.", f"{(~known).sum():,}")
-    for doubt in doubts:
-        log.warning("Warning: %s", doubt)
+    for warning in doubts:
+        log.warning("Warning: %s", warning)
     labels = np.zeros(len(known), bool)
     labels[known] = is_positive
     weights, strata = _design(file, checked.weight, known)
@@ -162,11 +162,10 @@ def _picked(file: ScoredFile, audit: Audit, checked: Checked) -> Record | None:
     place = None if checked.is_random else evaluation.picked_by_score(audit, quantiles)
     if place is None and not is_for_learning:
         return None
-    has_rates = known is not None and known.rates is not None
     return {
-        "for": "learning" if is_for_learning else "top" if place > 0.6 else "score",
+        "for": "learning" if is_for_learning else "top" if place and place > 0.6 else "score",
         "percentile": None if place is None else 100 * place,
-        "overall_rate": float(np.average(known.rates, weights=known.sizes)) if has_rates else None,
+        "overall_rate": float(np.average(known.rates, weights=known.sizes)) if known and known.rates else None,
     }
 
 
@@ -200,7 +199,7 @@ def _write(result: Record, curve: dict[str, list[float]], checked: Checked, file
         may_count_groups=file.model.knows_rates and file.source.group is None,
         top_of_the_list=evaluation.TOP_OF_THE_LIST,
         by_band=by_band,
-        roc=Plot(points, *(rate_axis([1], title) for title in titles), guide=(0, 0, 1, 1), joined=True),
+        roc=Plot(points, rate_axis([1], titles[0]), rate_axis([1], titles[1]), guide=(0, 0, 1, 1), joined=True),
     )
     figure, (axes,) = new_figure()
     axes.plot(curve["fpr"], curve["tpr"], [0, 1], [0, 1], "k:")

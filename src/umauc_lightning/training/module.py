@@ -72,6 +72,7 @@ class UmAUCModule(LightningModule):
 
     Example:
         >>> from lightning.pytorch import Trainer
+        >>> from umauc_lightning.core import auc
         >>> bag = torch.arange(2000) % 4
         >>> label = torch.rand(2000) < torch.tensor([0.8, 0.6, 0.4, 0.2])[bag]  # Training never sees it.
         >>> x = torch.randn(2000, 5) + label[:, None]

@@ -19,21 +19,21 @@ Batches = Iterator[tuple[Tensor, Tensor]]
 
 
 def _network(plan: Plan, device: str, head_count: int) -> Scorer:
-    features = plan.simulation.bags().features
+    features = plan.simulation.drawn.features
     scorer = Scorer(plan.architecture, features.row_shape, head_count)
     scorer.fit_standardization(features)
     return scorer.to(device)
 
 
 def _labels(plan: Plan) -> Tensor:
-    bags = plan.simulation.bags()
+    bags = plan.simulation.drawn
     return surrogate_labels(bags.bag, torch.arange(1, len(bags.sizes)))
 
 
 def bare_step(plan: Plan, device: str) -> Callable[[], None]:
     """Forward and backward on one ready batch: no data handling, no loss, no update."""
     scorer = _network(plan, device, plan.config["m"] - 1)
-    batch = scorer.standardize(plan.simulation.bags().features.take(torch.arange(BATCH_SIZE)).to(device))
+    batch = scorer.standardize(plan.simulation.drawn.features.take(torch.arange(BATCH_SIZE)).to(device))
 
     def step() -> None:
         scorer.zero_grad()
@@ -44,7 +44,7 @@ def bare_step(plan: Plan, device: str) -> Callable[[], None]:
 
 def public_run(plan: Plan, device: str, callbacks: list[Callback]) -> None:
     """An epoch of the public classes, under a stock Trainer with its default logger and checkpoints."""
-    bags, scorer = plan.simulation.bags(), _network(plan, "cpu", 1)
+    bags, scorer = plan.simulation.drawn, _network(plan, "cpu", 1)
     data = BagDataModule.from_data(scorer.standardize(bags.features.take(bags.source)), bags.bag, BATCH_SIZE, 0)
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"enable_progress_bar": False, "enable_model_summary": False, "default_root_dir": folder}
@@ -73,7 +73,7 @@ def libauc_step(plan: Plan, device: str, loader: bool) -> Callable[[], None]:
 
 
 def _resident_batches(plan: Plan, scorer: Scorer, device: str) -> Batches:
-    bags = plan.simulation.bags()
+    bags = plan.simulation.drawn
     images, labels = scorer.standardize(bags.features.take(bags.source).to(device)), _labels(plan).to(device)
     while True:
         for rows in torch.randperm(len(images), device=device).split(BATCH_SIZE)[:-1]:
@@ -89,7 +89,7 @@ class _BagImages(datasets.KMNIST):
 
 
 def _loader_batches(plan: Plan, scorer: Scorer) -> Batches:
-    bags, labels = plan.simulation.bags(), _labels(plan)
+    bags, labels = plan.simulation.drawn, _labels(plan)
     normalize = transforms.Normalize(float(scorer.mean) / 255, float(scorer.std) / 255)
     images = _BagImages(bags.features.take(bags.source)[..., 0], transforms.Compose([transforms.ToTensor(), normalize]))
     loader: Iterable = DataLoader(images, BATCH_SIZE, shuffle=True, drop_last=True)
@@ -100,7 +100,7 @@ def _loader_batches(plan: Plan, scorer: Scorer) -> Batches:
 
 def full_pairwise_epoch(plan: Plan, device: str) -> Callable[[], None]:
     """Eq. 10 over all pairs of rows, at its cheapest: one pass through the network, and the pairs in blocks."""
-    bags, scorer = plan.simulation.bags(), _network(plan, device, 1)
+    bags, scorer = plan.simulation.drawn, _network(plan, device, 1)
     images, bag = scorer.standardize(bags.features.take(bags.source).to(device)), bags.bag.to(device)
 
     def epoch() -> None:

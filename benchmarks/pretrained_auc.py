@@ -27,7 +27,7 @@ def main() -> None:
     for seed in range(options.rounds):
         config = plain_config(["dataset=cifar100", f"n={TRAINING_IMAGES}", f"seed={seed}", *options.overrides])
         simulation = plan_run(config).simulation
-        bags, chosen = simulation.bags(), np.random.default_rng(seed).permutation(len(simulation.test_labels))
+        bags, chosen = simulation.drawn, np.random.default_rng(seed).permutation(len(simulation.test_labels))
         test = torch.from_numpy(chosen[:TEST_IMAGES])
         images, new = bags.features.take(bags.source).numpy(), simulation.test_samples.take(test).numpy()
         for learner, scores in _scores(images, -bags.bag.numpy(), simulation.labels[bags.source], new, seed).items():

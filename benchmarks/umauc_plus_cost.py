@@ -13,7 +13,7 @@ PLUS = ["dataset=kmnist", "method=umauc_plus"]
 def main() -> None:
     options = harness.arguments(__doc__, rounds=5)
     plan = plan_run(plain_config(PLUS))
-    task = BagDataModule(plan.simulation.bags(), val_share=plan.recipe.selection.share).task(plan.method)
+    task = BagDataModule(plan.simulation.drawn, val_share=plan.recipe.selection.share).task(plan.method)
 
     def propagation_seconds() -> float:
         start = time.perf_counter()

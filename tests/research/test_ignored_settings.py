@@ -21,6 +21,7 @@ QUICK = ["backbone=linear", "epochs=1"]
         ("+slurm.partition=gpu", "`slurm`"),
         ("launcher=slurm +slurm.qos=long", "`slurm.qos`"),
         ("dataset=gaussians dataset.file=mine.npz dataset.distance=3", "those of dataset.file"),
+        ("dataset=natural method=counts method.neighbours=3", "no neighbours"),
         ("m=2 prior.values=[0.8,0.3] prior.a=3", "prior.values gives"),
     ],
 )

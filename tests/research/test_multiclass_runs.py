@@ -107,6 +107,7 @@ def test_false_is_the_default_run():
         ("prior=evenly_spread", "prior=evenly_spread"),
         ("dataset.positives=[1]", "every class"),
         ("swaps=1", "swaps"),
+        ("method=dllp selection=held_out_bags m=3", "at least 4 bags"),
         ("multiclass=no", "true or false"),
         ("selection=held_out_bags", "method=umauc is given no proportions"),
     ],
@@ -117,23 +118,38 @@ def test_what_cannot_apply_is_refused_up_front(settings, phrase):
 
 
 def test_bags_follow_their_priors_and_an_order_shows_only_ranks(images):
-    drawn = simulation("multiclass=true", "m=5", "n=5000")
-    counted = np.eye(10)[images.y_train[drawn.bags().source]].reshape(5, -1, 10).mean(1)
-    np.testing.assert_allclose(drawn.proportions(), counted, atol=1e-6)
-    np.testing.assert_allclose(drawn.true_priors, counted, atol=0.05)
-    assert drawn.told("order")[1] is None
-    assert (drawn.order("order") == drawn.true_priors.argsort(0).argsort(0) - 4).all()
+    simulated = simulation("multiclass=true", "m=5", "n=5000")
+    counted = np.eye(10)[images.y_train[simulated.drawn.source]].reshape(5, -1, 10).mean(1)
+    np.testing.assert_allclose(simulated.proportions(), counted, atol=1e-6)
+    np.testing.assert_allclose(simulated.true_priors, counted, atol=0.05)
+    assert simulated.told("order")[1] is None
+    assert (simulated.order("order") == simulated.true_priors.argsort(0).argsort(0) - 4).all()
 
 
 def test_clustered_bags_part_the_samples_by_their_features_and_not_their_labels(npz, images):
     clustered, random = (simulation(*BAGS, f"prior={prior}") for prior in ("clustered", "none"))
-    assert clustered.bags().sizes.tolist() == [32] * 42
-    assert len(clustered.bags().source.unique()) == 32 * 42
+    assert clustered.drawn.sizes.tolist() == [32] * 42
+    assert len(clustered.drawn.source.unique()) == 32 * 42
     assert clustered.proportions().amax(1).mean() > 2 * random.proportions().amax(1).mean()
     relabelled = simulation(*BAGS, "prior=clustered", f"dataset.file={npz(y_train=np.roll(images.y_train, 1))}")
-    assert sorted(relabelled.bags().source.view(-1, 32).tolist()) == sorted(
-        clustered.bags().source.view(-1, 32).tolist()
-    )
+    assert sorted(relabelled.drawn.source.view(-1, 32).tolist()) == sorted(clustered.drawn.source.view(-1, 32).tolist())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "selection=held_out_bags prior=none m=10",
+        "selection=held_out_bags prior=biased m=50",
+        "selection=held_out prior=none m=10 multiclass=true",
+    ],
+)
+def test_held_out_bags_keep_all_their_rows_and_so_their_proportions(settings):
+    simulated = simulation("method=counts", *settings.split())
+    bags, proportions = simulated.told("proportions")
+    held = bags.split(bags.reserved).held_out
+    for bag in held.bag.unique():
+        assert (held.bag == bag).sum() == bags.sizes[bag]
+        torch.testing.assert_close(simulated.labels[held.source[held.bag == bag]].float().mean(0), proportions[bag])
 
 
 def test_a_run_resumes_with_its_targets_and_its_choice_by_held_out_bags():

@@ -64,24 +64,24 @@ def test_an_epoch_has_each_small_bag_once_and_whole_and_fills_its_batches(sizes,
 
 
 def test_bag_size_sets_m_and_n_the_rows():
-    assert simulation("bag_size=8").bags().sizes.tolist() == [8] * (1347 // 8)
-    assert simulation("bag_size=8", "n=2000").bags().sizes.tolist() == [8] * 250
-    assert simulation("m=4", "n=100").bags().sizes.tolist() == [25] * 4
+    assert simulation("bag_size=8").drawn.sizes.tolist() == [8] * (1347 // 8)
+    assert simulation("bag_size=8", "n=2000").drawn.sizes.tolist() == [8] * 250
+    assert simulation("m=4", "n=100").drawn.sizes.tolist() == [25] * 4
 
 
 def test_proportions_are_what_the_bags_got_and_not_their_priors():
-    drawn = simulation("bag_size=8")
-    counts = drawn.labels[drawn.bags().source].view(-1, 8).sum(1)
-    torch.testing.assert_close(drawn.proportions(), counts / 8)
-    assert (drawn.proportions() - drawn.priors()).abs().mean() > 0.05
+    simulated = simulation("bag_size=8")
+    counts = simulated.labels[simulated.drawn.source].view(-1, 8).sum(1)
+    torch.testing.assert_close(simulated.proportions(), counts / 8)
+    assert (simulated.proportions() - simulated.priors()).abs().mean() > 0.05
 
 
 def test_with_no_prior_each_image_is_in_one_bag_and_the_bags_go_by_their_proportions():
-    drawn = simulation("prior=none", "bag_size=8")
-    assert len(drawn.bags().source.unique()) == len(drawn.bags())
-    torch.testing.assert_close(drawn.priors(), drawn.proportions())
-    assert (drawn.proportions().diff() <= 0).all()
-    assert drawn.proportions().var() == pytest.approx(0.25 / 8, rel=0.3)
+    simulated = simulation("prior=none", "bag_size=8")
+    assert len(simulated.drawn.source.unique()) == len(simulated.drawn)
+    torch.testing.assert_close(simulated.priors(), simulated.proportions())
+    assert (simulated.proportions().diff() <= 0).all()
+    assert simulated.proportions().var() == pytest.approx(0.25 / 8, rel=0.3)
 
 
 @pytest.mark.release

@@ -145,7 +145,7 @@ def test_a_folder_trains_as_the_same_images_do_in_memory(photos):
         > model.decision_function(sorted(Path("photos/even").iterdir())).mean()
     )
     simulation = plan_run(plain_config(FOLDER)).simulation
-    stores = simulation.bags().features, simulation.test_samples
+    stores = simulation.drawn.features, simulation.test_samples
     assert not any(isinstance(store, TensorStore) for store in stores)
     assert abs(np.corrcoef(np.arange(240), simulation.labels)[0, 1]) < 0.2
     x_train, x_test = (store.take(torch.arange(len(store))) for store in stores)
@@ -260,7 +260,7 @@ def test_a_setting_from_a_file_is_refused_as_one_from_the_command_line_is(people
 def test_tuning_on_a_table_keeps_one_test_set_from_all_its_trials(people):
     assert train(*TABLE, "tune=label_free", "tune.trials=1", "seed=1", "epochs=1", "backbone=linear").code == 0
     trial, final = (plan_run(records(root)[0]["config"]).simulation for root in ("runs/trials", "runs"))
-    assert torch.equal(trial.bags().features.tensor, final.bags().features.tensor)
+    assert torch.equal(trial.drawn.features.tensor, final.drawn.features.tensor)
 
 
 @pytest.mark.release

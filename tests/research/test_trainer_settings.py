@@ -159,6 +159,7 @@ STOPPER = "+callbacks.x._target_=lightning.pytorch.callbacks.EarlyStopping"
         ("trainer.gradient_clip_algorithm=value", "needs trainer.gradient_clip_val"),
         ("trainer.max_steps=2.5", "a whole number"),
         ("trainer.max_time=5", "days:hours"),
+        ("+trainer.limit_test_batches=1", "all the test samples"),
         ("+trainer.limit_val_batches=0", "selection.share"),
         ("logger=[wandb,tensorboard]", "one logger"),
         ("trainer.max_epochs=1 epochs=2", "one setting"),

@@ -18,7 +18,7 @@ def draw(images, m=10, priors=None, sizes=None, seed=0, **options):
 
 def test_bags_hold_their_priors_in_shuffled_rows_with_no_repeats(images):
     simulation = draw(images, 4, BetaPriors(1, 1, [0.1, 0.9, 0.4, 0.6]))
-    bags = simulation.bags()
+    bags = simulation.drawn
     assert simulation.true_priors.tolist() == [0.9, 0.6, 0.4, 0.1]
     assert bags.sizes.tolist() == [337] * 4
     for index, prior in enumerate(simulation.true_priors):
@@ -29,7 +29,7 @@ def test_bags_hold_their_priors_in_shuffled_rows_with_no_repeats(images):
 
 
 def test_images_are_stored_once_as_bytes_and_bags_have_no_labels(images):
-    bags = draw(images, priors=BetaPriors(5, 1)).bags()
+    bags = draw(images, priors=BetaPriors(5, 1)).drawn
     assert len(bags.source.unique()) < len(bags)
     assert bags.features.tensor.dtype == torch.uint8
     assert np.shares_memory(bags.features.tensor.numpy(), images.x_train)
@@ -56,19 +56,19 @@ def test_swaps_misorder_exactly_that_many_pairs_of_the_same_bags(images, swaps):
     swapped = draw(images, swaps=swaps)
     priors = swapped.true_priors
     assert np.triu(priors[:, None] < priors).sum() == swaps
-    assert torch.equal(swapped.bags().source.sort().values, draw(images).bags().source.sort().values)
+    assert torch.equal(swapped.drawn.source.sort().values, draw(images).drawn.source.sort().values)
 
 
 def test_validation_images_are_in_no_bag(images):
     simulation = draw(images, score_on="validation")
-    in_bags = {image.tobytes() for image in images.x_train[simulation.bags().source]}
+    in_bags = {image.tobytes() for image in images.x_train[simulation.drawn.source]}
     assert len(simulation.test_samples) == 135
     assert not in_bags & {image.tobytes() for image in simulation.test_samples.take(torch.arange(135)).numpy()}
 
 
 @pytest.mark.parametrize("m", [2, 10, 600])
 def test_holding_out_splits_by_source_image_and_empties_no_bag(images, m):
-    bags = draw(images, m, BetaPriors(5, 1)).bags()
+    bags = draw(images, m, BetaPriors(5, 1)).drawn
     training, held = bags.hold_out(0.2, seed=0, most=10_000)
     assert not set(training.source.tolist()) & set(held.source.tolist())
     assert len(training) + len(held.bag) == len(bags)

@@ -12,6 +12,14 @@ cuda, release = pytest.mark.cuda, pytest.mark.release
 
 
 @release
+def test_two_ranks_match_whole_bags_to_their_proportions_as_one_does():
+    settings = ["method=dllp", "backbone=linear", "prior=none", "bag_size=16", "batch_size=64", "epochs=2"]
+    result = process(*TRAIN, *settings, "accelerator=cpu", "devices=2")
+    assert result.code == train(*settings, "accelerator=cpu", "output_dir=alone").code == 0, result.text
+    torch.testing.assert_close(load(weights()), load(weights("alone")), rtol=0, atol=1e-5)
+
+
+@release
 def test_two_ranks_keep_the_same_weights_and_stop_early_together():
     """test_slurm.py holds DDP's weights against those of one process."""
     overfitting = ["prior=concentrated", "selection=held_out", "selection.patience=1", "average=1", "epochs=60"]

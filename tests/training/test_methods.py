@@ -42,7 +42,7 @@ def test_hidden_truth_reaches_only_the_methods_that_declare_it(method):
 def test_a_method_is_refused_less_or_more_than_it_needs(method, priors):
     plan = tiny_plan()
     with pytest.raises(InputError, match=r"needs|does not use priors"):
-        fit(plan.simulation.bags(), build_method(method), plan.architecture, plan.recipe, priors=priors)
+        fit(plan.simulation.drawn, build_method(method), plan.architecture, plan.recipe, priors=priors)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -142,7 +142,7 @@ def test_umauc_plus_finds_the_priors_before_the_first_step():
 
 
 def test_a_method_is_not_shown_the_held_out_images():
-    data = BagDataModule(tiny_plan().simulation.bags(), val_share=0.1)
+    data = BagDataModule(tiny_plan().simulation.drawn, val_share=0.1)
     assert len(data.held_out.source) > 20
     assert not torch.isin(data.held_out.source, data.task(UmAUCPlus()).bags.source).any()
 

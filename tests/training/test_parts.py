@@ -120,6 +120,6 @@ def test_the_small_cnn_whitens_the_patches_of_its_training_images():
 def test_on_a_terminal_the_bar_counts_epochs_from_one_and_shows_the_last_figures(capsys, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     plan = tiny_plan()
-    fit(plan.simulation.bags(), UmAUC(), plan.architecture, Recipe(epochs=2, batch_size=128), progress=True)
+    fit(plan.simulation.drawn, UmAUC(), plan.architecture, Recipe(epochs=2, batch_size=128), progress=True)
     last = capsys.readouterr().out.split("\r")[-1]
     assert re.match(r"Epoch 2/2.* 3/3 .*pairwise_risk=", last), last

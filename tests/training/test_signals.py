@@ -26,7 +26,7 @@ def terminate(*arguments):
 
 
 def two_epochs(*callbacks):
-    return fit(tiny_plan().simulation.bags(), UmAUC(), tiny_plan().architecture, Recipe(epochs=2), callbacks=callbacks)
+    return fit(tiny_plan().simulation.drawn, UmAUC(), tiny_plan().architecture, Recipe(epochs=2), callbacks=callbacks)
 
 
 def test_training_goes_on_where_the_callers_handler_lets_it(received):

@@ -57,7 +57,7 @@ def estimate(
 
     source = Source(data, stated_conventions(encoding, delimiter, decimal, dates, missing, sheet), group, shifted or ())
     for row in estimate_file(model, source, _one(by), weight, out)[:_MOST_SUBGROUPS_PRINTED].itertuples():
-        print(f"{row.subgroup}: {percent(row.rate)} (90% interval {percent(row.low)} to {percent(row.high)})")
+        print(f"{row.Index}: {percent(row.rate)} (90% interval {percent(row.low)} to {percent(row.high)})")
     print(f"Wrote {out / 'estimates.csv'}. Read {out / 'estimates.html'}")
 
 
@@ -138,8 +138,11 @@ def evaluate(
     (_print_picked if result["picked"] else _print_ranking)(result)
     for part in result["subgroups"][:_MOST_SUBGROUPS_PRINTED]:
         auc = f", AUC {part['auc']['value']:.3f}" if part["auc"] else ""
-        print(f"{result['by']} {part['subgroup']}: {percent(part['rate']['value'])} positive{auc}")
+        rate = "{} positive (95% interval {} to {})".format(*map(percent, part["rate"].values()))
+        print(f"{result['by']} {part['subgroup']}, {part['rows']:,} rows: {rate}{auc}")
     print(f"Verdict: {HEADLINES[result['verdict']]}.")
+    if result["may_count_groups"] and result["verdict"] in ("beaten", "no_better"):
+        print("With --group, the groups' known rates would count in the score.")
     print(f"Wrote {out / 'evaluation.json'} and {out / 'roc.png'}. Read {out / 'evaluation.html'}")
 
 

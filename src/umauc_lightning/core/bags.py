@@ -105,19 +105,27 @@ class Bags:
         The share of positives of a group that is held out in part would count the held-out labels.
         """
         names, group = group.unique(return_inverse=True)
-        count = len(names)
-        if count < (_FEWEST_GROUPS if len(self) < _SMALL_GROUP * count else _MANY_GROUPS):
+        if len(names) < (_FEWEST_GROUPS if len(self) < _SMALL_GROUP * len(names) else _MANY_GROUPS):
             return None
-        generator = torch.Generator().manual_seed(seed)
+        held = self._spread_over_the_order(group, share, seed)
+        unseen = self._unseen(held)
+        has_two_orders = min(len(self.bag[rows].unique()) for rows in (unseen, ~held)) >= 2
+        return held if has_two_orders and unseen.sum() >= _FEWEST_UNSEEN_SHARE * held.sum() else None
+
+    def _spread_over_the_order(self, group: Tensor, share: float, seed: int) -> Tensor:
+        count, generator = int(group.max()) + 1, torch.Generator().manual_seed(seed)
         bag_of_group = torch.zeros(count, dtype=torch.long).scatter_(0, group, self.bag)
         shuffled = torch.randperm(count, generator=generator)
         in_order = shuffled[bag_of_group[shuffled].argsort(stable=True)]
         wanted = max(2, round(min(share, _MOST_HELD_OUT / len(self)) * count))
         places = (torch.arange(wanted) * count + torch.randint(count, (), generator=generator)) // wanted
-        held = torch.isin(group, in_order[places])
-        unseen = self._unseen(held)
-        has_two_orders = min(len(self.bag[rows].unique()) for rows in (unseen, ~held)) >= 2
-        return held if has_two_orders and unseen.sum() >= _FEWEST_UNSEEN_SHARE * held.sum() else None
+        return torch.isin(group, in_order[places])
+
+    def reserving_whole_bags(self, share: float, seed: int) -> "ReservedBags":
+        if len(self.sizes) < 4:
+            raise InputError(f"Holding whole bags out takes at least 4 bags, and there are {len(self.sizes)}.")
+        held = self._spread_over_the_order(self.bag, share, seed)
+        return ReservedBags(self.features, self.source, self.bag, self.unit, held, scores_copies=True)
 
     def _some_of_each_bag(self, share: float, seed: int, most: int) -> Tensor:
         """(N,) true for about ``share`` of each bag, and about ``most`` rows at most. Every bag keeps a row."""
@@ -139,9 +147,16 @@ class Bags:
 
 @dataclass(frozen=True, eq=False)
 class ReservedBags(Bags):
-    """Bags whose maker has chosen the rows to hold out: those where the (N,) ``reserved`` is true."""
+    """Bags whose maker has chosen the rows to hold out: those where the (N,) ``reserved`` is true.
+
+    With ``scores_copies``, rows that training also has stay among them, so that their bags keep their proportions.
+    """
 
     reserved: Tensor
+    scores_copies: bool = False
+
+    def _unseen(self, held: Tensor) -> Tensor:
+        return held if self.scores_copies else super()._unseen(held)
 
 
 class Rows(NamedTuple):

@@ -50,7 +50,7 @@ class Counts(Method):
 
     def prepare(self, task: Task) -> int:
         if task.bags is None or task.priors is None:
-            raise InputError("Counts keeps a target for each row, so it needs a BagDataModule.")
+            raise InputError("Counts keeps a target for each row, so it needs a BagDataModule in place of bag_sizes.")
         bags, shares = task.bags, class_shares(task.priors)
         self.bag, self.counts, targets = bags.bag, shares * task.sizes[:, None], shares[bags.bag]
         self.nearest: Tensor | None = None

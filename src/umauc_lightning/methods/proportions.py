@@ -3,7 +3,7 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 from torch.nn import functional
 
 from umauc_lightning.methods.base import Method, Task
@@ -20,6 +20,14 @@ def log_chances(logits: Tensor) -> Tensor:
 def class_shares(priors: Tensor) -> Tensor:
     """(m, C) or (m,) priors, with a column for each of `log_chances`'."""
     return priors if priors.ndim == 2 else torch.stack([priors, 1 - priors], 1)
+
+
+def _of_all_processes(logits: Tensor) -> Tensor:
+    """The whole batch, whose rows the processes take in turn. DDP averages the gradients, so ours are scaled up."""
+    parts = [torch.empty_like(logits) for _ in range(distributed.get_world_size())]
+    distributed.all_gather(parts, logits.detach().contiguous())
+    parts[distributed.get_rank()] = logits.detach() + len(parts) * (logits - logits.detach())
+    return torch.stack(parts, 1).flatten(0, 1)
 
 
 class ProportionMethod(Method):
@@ -42,6 +50,8 @@ class ProportionMethod(Method):
 
     def proportion_loss(self, logits: Tensor, bag: Tensor) -> Tensor:
         """Cross-entropy between each bag's shares and its mean prediction: (N, K) logits, (N,) bags → a scalar."""
+        if distributed.is_available() and distributed.is_initialized():
+            logits, bag = _of_all_processes(logits), bag.repeat_interleave(distributed.get_world_size())
         length = len(bag) // self.bags_per_step
         by_bag, bag = log_chances(logits).T.reshape(-1, self.bags_per_step, length), bag[::length]
         if length < self.largest:

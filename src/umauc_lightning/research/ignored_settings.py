@@ -58,6 +58,8 @@ def _overruled_keys(raw: Mapping[str, Any], typed: list[str]) -> Iterator[tuple[
             yield key, "prior.values gives the priors."
         if key == "dataset.positives" and raw["multiclass"]:
             yield key, "multiclass=true learns every class."
+        if key == "method.neighbours" and is_table(raw) and raw["method"]["_target_"].startswith("umauc_lightning."):
+            yield key, "a table's rows have no neighbours."
         if key == "m" and raw["bag_size"] is not None:
             yield key, "bag_size sets m, and n the rows over all the bags."
         if key.partition(".")[0] == "search" and raw.get("tune") is None:

@@ -125,8 +125,11 @@ def plan_run(config: dict[str, Any], gpu: int = 0) -> Plan:
         _require_known_classes(config["dataset"], samples)
     rests_on_labels = method.needs == "proportions" or (simulation.priors_are_realised and method.needs != "labels")
     if (rests_on_labels or selects_by_bags) and recipe.selection.share:
-        simulation = simulation.reserving(recipe.selection.share, recipe.seed)
-    features, is_frozen = simulation.bags().features, pretraining is not None and pretraining.frozen
+        # With several classes, held-out rows are ranked by the proportions, and a random bag's other rows say nothing.
+        is_ranked_by_counts = positives is None and simulation.priors_are_realised and method.needs != "order"
+        whole_bags = selects_by_bags or is_ranked_by_counts
+        simulation = simulation.reserving(recipe.selection.share, recipe.seed, whole_bags)
+    features, is_frozen = simulation.drawn.features, pretraining is not None and pretraining.frozen
     encoder = samples.model_encoder if pretraining is None else ImageEncoder.of(features, resizes=True)
     if is_frozen and recipe.augment is not None:
         raise InputError("A frozen backbone sees each image once. Pass augment=none, or backbone.frozen=false.")

@@ -124,7 +124,7 @@ def _inputs(plan: Plan) -> tuple[Simulation, Embedding | None]:
     """What the trained network is given."""
     if plan.pretraining is not None and plan.pretraining.frozen:
         return plan.pretraining.embedded(plan.simulation, plan.hardware.device)
-    bags = plan.simulation.bags()
+    bags = plan.simulation.drawn
     for store in (bags.features, plan.simulation.test_samples):
         require_readable(store)
     return plan.simulation, None
@@ -175,7 +175,7 @@ def _finish(
     """Save the model. Return what the record still lacks, and the scores and bags of some training rows."""
     from umauc_lightning.training.meter import HELD_OUT_AUC
 
-    bags, labels = simulation.bags(), simulation.test_labels
+    bags, labels = simulation.drawn, simulation.test_labels
     sample = torch.randperm(len(bags), generator=torch.Generator().manual_seed(0))[:_ROWS_FOR_SCORE_SUMMARY]
     with on_device(fitted.scorer, plan.hardware.device):
         train_scores = fitted.scorer.score(bags.features, bags.source[sample])
@@ -230,7 +230,7 @@ def _describe(plan: Plan) -> dict[str, Any]:
     simulation = plan.simulation
     by_prior = np.argsort(-np.column_stack([simulation.true_priors])[:, 0], kind="stable")
     bags = {
-        "sizes": simulation.bags().sizes.numpy()[by_prior].tolist(),
+        "sizes": simulation.drawn.sizes.numpy()[by_prior].tolist(),
         "priors": simulation.true_priors[by_prior].tolist(),
         "digest": simulation.digest,
     }

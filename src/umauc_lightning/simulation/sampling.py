@@ -43,9 +43,6 @@ class Simulation:
     priors_are_realised: bool = False
     classes: list | None = None
 
-    def bags(self) -> Bags:
-        return self.drawn
-
     def priors(self) -> Tensor:
         return self.proportions() if self.priors_are_realised else torch.tensor(self.true_priors, dtype=torch.float32)
 
@@ -61,9 +58,11 @@ class Simulation:
         totals = torch.zeros(self.true_priors.shape).index_add_(0, bag, labels)
         return (totals.t() / bag.bincount()).t()
 
-    def reserving(self, share: float, seed: int) -> "Simulation":
+    def reserving(self, share: float, seed: int, whole_bags: bool = False) -> "Simulation":
         """With the rows to hold out chosen so that no training bag's proportion counts their labels."""
         bags = self.drawn
+        if whole_bags:
+            return replace(self, drawn=bags.reserving_whole_bags(share, seed))
         group = bags.bag if self.groups is None else torch.as_tensor(self.groups)[bags.source]
         held = bags.rows_to_hold_out(share, seed, group)
         return replace(self, drawn=ReservedBags(bags.features, bags.source, bags.bag, bags.unit, held))

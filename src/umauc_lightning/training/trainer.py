@@ -40,6 +40,8 @@ _NOT_FOR_USERS = {
     "use_distributed_sampler": "the batches are already shared out among the devices",
     "overfit_batches": "use trainer.limit_train_batches",
     "limit_val_batches": "set selection.share",
+    "limit_test_batches": "all the test samples are scored",
+    "limit_predict_batches": "a run predicts nothing",
     "val_check_interval": "the held-out rows are scored after every epoch",
     "check_val_every_n_epoch": "the held-out rows are scored after every epoch",
     "enable_autolog_hparams": "loggers are given the whole config",

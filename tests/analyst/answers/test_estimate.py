@@ -166,6 +166,29 @@ def test_counts_are_not_taken_for_survey_weights(change):
     assert ranker.estimate(rows, **known)["people"].item() == round(cells["n"].sum())
 
 
+def fit_counts(cells, *flags):
+    cells.to_csv("counts.csv", index=False)
+    RATES.to_csv("towns.csv")
+    return umauc("fit", "counts.csv", "--group=town", "--order=towns.csv", "--of=1", "--overwrite", *flags)
+
+
+CELLS = PEOPLE.groupby(["town", "smoker"], as_index=False).agg(people=("age", "size"))
+
+
+@pytest.mark.parametrize(("name", "suppressed"), [("Everyone", 0), ("All adults", 5)])
+def test_rows_of_totals_are_not_counted_as_people(name, suppressed):
+    totals = CELLS.groupby("town", as_index=False)["people"].sum().assign(smoker=name)
+    totals["people"] += suppressed
+    assert_refused(fit_counts(pd.concat([CELLS, totals]), "--weight=people"), name, "count twice")
+
+
+def test_a_table_of_counts_needs_its_weights_and_the_overall_rate_heeds_them():
+    assert_refused(fit_counts(CELLS), "--weight 'people'")
+    assert fit_counts(CELLS, "--numeric=people").code == 0
+    crowded = CELLS.assign(people=CELLS["people"] * np.where(CELLS["town"] == RATES.idxmax(), 10_000, 1))
+    assert f"the rates come to {RATES.max():.0%}" in fit_counts(crowded, "--weight=people").text
+
+
 def test_survey_weights_are_not_taken_for_counts():
     known = {"groups": TOWN, "weights": np.random.default_rng(0).integers(50, 500, len(X))}
     ranker = UmAUCRanker(rates=True, random_state=0).fit(X, TOWN.map(RATES), **known)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
-from towns import FRESH, ILL, OUTCOMES, RATES, page_text
+from towns import FRESH, ILL, OUTCOMES, RATES, fit, page_text
 
 from helpers import assert_refused, umauc
 from umauc_lightning import __version__, load
@@ -25,6 +25,13 @@ def evaluate(*arguments):
     result = run(*arguments)
     assert result.code == 0, result.text
     return json.loads(Path("evaluation/evaluation.json").read_text(encoding="utf-8"))
+
+
+def test_the_groups_rates_are_judged_only_where_they_are_known():
+    known = RATES.sort_values()[:-8]
+    baseline = evaluate(fit(".", "--of=1", "--drop-unmatched", rates=known), FRESH)["baselines"][0]
+    rates = FRESH["town"].map(known)
+    assert baseline["auc"] == pytest.approx(roc_auc_score(IS_ILL[rates.notna()], rates.dropna()))
 
 
 def test_a_good_score_is_set_beside_simpler_rankings_and_endorsed(rates_model):

@@ -8,7 +8,7 @@ import pandas as pd
 from umauc_lightning.analyst.answers.estimates import FIGURES, estimate_rates, require_estimates
 from umauc_lightning.analyst.answers.subgroups import named_columns, read_subgroups
 from umauc_lightning.analyst.commands.scored_file import ScoredFile
-from umauc_lightning.analyst.commands.scoring import Source
+from umauc_lightning.analyst.commands.scoring import Source, repeat_the_verdict
 from umauc_lightning.analyst.report.charts import Mark, Rows, rate_axis
 from umauc_lightning.errors import InputError
 from umauc_lightning.files import require_writable, write_text
@@ -23,10 +23,14 @@ _MOST_ROWS_ON_THE_PAGE = 600
 
 
 def estimate_file(model_path: Path, source: Source, by: str | None, weight: str | None, out: Path) -> pd.DataFrame:
-    """Writes ``estimates.csv`` and ``.html``, which lack the cells of very few people. Returns the subgroups' rows."""
+    """Writes ``estimates.csv`` and ``.html``, which lack the cells of very few people.
+
+    Returns the rates of the subgroups, and of the groups that have no known one, by their names.
+    """
     model = load(model_path)
     model.require_one_outcome("umauc estimate")
     require_estimates(model)
+    repeat_the_verdict(model)
     if source.path.resolve() == (out / "estimates.csv").resolve():
         raise InputError(f"--out {out} would overwrite the data. Name another folder.")
     file = ScoredFile.read(model, source, [weight, *named_columns(by, source.path)])
@@ -67,7 +71,7 @@ def estimate_file(model_path: Path, source: Source, by: str | None, weight: str 
     require_writable(out)
     write_table([table.astype({"subgroup": str, "group": str}).round(10)], out / "estimates.csv")
     write_text(out / "estimates.html", page)
-    return overall
+    return pd.concat([overall.set_index("subgroup"), of_groups.set_index("group")])
 
 
 def _chart(table: pd.DataFrame, label: str) -> Rows | None:

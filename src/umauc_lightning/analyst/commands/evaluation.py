@@ -76,6 +76,7 @@ def evaluate_file(model_path: Path, source: Source, checked: Checked, out: Path)
         "by": None if subgroups is None else str(subgroups.name),
         "subgroups": [] if subgroups is None else list(evaluation.by_subgroup(audit, subgroups, are_log_odds)),
         "picked": picked,
+        "may_count_groups": model.knows_rates and source.group is None,
         "warnings": warnings,
         **of_learning,
     }
@@ -171,10 +172,12 @@ def _picked(file: ScoredFile, audit: Audit, checked: Checked) -> Record | None:
 
 def _baselines(file: ScoredFile, audit: Audit, used: np.ndarray) -> Iterator[Record]:
     known, groups, encoder = file.model.groups, file.groups(), file.model.encoder
-    if known and known.ranks and groups is not None and ((index := known.find(groups[used])) >= 0).any():
-        values = np.array(known.rates or known.ranks)
-        scores = np.where(index >= 0, values[index], np.median(values))
-        yield evaluation.against(audit, f"the group's {'rate' if known.rates else 'place in the order'} alone", scores)
+    if known and known.ranks and groups is not None:
+        index = known.find(groups[used])
+        name = f"the group's {'rate' if known.rates else 'place in the order'} alone"
+        name += "" if (is_known := index >= 0).all() else ", where that is known"
+        if len(set(audit.labels[is_known])) == 2:
+            yield evaluation.against(audit.among(is_known), name, np.array(known.rates or known.ranks)[index[is_known]])
     if isinstance(encoder, TableEncoder) and (
         best := evaluation.best_column(audit, encoder, np.concatenate(file.chunks)[used])
     ):
@@ -196,7 +199,6 @@ def _write(result: Record, curve: dict[str, list[float]], checked: Checked, file
         r=result,
         headline=evaluation.HEADLINES[result["verdict"]],
         positive=checked.positive,
-        may_count_groups=file.model.knows_rates and file.source.group is None,
         top_of_the_list=evaluation.TOP_OF_THE_LIST,
         by_band=by_band,
         roc=Plot(points, rate_axis([1], titles[0]), rate_axis([1], titles[1]), guide=(0, 0, 1, 1), joined=True),

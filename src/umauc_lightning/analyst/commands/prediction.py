@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.analyst.commands.scoring import Chunk, Source, read_and_score
+from umauc_lightning.analyst.commands.scoring import Chunk, Source, read_and_score, repeat_the_verdict
 from umauc_lightning.analyst.reasons import require_reasons, strongest_reasons
 from umauc_lightning.errors import InputError
 from umauc_lightning.model.trained import Model, load
@@ -68,7 +68,7 @@ def predict_file(
         raise InputError("This model knows no group's rate, so --group cannot count. Fit it with --of.")
     if wanted.reasons:
         require_reasons(model)
-    _repeat_the_verdict(model)
+    repeat_the_verdict(model)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
@@ -120,14 +120,3 @@ def _holds_scores(path: Path, new: pd.DataFrame) -> bool:
             return names[:2] == _OWN_COLUMNS[:2] and all(_is_own(name) or name in new for name in names)
     except InputError:
         return False
-
-
-def _repeat_the_verdict(model: Model) -> None:
-    if model.verdict == "signal":
-        log.info("This model's verdict: there is a signal.")
-    elif model.finding == "poor":
-        log.warning("Warning: this model was shown to rank poorly. Its scores should not be used.")
-    elif model.verdict == "no_signal":
-        log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
-    for caution in model.cautions:
-        log.warning("Caution: %s", caution)

@@ -54,7 +54,7 @@ def sample_file(model_path: Path, source: Source, wanted: Wanted, out: Path, ove
     _require_people(file, id_column)
     is_learnt, _ = file.learnt(np.ones(len(file.scores), bool), id_column, trust_ids=False)
     if is_learnt.any():
-        log.info("%s rows are passed over, as the model learnt from their outcomes.", f"{is_learnt.sum():,}")
+        log.info("%s rows are passed over, as the model may have learnt from their outcomes.", f"{is_learnt.sum():,}")
     if purpose == "audit":
         chosen, added = _audit(file, np.flatnonzero(~is_learnt), size, weight, np.random.default_rng(seed))
     else:

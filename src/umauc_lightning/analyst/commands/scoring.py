@@ -64,6 +64,17 @@ def read_and_score(
         log.warning(message, unseen.total(), listing(unseen))
 
 
+def repeat_the_verdict(model: Model) -> None:
+    if model.verdict == "signal":
+        log.info("This model's verdict: there is a signal.")
+    elif model.finding == "poor":
+        log.warning("Warning: this model was shown to rank poorly. Its scores should not be used.")
+    elif model.verdict == "no_signal":
+        log.warning("Warning: this model showed no evidence of signal. Its scores should not be used.")
+    for caution in model.cautions:
+        log.warning("Caution: %s", caution)
+
+
 def _chunks(model: Model, source: Source, column: str | None, keep: Sequence[str]) -> Iterator[Chunk]:
     path, is_npz = source.path, source.path.suffix.lower() == ".npz"
     if isinstance(model.encoder, TableEncoder):

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import norm, rankdata
 
 from umauc_lightning.analyst.additive import Breakdown, Direction, Evidence
+from umauc_lightning.analyst.inputs.counts import is_table_of_counts
 from umauc_lightning.analyst.inputs.sample import KnownDirection, Sample
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.model.features import far_values, is_code
@@ -21,7 +22,7 @@ from umauc_lightning.wording import percent
 _TOTALS = {"total", "all", "overall"}
 _USUALLY_UNCOVERED = 0.05
 _NO_WEIGHT = 1e-9  # Stands for 0, relative to the largest, so that no mean is of nothing.
-_MOST_ROWS_TO_JUDGE, _FEWEST_COUNTED = 50_000, 2
+_MOST_ROWS_TO_JUDGE = 50_000
 _BY_CHANCE = 0.001
 _THE_SAME = 0.9999  # A correlation.
 
@@ -61,7 +62,7 @@ def gather_evidence(
         labels=_checked_labels(sample.labels),
         breakdowns=tuple(breakdowns),
         directions=_without_repeats(directions),
-        counts=_is_table_of_counts(sample),
+        counts=is_table_of_counts(sample),
         labels_are_chosen=sample.labels_are_chosen,
     )
     return evidence, warnings
@@ -95,28 +96,6 @@ def _checked_weights(sample: Sample) -> np.ndarray | None:
     if len(weightless := np.flatnonzero(np.bincount(sample.groups.of_row, require_weights(weights)) == 0)):
         raise InputError(f"Every weight is 0 in {listing(sample.groups.names[index] for index in weightless)}.")
     return np.maximum(weights, _NO_WEIGHT * weights.max())
-
-
-def _is_table_of_counts(sample: Sample) -> bool:
-    """Whether a row stands for as many people as its weight: the same few kinds of row recur, once in each group."""
-    if sample.weights is None or not isinstance(sample.rows, list):
-        return False
-    cells = pd.concat([part.frame[:_MOST_ROWS_TO_JUDGE] for part in sample.rows])[:_MOST_ROWS_TO_JUDGE]
-    cells = cells.drop(columns=[*sample.spent_columns, sample.id_column], errors="ignore")
-    group, weights = sample.groups.of_row[: len(cells)], sample.weights[: len(cells)]
-    if np.bincount(group, weights).mean() < _FEWEST_COUNTED * np.bincount(group).mean():
-        return False  # Weights that average 1 are a survey's.
-    cells = cells.loc[:, (cells.groupby(group).nunique() > 1).any().to_numpy()]
-    kinds = cells.loc[:, (cells.nunique() <= np.bincount(group).max()).to_numpy()]  # Not, say, each cell's mean income.
-    return any(_once_in_each_group(part, group) for part in (cells, kinds) if not part.empty)
-
-
-def _once_in_each_group(cells: pd.DataFrame, group: np.ndarray) -> bool:
-    """Whether equal rows are common, but share a group far less often than they would by chance."""
-    kind = pd.util.hash_pandas_object(cells, index=False).to_numpy()
-    shuffled = np.random.default_rng(0).permutation(group)
-    found, by_chance = (pd.DataFrame({"group": one, "kind": kind}).duplicated().sum() for one in (group, shuffled))
-    return 2 * len(set(kind)) <= len(kind) and 5 * found <= by_chance
 
 
 def _match_direction(known: KnownDirection, column: Column, table: Table) -> Direction:

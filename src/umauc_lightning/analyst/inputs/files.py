@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from umauc_lightning.analyst.inputs.evidence import require_weights
 from umauc_lightning.analyst.inputs.grouped import Grouped, read_grouped
 from umauc_lightning.analyst.inputs.ranking import Order, Ranking, read_ranking
 from umauc_lightning.analyst.inputs.rates import as_shares, is_measure, read_rates, stated_totals
@@ -71,13 +72,13 @@ class Files:
         sample = replace(
             sample, files=[*self.data[:_MOST_FILES_NAMED], self.order.path, *self.labels, *self.breakdowns]
         )
-        if not (self.label or self.weight or self.breakdowns or self.rises or self.falls):
-            return sample
-        if not isinstance(sample.rows, list):
-            raise InputError(
-                "--label, --breakdown, --rises, --falls and --weight go with tables. For images, Python takes labels."
-            )
-        return _with_further_evidence(sample, sample.rows, self)
+        if self.label or self.weight or self.breakdowns or self.rises or self.falls:
+            sample = _with_further_evidence(sample, self)
+        if (rates := sample.groups.rates) is not None:
+            weights = None if sample.weights is None else require_weights(sample.weights)
+            overall = np.average(rates[sample.groups.of_row], weights=weights)
+            log.info("Over all the rows, the rates come to %s.", percent(overall))
+        return sample
 
 
 def _read_rows_and_order(files: Files) -> Sample:
@@ -202,11 +203,13 @@ def _announce(groups: Groups) -> None:
         tied = f", tied with {ties} more" if ties else ""
         following = inwards[1 : min(_GROUPS_SHOWN_AT_EACH_END, len(shown) // 2)]
         log.info("%s rate: %s%s", label, inwards[0] + tied, f"; then {', '.join(following)}" if following else "")
-    if groups.rates is not None:
-        log.info("Over all the rows, the rates come to %s.", percent(groups.rates[groups.of_row].mean()))
 
 
-def _with_further_evidence(sample: Sample, parts: list[Table], files: Files) -> Sample:
+def _with_further_evidence(sample: Sample, files: Files) -> Sample:
+    if not isinstance(parts := sample.rows, list):
+        raise InputError(
+            "--label, --breakdown, --rises, --falls and --weight go with tables. For images, Python takes labels."
+        )
     first, conventions = parts[0], replace(files.conventions, delimiter=None, sheet=None, shared=True)
     spent = [str(first.column(files.weight).name)] if files.weight else []
     weights = read_columns(parts, spent, numeric=spent)[0][0].values if spent else None

@@ -15,6 +15,7 @@ from scipy.stats import spearmanr
 
 from umauc_lightning.analyst.additive import Evidence
 from umauc_lightning.analyst.inputs import screening
+from umauc_lightning.analyst.inputs.counts import require_no_counts_unsaid
 from umauc_lightning.analyst.inputs.evidence import disagreements, gather_evidence, stand_apart
 from umauc_lightning.analyst.inputs.identifiers import find_identifiers, names_people
 from umauc_lightning.analyst.inputs.sample import SAMPLED_FOR, Groups, Sample
@@ -110,6 +111,7 @@ def prepare(sample: Sample, choices: Choices, strict: bool = True) -> Prepared:
     """Unless it is ``strict``, it uses doubtful columns where no other is left."""
     if isinstance(parts := sample.rows, list):
         kinds = _resolve(parts[0], choices.categorical), _resolve(parts[0], choices.numeric)
+        require_no_counts_unsaid(sample, [*kinds[0], *kinds[1], *_resolve(parts[0], choices.exclude)])
         evidence, warnings = gather_evidence(sample, *kinds)
     else:
         evidence, warnings = gather_evidence(sample)

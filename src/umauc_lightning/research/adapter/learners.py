@@ -48,7 +48,7 @@ class AnalystLearner(Method):
         from umauc_lightning.analyst.learning import learn
         from umauc_lightning.training.fit import Fitted
 
-        bags, started = simulation.bags(), time.perf_counter()
+        bags, started = simulation.drawn, time.perf_counter()
         rows, bag = bags.features.take(bags.source).numpy(), bags.bag.numpy()
         layout = Layout(vector_widths=rows.shape[1:]) if are_embedded else Layout([1] * rows.shape[1])
         layout = encoder.layout() if isinstance(encoder, TableEncoder) else layout

@@ -68,6 +68,15 @@ def test_the_one_column_that_parts_a_mixture_is_not_taken_for_a_copy_of_the_rate
     assert world.auc(replace(world, x=x).fit()) > auc(x[:, 0], world.y).value - 0.01
 
 
+def test_a_rough_copy_of_the_rate_does_not_take_over_a_mixture():
+    world, random = mixture(count=10, size=3_000), np.random.default_rng(0)
+    rough = random.normal(world.rates / world.rates.std(), 0.35)
+    world = world.plus(random.normal(rough[world.group], 0.6))
+    found = world.fit(rates=None)
+    assert found.mixture > 0.9
+    assert world.auc_within_groups(found) > 0.8
+
+
 def test_a_sole_cause_is_not_taken_for_a_copy_of_the_rate():
     world = replace(COUNTIES, y=1.0 * (np.random.default_rng(0).random(6_000) < expit(1.5 * COUNTIES.x[:, 0])))
     assert world.auc(world.fit()) > auc(world.x[:, 0], world.y).value - 0.01

@@ -89,11 +89,13 @@ def _as_mixture(groups: GroupMeans, traits: np.ndarray, priors: Priors) -> tuple
     basis, evidence, rates = groups.basis, groups.evidence, centred(groups.rates, groups.sizes)
     covariance = basis.covariance * np.outer(traits, traits)
     observed = Observed(rates @ rates * covariance, rates @ centred(groups.means * traits, groups.sizes))
-    belief = sparse_prior(observed, basis.blocks, priors.column_size, priors.sparsity).given(observed).scaled(traits)
+    fitted = sparse_prior(observed, basis.blocks, priors.column_size, priors.sparsity).given(observed).scaled(traits)
+    # Every row counts here, which overwhelms a narrow prior. So a column also keeps only its trait's share of the fit.
+    belief = fitted.scaled(traits)
     linear = basis.size(belief.mean)
     if evidence.rates is None:
         return belief.scaled(min(1, 3 * priors.score_size / linear)), 0.0
-    explained = linear**2 * evidence.groups.overall * (1 - evidence.groups.overall)
+    explained = basis.size(fitted.mean) ** 2 * evidence.groups.overall * (1 - evidence.groups.overall)
     size = size_in_mixture(basis.sample @ belief.mean / linear, linear, basis, evidence)
     return belief.scaled(size / linear), -0.5 * (max(np.log(explained), 0) / 0.1) ** 2
 

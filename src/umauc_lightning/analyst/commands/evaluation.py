@@ -177,7 +177,7 @@ def _baselines(file: ScoredFile, audit: Audit, used: np.ndarray) -> Iterator[Rec
         name = f"the group's {'rate' if known.rates else 'place in the order'} alone"
         name += "" if (is_known := index >= 0).all() else ", where that is known"
         if len(set(audit.labels[is_known])) == 2:
-            yield evaluation.against(audit.among(is_known), name, np.array(known.rates or known.ranks)[index[is_known]])
+            yield evaluation.against(audit.among(is_known), name, np.array(known.rates or known.ranks)[index])
     if isinstance(encoder, TableEncoder) and (
         best := evaluation.best_column(audit, encoder, np.concatenate(file.chunks)[used])
     ):

@@ -3,7 +3,6 @@
 With ``against=COMMIT``, that commit of this repository takes turns with today's code on the first two tables.
 """
 
-import multiprocessing
 import os
 import subprocess
 import tempfile
@@ -57,9 +56,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        # In a process of their own: a child's peak memory starts from its parent's.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.starmap(_write_table, [(folder / name, shape) for name, shape in TABLES.items()])
+        for name, shape in TABLES.items():
+            _write_table(folder / name, shape)
         cases = {name: (folder / name, ROOT) for name in TABLES}
         if commit:
             subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder / "earlier"], check=True)

@@ -21,6 +21,13 @@ from umauc_lightning.research.run import run
 
 BATCH_SIZE = 256
 UMAUC = ("-c", "from umauc_lightning.cli.main import main; main()")
+# A child's peak memory starts from its parent's, and this process has imported torch. So a small one stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 Samples = dict[str, list[float]]
 
 
@@ -58,12 +65,9 @@ def our_epoch_seconds(overrides: Sequence[str]) -> float:
 
 def measure_python(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[float, float]:
     """The seconds and the peak gigabytes of a whole Python process."""
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *arguments], env=environment, stdout=subprocess.DEVNULL)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        raise SystemExit(f"python {' '.join(arguments)} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    command = [sys.executable, "-c", _MEASURE, sys.executable, *arguments]
+    seconds, kilobytes = subprocess.check_output(command, env=environment).split()
+    return float(seconds), int(kilobytes) * 1024 / 1e9
 
 
 def seconds_each(step: Callable[[], object], count: int) -> float:

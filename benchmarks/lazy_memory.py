@@ -1,7 +1,6 @@
 """Peak memory of whole commands on a data set, and on one ten times as large. Linux only; needs the `timm` extra."""
 
 import json
-import multiprocessing
 import os
 import tempfile
 from pathlib import Path
@@ -38,8 +37,7 @@ def main() -> None:
     gigabytes: dict[str, dict[int, float]] = {}
     for count in COUNTS:
         with tempfile.TemporaryDirectory() as scratch:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:  # A child's peak starts from its parent's.
-                pool.apply(_write_data, (Path(scratch), count))
+            _write_data(Path(scratch), count)
             for name, command in _commands(Path(scratch), options.overrides).items():
                 peak = harness.measure_python(command, environment)[1]
                 gigabytes.setdefault(name, {})[count] = peak

@@ -182,6 +182,11 @@ def test_rows_of_totals_are_not_counted_as_people(name, suppressed):
     assert_refused(fit_counts(pd.concat([CELLS, totals]), "--weight=people"), name, "count twice")
 
 
+def test_other_levels_and_other_counts_are_no_reason_to_stop():
+    assert fit_counts(CELLS.replace({"no": "All others"}), "--weight=people").code == 0
+    assert fit_counts(CELLS.rename(columns={"people": "n_visits"})).code == 0
+
+
 def test_a_table_of_counts_needs_its_weights_and_the_overall_rate_heeds_them():
     assert_refused(fit_counts(CELLS), "--weight 'people'")
     assert fit_counts(CELLS, "--numeric=people").code == 0

@@ -12,8 +12,8 @@ from umauc_lightning.tables.layout import TOTAL
 from umauc_lightning.tables.text import words
 
 _MOST_ROWS_TO_JUDGE, _FEWEST_COUNTED, _FEWEST_TO_ADD_UP, _NEARLY_ALL = 50_000, 2, 3, 0.9
-_PEOPLE_WORDS = words("n count counts freq frequency people persons population pop residents")
-_EVERYONE = re.compile(rf"(?i)({TOTAL.pattern[4:]}|all|both)\b")
+_COUNT_WORDS = words("n count counts freq frequency people persons population pop residents number of total")
+_EVERYONE = re.compile(rf"(?i)({TOTAL.pattern[4:]}|all(?! other)|both sexes)\b")
 
 
 def is_table_of_counts(sample: Sample) -> bool:
@@ -40,7 +40,7 @@ def require_no_counts_unsaid(sample: Sample, stated: Collection[str]) -> None:
     """Without its weights, a table of counts would pass for a few people in each group."""
     if sample.weights is not None or not isinstance(sample.rows, list):
         return
-    for name in (name for name in sample.rows[0].frame if name not in stated and words(name) & _PEOPLE_WORDS):
+    for name in (name for name in sample.rows[0].frame if name not in stated and set() < words(name) <= _COUNT_WORDS):
         cells, group = _cells(sample)
         if name in cells and _once_in_each_group(cells.drop(columns=name), group):
             raise InputError(

@@ -46,7 +46,7 @@ def test_a_search_of_everything_that_is_passed_on_finds_nothing_planted():
         a=name,
         b=of_each(lambda rng: f"+1 555 {rng.integers(100, 999)} {rng.integers(1000, 9999)}"),
         c=[f"{one.replace(' ', '.')}@example.org" for one in name],
-        d=of_each(lambda rng: rng.integers(10**7, 10**8)),
+        d=of_each(lambda rng: rng.integers(10**10, 10**11)),  # Too long to turn up among the digits of floats.
         income=np.where(PERSON == 0, 987654.32, of_each(lambda rng: round(rng.lognormal(10, 0.5), 2))),
         born=of_each(lambda rng: str(np.datetime64("1950-01-01") + rng.integers(15_000))),
         diagnosis=np.where(PERSON < 3, "kuru", RNG.choice(["asthma", "gout", "none"], ROWS)),

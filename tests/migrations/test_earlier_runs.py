@@ -17,7 +17,8 @@ SETTINGS = ["backbone=linear", "epochs=2", "m=3"]
 
 def renamed(samples):
     names = json.loads((samples / "run_names.json").read_text())
-    configs = {overrides: plain_config(overrides.split()) for overrides in names}
+    read = {"+note=mine": ["output_dir=${note}"]}  # A key that nothing reads is refused.
+    configs = {overrides: plain_config([*overrides.split(), *read.get(overrides, ())]) for overrides in names}
     found = {
         key: {"folder": run_name(one, "0123456789abcdef"), "settings": settings_hash(one)}
         for key, one in configs.items()

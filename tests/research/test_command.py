@@ -49,8 +49,10 @@ def test_every_method_learns_from_the_same_bags():
 def test_every_config_trains():
     """Each run takes another choice from every group."""
     groups = [options(group) for group in ("prior", "imbalance", "backbone", "augment", "selection")]
-    for turn, more in enumerate(["m=2", "m=10", "average=1", "swaps=3", "m=300", "m=20"]):
-        result = train(*(group[turn % len(group)] for group in groups), more, "n=300", "epochs=1")
+    for turn, more in enumerate(["m=2", "m=10", "average=1", "m=300", "swaps=3", "m=20", "m=5"]):
+        choices = [group[turn % len(group)] for group in groups]
+        method = "method=counts" if "selection=held_out_bags" in choices else "method=umauc"
+        result = train(*choices, method, more, "n=300", "epochs=1")
         assert result.code == 0, result.text
     assert turn + 1 >= max(map(len, groups))
 

@@ -1,11 +1,11 @@
 """Adam, as the methods that use it set it up."""
 
 import math
-from functools import partial
 from typing import Any
 
 from torch.optim import Adam, AdamW, Optimizer
 
+from umauc_lightning.methods.base import Method, Step
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
@@ -20,13 +20,23 @@ def adam(
     return optimizer
 
 
-adamw = partial(adam, kind=AdamW)  # With decoupled weight decay.
-
-
 def scale_learning_rate(optimizer: Optimizer, factor: float) -> None:
     for group in optimizer.param_groups:
         group["lr"] = group["initial_lr"] * factor
 
 
-def cosine_decay(optimizer: Optimizer, progress: float) -> None:
-    scale_learning_rate(optimizer, (1 + math.cos(math.pi * progress)) / 2)
+class CosineAdamW(Method):
+    """A method that trains by AdamW, with a learning rate that falls along half a cosine."""
+
+    lr: float
+    weight_decay: float = 0.0
+
+    def own_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups for the method's own parameters."""
+        return []
+
+    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
+        return adam(scorer, self.lr, self.weight_decay, *self.own_groups(), kind=AdamW)
+
+    def schedule(self, optimizer: Optimizer, step: Step) -> None:
+        scale_learning_rate(optimizer, (1 + math.cos(math.pi * step.progress)) / 2)

@@ -5,14 +5,13 @@ from typing import Annotated
 
 import torch
 from torch import Tensor
-from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.propagation import diffuse, embed, fit_to_counts, nearest_neighbours
 from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.errors import InputError
-from umauc_lightning.methods.adam import adamw, cosine_decay
-from umauc_lightning.methods.base import Method, Outputs, Step, Task
+from umauc_lightning.methods.adam import CosineAdamW
+from umauc_lightning.methods.base import Outputs, Step, Task
 from umauc_lightning.methods.proportions import class_shares, log_chances
 from umauc_lightning.networks.scorer import HeadedNetwork
 
@@ -22,7 +21,7 @@ _RESCALINGS = 300  # Each moves a bag's odds by only one row in its count, and a
 
 
 @checked("method.")
-class Counts(Method):
+class Counts(CosineAdamW):
     """Cross-entropy on targets that always add up to each bag's counts.
 
     They start at the bag's proportions, and are then averaged over each row's neighbours, sharpened and rescaled to
@@ -70,12 +69,6 @@ class Counts(Method):
         if self.nearest is not None:
             chances = chances + _NEIGHBOURS_SAY * diffuse(chances, self.nearest)
         self.targets.copy_(fit_to_counts(chances**self.sharpening, self.bag, self.counts, _RESCALINGS))
-
-    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
-        return adamw(scorer, self.lr, self.weight_decay)
-
-    def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        cosine_decay(optimizer, step.progress)
 
     def diagnostics(self) -> dict[str, float]:
         return {"target_confidence": float(self.targets.amax(1).mean())}

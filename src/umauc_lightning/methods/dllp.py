@@ -1,18 +1,16 @@
 """DLLP: deep learning from label proportions."""
 
 from torch import Tensor
-from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.settings import Positive, checked
-from umauc_lightning.methods.adam import adam, cosine_decay
-from umauc_lightning.methods.base import Step
+from umauc_lightning.methods.adam import CosineAdamW
 from umauc_lightning.methods.proportions import ProportionMethod
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
 @checked("method.")
-class DLLP(ProportionMethod):
+class DLLP(ProportionMethod, CosineAdamW):
     """Ardehaly and Culotta (2017): cross-entropy between a bag's realised proportion and its mean probability."""
 
     needs = "proportions"
@@ -23,9 +21,3 @@ class DLLP(ProportionMethod):
 
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         return self.proportion_loss(scorer.logits(batch.features), batch.bag)
-
-    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
-        return adam(scorer, self.lr)
-
-    def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        cosine_decay(optimizer, step.progress)

@@ -2,17 +2,16 @@
 
 from torch import Tensor
 from torch.nn import functional
-from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.settings import Positive, checked
-from umauc_lightning.methods.adam import adam, cosine_decay
-from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.methods.adam import CosineAdamW
+from umauc_lightning.methods.base import Task
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
 @checked("method.")
-class EasyLLP(Method):
+class EasyLLP(CosineAdamW):
     """Busa-Fekete et al. (2023). With k a bag's size, α its realised proportion and p that of all the rows::
 
         loss = t·ℓ(x, 1) + (1 − t)·ℓ(x, 0),   t = k(α − p) + p
@@ -37,9 +36,3 @@ class EasyLLP(Method):
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         logits, targets = scorer.logits(batch.features)[:, 0], self.targets.index_select(0, batch.bag)
         return (functional.softplus(logits) - targets * logits).mean()
-
-    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
-        return adam(scorer, self.lr)
-
-    def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        cosine_decay(optimizer, step.progress)

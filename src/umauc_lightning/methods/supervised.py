@@ -2,17 +2,15 @@
 
 from torch import Tensor
 from torch.nn import functional
-from torch.optim import Optimizer
 
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.settings import NonNegative, Positive, checked
-from umauc_lightning.methods.adam import adamw, cosine_decay
-from umauc_lightning.methods.base import Method, Step
+from umauc_lightning.methods.adam import CosineAdamW
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 
 @checked("method.")
-class Supervised(Method):
+class Supervised(CosineAdamW):
     """An oracle, not a weak method: cross-entropy, with AdamW and cosine decay."""
 
     needs = "labels"
@@ -28,9 +26,3 @@ class Supervised(Method):
             return functional.cross_entropy(logits, batch.bag)
         # With two pure bags, the one surrogate label is the true label.
         return functional.binary_cross_entropy_with_logits(logits, batch.surrogate)
-
-    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
-        return adamw(scorer, self.lr, self.weight_decay)
-
-    def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        cosine_decay(optimizer, step.progress)

@@ -1,5 +1,7 @@
 """Um-AUC for tables."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
@@ -7,15 +9,15 @@ from torch.optim import Optimizer
 from umauc_lightning.core import MinMaxAUCLoss, positive_shares
 from umauc_lightning.core.bags import Batch
 from umauc_lightning.core.settings import NonNegative, Positive, checked
-from umauc_lightning.methods.adam import adamw, cosine_decay
-from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.methods.adam import CosineAdamW
+from umauc_lightning.methods.base import Step, Task
 from umauc_lightning.networks.scorer import HeadedNetwork
 
 _DUAL_LEARNING_RATE = 0.02
 
 
 @checked("method.")
-class UmAUCAdamW(Method):
+class UmAUCAdamW(CosineAdamW):
     """The min-max loss with equally weighted heads (eq. 17), under AdamW and cosine decay.
 
     AdamW's decay holds every weight within about 1/weight_decay. A strong one keeps the score from
@@ -35,14 +37,12 @@ class UmAUCAdamW(Method):
     def loss(self, scorer: HeadedNetwork, batch: Batch, teacher: HeadedNetwork | None) -> Tensor:
         return self.minmax(scorer.logits(batch.features).sigmoid(), batch.surrogate)
 
-    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
+    def own_groups(self) -> list[dict[str, Any]]:
         shared = {"lr": _DUAL_LEARNING_RATE, "weight_decay": 0.0}
         means = {"params": [self.minmax.a, self.minmax.b], **shared}
-        return adamw(
-            scorer, self.lr, self.weight_decay, means, {"params": [self.minmax.alpha], "maximize": True, **shared}
-        )
+        return [means, {"params": [self.minmax.alpha], "maximize": True, **shared}]
 
     def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        cosine_decay(optimizer, step.progress)
+        super().schedule(optimizer, step)
         with torch.no_grad():
             self.minmax.alpha.clamp_(min=0)

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.optim import LBFGS, Optimizer
+from torch.optim import LBFGS
 
 from umauc_lightning.core.bags import Bags, Batch
 from umauc_lightning.core.propagation import propagate_ranks
 from umauc_lightning.core.settings import NonNegative, Positive, checked
-from umauc_lightning.methods.adam import adamw, cosine_decay
-from umauc_lightning.methods.base import Method, Step, Task
+from umauc_lightning.methods.adam import CosineAdamW
+from umauc_lightning.methods.base import Task
 from umauc_lightning.methods.um_ssc import bag_log_likelihood
 from umauc_lightning.networks.scorer import HeadedNetwork
 
@@ -22,7 +22,7 @@ _CLEAR_AGREEMENT = 4.0  # Standard errors of v's correlation with the order. Pri
 
 
 @checked("method.")
-class UmAUCPlus(Method):
+class UmAUCPlus(CosineAdamW):
     """Maximum likelihood of each row's bag, under priors that are learnt and monotone by construction.
 
     With π = 1 − cumsum(softmax(gaps)) and π̄ = Σρ_j·π_j, a row of bag j whose logit is t adds::
@@ -116,12 +116,8 @@ class UmAUCPlus(Method):
         likelihood = bag_log_likelihood(blended, if_positive, if_negative).mean()
         return functional.binary_cross_entropy_with_logits(logits, posterior) - likelihood
 
-    def optimizer(self, scorer: HeadedNetwork) -> Optimizer:
-        own = {"params": list(self.parameters()), "lr": self.prior_lr, "weight_decay": 0.0}
-        return adamw(scorer, self.lr, self.weight_decay, own)
-
-    def schedule(self, optimizer: Optimizer, step: Step) -> None:
-        cosine_decay(optimizer, step.progress)
+    def own_groups(self) -> list[dict[str, Any]]:
+        return [{"params": list(self.parameters()), "lr": self.prior_lr, "weight_decay": 0.0}]
 
     def diagnostics(self) -> dict[str, float]:
         priors = self.estimated_priors().tolist()

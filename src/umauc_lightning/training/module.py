@@ -352,9 +352,8 @@ class UmAUCModule(LightningModule):
         for loader, parts in self._scored.items():
             held_out = self._held_out(*gather(self.trainer, parts))
             if held_out.priors is not None:
-                self.log(
-                    _for_loader(HELD_OUT_ERROR, loader), float(held_out.proportion_errors().mean()), sync_dist=True
-                )
+                error = float(held_out.proportion_errors().mean())
+                self.log(_for_loader(HELD_OUT_ERROR, loader), error, sync_dist=True)
             if held_out.orders():
                 value = order_auc(held_out)
                 self.log(_for_loader(HELD_OUT_AUC, loader), value, prog_bar=True, sync_dist=True)

@@ -72,8 +72,8 @@ def estimate_rates(
     group = np.zeros(len(inputs), int) if groups is None else groups.cat.codes.to_numpy(int)
     if len(empty := subgroups.cat.categories[np.bincount(level, weights) == 0]):
         raise InputError(f"The subgroup {listing(empty)} is empty: all its weights are 0.")
-    counts = weights > 0
-    inputs, level, group, weights = inputs[counts], level[counts], group[counts], weights[counts]
+    used = weights > 0
+    inputs, level, group, weights = inputs[used], level[used], group[used], weights[used]
     scores = model.additive.score(inputs)
     rates, offsets, offset_errors = _what_is_known(model, groups, group, scores, weights)
     chances = _matched(scores + offsets[group], group, weights, rates)

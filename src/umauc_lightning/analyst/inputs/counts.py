@@ -13,7 +13,7 @@ from umauc_lightning.tables.text import words
 
 _MOST_ROWS_TO_JUDGE, _FEWEST_COUNTED, _FEWEST_TO_ADD_UP, _NEARLY_ALL = 50_000, 2, 3, 0.9
 _COUNT_WORDS = words("n count counts freq frequency people persons population pop residents number of total")
-_EVERYONE = re.compile(rf"(?i)({TOTAL.pattern[4:]}|all(?! other)|both sexes)\b")
+_EVERYONE = re.compile(rf"(?i)({TOTAL.pattern}|all(?! other)|both sexes)\b")
 
 
 def is_table_of_counts(sample: Sample) -> bool:

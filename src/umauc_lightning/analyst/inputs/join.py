@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _LEADING_COLUMNS = 30  # Offices put their keys before their measures, of which there may be hundreds.
 _RIVAL_SHARE = 0.8  # A column that matches this share of what the best one does could be the key as well.
 _SERIAL_WORDS = RANK_WORDS | words("no nr s sl row index")  # What a column that counts the rows is called.
-_WHOLE = re.compile(rf"(?i)({TOTAL.pattern[4:]}|all|both|persons|_?t)\b|$")
+_WHOLE = re.compile(rf"(?i)({TOTAL.pattern}|all|both|persons|_?t)\b|$")
 _BETWEEN_PARTS = r"\s*[,;]\s*| [-–] |: | \(|(?<=\d\d) (?=\D)"
 
 

@@ -107,9 +107,8 @@ def paper_cells(runs: pd.DataFrame) -> pd.DataFrame:
     cells["code"] = cells.apply(listed, axis=1, keys=[key for key in keys if key.endswith(".code_hash")])
     cells["settings"] = [results[0]["settings"] for results in cells.results]
     cells = pd.concat([cells, _gaps(paper, cells.loc[placed])]).merge(paper, on=PLACE, how="left")
-    cells.loc[cells.get("multiclass", cells.m) == "true", ["paper_auc", "paper_sd"]] = (
-        None  # The paper has two classes.
-    )
+    if "multiclass" in cells:  # The paper has two classes.
+        cells.loc[cells.multiclass == "true", ["paper_auc", "paper_sd"]] = None
     return cells.assign(table=["table1" if one == "none" else "table2" for one in cells.imbalance])
 
 

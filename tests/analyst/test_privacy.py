@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def test_a_search_of_everything_that_is_passed_on_finds_nothing_planted():
         a=name,
         b=of_each(lambda rng: f"+1 555 {rng.integers(100, 999)} {rng.integers(1000, 9999)}"),
         c=[f"{one.replace(' ', '.')}@example.org" for one in name],
-        d=of_each(lambda rng: rng.integers(10**10, 10**11)),  # Too long to turn up among the digits of floats.
+        d=of_each(lambda rng: rng.integers(10**7, 10**8)),
         income=np.where(PERSON == 0, 987654.32, of_each(lambda rng: round(rng.lognormal(10, 0.5), 2))),
         born=of_each(lambda rng: str(np.datetime64("1950-01-01") + rng.integers(15_000))),
         diagnosis=np.where(PERSON < 3, "kuru", RNG.choice(["asthma", "gout", "none"], ROWS)),
@@ -64,9 +65,11 @@ def test_a_search_of_everything_that_is_passed_on_finds_nothing_planted():
     files = [path.read_bytes() for path in Path("model").rglob("*") if path.is_file()]
     passed_on = b"".join([*files, pickle.dumps(ranker)]).lower()
     repeating = table[PERSON < 20]
-    planted = {*repeating.a, *repeating.b, *repeating.c, *repeating.d, *table.income, *table.notes}
+    planted = {*repeating.a, *repeating.b, *repeating.c, *table.income, *table.notes}
     planted |= {"kuru", "xylophagus", "xylo", "1911-11-23"}
     assert [one for one in planted if str(one).lower().encode() in passed_on] == []
+    numbers = set(re.findall(rb"(?<![\d.])\d+", passed_on))  # Not decimals, where any digits may turn up.
+    assert [one for one in set(table.d) if str(one).encode() in numbers] == []
     assert all(common in passed_on for common in (b"asthma", b"cough"))
     summary = json.loads(Path("model/summary.json").read_text())
     assert set(summary["left_out"]) == set(ranker.left_out_) == {"a", "b", "c", "d"}

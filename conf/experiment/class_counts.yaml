@@ -1,5 +1,5 @@
 # @package _global_
-# Ten classes from each bag's counts, in random and in clustered bags, beside true labels: 24 runs.
+# Ten classes from each bag's counts, in random and in clustered bags: 16 runs. DLLP does better without augmentation.
 hydra:
   mode: MULTIRUN
   sweeper:
@@ -7,9 +7,9 @@ hydra:
       dataset: kmnist
       multiclass: true
       backbone: small_cnn
-      augment: affine
       average: 1
       epochs: 20
+      method.lr: 3e-3
       prior: none,clustered
       bag_size: 128,16,64,256
-      method: counts,dllp,supervised
+      method: counts,dllp

@@ -45,7 +45,6 @@ class Verdict:
     basis: Test
     p_value: float | None = None
     group_p_value: float | None = None
-    label_p_value: float | None = None
 
 
 def judge(
@@ -70,11 +69,10 @@ def judge(
     if groups is not None and "groups" not in tests and np.ptp(groups.z):
         tests["rows"] = _row_p_value(groups, traits)
     passed = [name for name, p_value in tests.items() if p_value <= (GROUP_LEVEL if name == "groups" else LEVEL)]
-    details = tests.get("groups"), tests.get("labels")
     if is_poor and "labels" not in passed:
-        return Verdict("poor", "labels", tests["labels"], *details)
+        return Verdict("poor", "labels", tests["labels"], tests.get("groups"))
     basis: Test = next(iter([*passed, *tests]), "none")
-    return Verdict("signal" if passed else "not_shown", basis, tests.get(basis), *details)
+    return Verdict("signal" if passed else "not_shown", basis, tests.get(basis), tests.get("groups"))
 
 
 def can_shuffle(z: np.ndarray) -> bool:

@@ -1,5 +1,5 @@
 # @package _global_
-# Ten classes from each class's order of the bags alone, beside DLLP with the true proportions: 4 runs.
+# Ten classes from each class's order of the bags alone: 2 runs.
 hydra:
   mode: MULTIRUN
   sweeper:
@@ -9,5 +9,5 @@ hydra:
       augment: affine
       average: 1
       epochs: 20
+      method.gamma: 0.004
       m: 50,500
-      method: umauc,dllp

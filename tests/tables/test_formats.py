@@ -151,6 +151,25 @@ def test_a_second_header_is_skipped_and_a_first_person_is_not(second, rows):
     assert len(read_table(saved(content, "t.csv")).frame) == rows
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"county":"Ash","rate":31.4},{"county":"Elm","rate":55.9}]',
+        '{"county":"Ash","rate":31.4}\n{"county":"Elm","rate":55.9}\n',
+        '[["county","rate"],\n["Ash","31.4"]]',
+        "\n<!DOCTYPE html>\n<ul>\n<li>Birch</li>\n<li>Ash</li>\n</ul>",
+        '<?xml version="1.0"?>\n<Workbook/>',
+    ],
+)
+def test_json_and_web_pages_are_named_as_such(content):
+    assert_refused(read(order=content), "JSON, HTML or XML")
+
+
+@pytest.mark.parametrize("first", ["[county]", "<county>", "{county}"])
+def test_a_header_in_brackets_is_a_tables(first):
+    assert list(read_table(saved(f"{first},rate\nAsh,3\nElm,5\n", "t.csv")).frame) == [first, "rate"]
+
+
 def test_a_nul_character_is_named():
     assert_refused(read(data=CSV.replace("Ash", "Ash\0", 1)), "NUL")
 

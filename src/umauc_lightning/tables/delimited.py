@@ -29,6 +29,7 @@ _BYTES_TO_GUESS_FROM = 1 << 26
 _NOT_ASCII = bytes(range(128, 256))
 _SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 1 << 13, 1 << 23
 _END = "\x04"  # A last line of our own. It comes back alone unless a quotation mark is still open.
+_MARKUP = re.compile(r'(?i)\s*([\[{][\s\[{]*"|<(\?xml|!doctype|html|table)\b)')
 _OPEN_QUOTE = "{}, line {}: a quotation mark is left open, and swallows the rows after it."
 
 
@@ -39,6 +40,8 @@ def delimited_cells(path: Path, source: str, given: Conventions) -> tuple[Iterat
         sample = file.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in sample:
         raise InputError(f"{source} holds NUL characters, so it is not text. If it is UTF-16, pass --encoding.")
+    if _MARKUP.match(sample):
+        raise InputError(f"{source} holds JSON, HTML or XML, which is not read. Download or export the table as CSV.")
     hint = re.match(r'"?sep=(.)"?\s', sample)  # A first line that Excel obeys.
     stated = [given.delimiter, hint and hint[1], path.suffix.lower() == ".tsv" and "\t"]
     # A flag that most of this file's lines lack was meant for the other one.

@@ -242,7 +242,7 @@ def test_bad_knowledge_is_refused_before_training(monkeypatch, arguments, phrase
 )
 def test_ranges_cover_their_ends_once(levels):
     ages = Column("age", "number", np.array([17.9, 18, 24.5, 25, 64, 65, np.nan]))
-    breakdown, _ = match_breakdown(ages, dict.fromkeys([*levels, "Total"], 0.5), Table(pd.DataFrame()))
+    breakdown, _ = match_breakdown(ages, dict.fromkeys([*levels, "Total", "All ages"], 0.5), Table(pd.DataFrame()))
     assert breakdown.of_row.tolist() == [0, 1, 1, 2, 2, 3, -1]
 
 

@@ -13,11 +13,10 @@ import pandas as pd
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.tables.numbers import UNIT_ALONE
 from umauc_lightning.tables.table import Conventions, Table, positional_names
-from umauc_lightning.tables.text import TEXT, column_key, fold, says_missing
+from umauc_lightning.tables.text import TEXT, TOTAL, column_key, fold, says_missing
 
 log = logging.getLogger(__name__)
 _HEAD_LINES, _MOST_TITLE_LINES, _MOST_FOOTER_LINES = 205, 30, 500
-TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summe|totaal|totale):?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|count|minimum|maximum|mittelwert|moyenne):?")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,/:\-\s%)T]*([eE][-+]?\d+)?")
 _MARKED_NUMBER = re.compile(r"(\W|[LG][ET])*\d[\d.,]*%? ?(\W*|(?!CI)[A-Za-z]{1,2}|[(\[±].*)")  # <5%, 90+, 4.2 u.

@@ -25,6 +25,10 @@ _NO_ANSWER = (
 # Missing among numbers, but a level of its own on a short scale. A survey puts its code before, and more words after.
 _CODE_BEFORE, _WORDS_AFTER = r"(\(?-?\d+[.:=)]? ?[-=]? ?)?[(\[<]?", r"([.*)\]>]*|( ?[/(,;:]| ?-\D| (to|or|by) ).*)"
 SAYS_MISSING = rf"{_CODE_BEFORE}({_NO_ANSWER}){_WORDS_AFTER}|\(x\)|\*+|:|\.\.\."
+# Latin letters, or a run of another script with its vowel signs, which \w leaves out.
+_WORD = re.compile(r"%|[a-zß-öø-ɏ]+|[^\x00-ɏ\u2000-\u2bff\u3000-\u3003\u3008-\u3020\ufeff\s\d]+")
+TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|overall|(ins)?gesamt|summe|totaal|totale):?", re.IGNORECASE)
+EVERYONE = re.compile(rf"(?i)({TOTAL.pattern}|all(?! other)|both sexes)\b")  # How the level of a total starts.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".zip", *_WORKBOOKS, *STATISTICAL)
@@ -56,9 +60,14 @@ def table_name(name: str) -> str:
     return re.sub(rf"(?i)(?<=.)({'|'.join(map(re.escape, (*TABLE_SUFFIXES, '.npz')))})+$", "", name)
 
 
+def word_list(name: object) -> list[str]:
+    """Of a name in any script, in lower case and without accents: ``deces``, ``par``, ``k`` for ``DécèsPar100k``."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", str(name))))
+    return _WORD.findall(unicodedata.normalize("NFC", spaced.casefold()))
+
+
 def words(name: object) -> set[str]:
-    """Of a column's name: ``deaths``, ``per`` and ``k`` for ``DeathsPer100k``."""
-    return set(re.findall(r"[a-z]+|%", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()))
+    return set(word_list(name))
 
 
 def cell_text(value: object) -> str:

@@ -1,6 +1,5 @@
 """Tables of counts, in which a row stands for many people: the same few kinds of row recur, once in each group."""
 
-import re
 from collections.abc import Collection
 
 import numpy as np
@@ -8,12 +7,10 @@ import pandas as pd
 
 from umauc_lightning.analyst.inputs.sample import Sample
 from umauc_lightning.errors import InputError
-from umauc_lightning.tables.layout import TOTAL
-from umauc_lightning.tables.text import words
+from umauc_lightning.tables.text import EVERYONE, words
 
 _MOST_ROWS_TO_JUDGE, _FEWEST_COUNTED, _FEWEST_TO_ADD_UP, _NEARLY_ALL = 50_000, 2, 3, 0.9
 _COUNT_WORDS = words("n count counts freq frequency people persons population pop residents number of total")
-_EVERYONE = re.compile(rf"(?i)({TOTAL.pattern}|all(?! other)|both sexes)\b")
 
 
 def is_table_of_counts(sample: Sample) -> bool:
@@ -76,7 +73,7 @@ def _level_of_totals(column: pd.Series, group: np.ndarray, weights: np.ndarray) 
     people = pd.Series(weights).groupby([group, column.astype(str).to_numpy()]).sum().unstack(fill_value=0)
     for level, own in people.items():
         is_sum = np.isclose(2 * own, people.sum(axis=1), rtol=0.005) & (min(people.shape) >= _FEWEST_TO_ADD_UP)
-        is_named = (own == people.max(axis=1)) & bool(_EVERYONE.match(str(level)))
+        is_named = (own == people.max(axis=1)) & bool(EVERYONE.match(str(level)))
         if (is_sum | is_named).mean() >= _NEARLY_ALL:
             return str(level)
     return None

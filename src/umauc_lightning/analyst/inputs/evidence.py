@@ -16,10 +16,9 @@ from umauc_lightning.model.features import far_values, is_code
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.tables.columns import Column, read_categories, read_columns
 from umauc_lightning.tables.table import Table
-from umauc_lightning.tables.text import NO_NUMBER, fold
+from umauc_lightning.tables.text import EVERYONE, NO_NUMBER, fold
 from umauc_lightning.wording import percent
 
-_TOTALS = {"total", "all", "overall"}
 _USUALLY_UNCOVERED = 0.05
 _NO_WEIGHT = 1e-9  # Stands for 0, relative to the largest, so that no mean is of nothing.
 _MOST_ROWS_TO_JUDGE = 50_000
@@ -145,7 +144,7 @@ def _codes_for_missing(column: Column) -> list[float]:
 def match_breakdown(column: Column, rates: Mapping[str, float], table: Table) -> tuple[Breakdown, list[str]]:
     """The breakdown, with only the levels that have rows; and warnings. ``table`` says how missing is spelt."""
     about = f"The breakdown by {column.name!r}"
-    levels = [level for level in rates if fold(level) not in _TOTALS or fold(level) in column.levels]
+    levels = [level for level in rates if not _is_total(level) or fold(level) in column.levels]
     if column.kind == "date":
         raise InputError(f"{about} is of dates. Add a column of their year or month, and break down by that.")
     if bad := [level for level in levels if not 0 <= rates[level] <= 1]:
@@ -179,6 +178,11 @@ def match_breakdown(column: Column, rates: Mapping[str, float], table: Table) ->
     of_row = np.where(of_row < 0, -1, np.searchsorted(matched, of_row))
     levels = [levels[index] for index in matched]
     return Breakdown(column=column.name, levels=levels, rates=values, of_row=of_row), warnings
+
+
+def _is_total(level: str) -> bool:
+    """``All ages`` is one, and ``All over 65`` is not."""
+    return bool(EVERYONE.match(fold(level))) and not re.search(r"\d", level)
 
 
 def _by_level(column: Column, levels: list[str], table: Table, about: str) -> np.ndarray:

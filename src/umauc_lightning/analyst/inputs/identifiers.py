@@ -11,35 +11,35 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from umauc_lightning.analyst.inputs.screening import header_words, predictability, word_set
+from umauc_lightning.analyst.inputs.screening import predictability
 from umauc_lightning.model.people import People
 from umauc_lightning.tables.columns import is_prose
 from umauc_lightning.tables.numbers import date_share, is_readable
-from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct
+from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct, word_list, words
 
-_SUBJECTS = word_set("patient person respondent participant paciente")
-_NUMBERED = _SUBJECTS | word_set("subject chart record")
-_SOMEONE = _SUBJECTS | word_set(
+_SUBJECTS = words("patient person respondent participant paciente")
+_NUMBERED = _SUBJECTS | words("subject chart record")
+_SOMEONE = _SUBJECTS | words(
     """customer client member student pupil employee user voter applicant mother father parent spouse guardian child
     doctor physician gp nurse teacher driver caller author agent owner cliente kunde"""
 )
-_OF_SOMEONE = _SOMEONE | word_set(
+_OF_SOMEONE = _SOMEONE | words(
     """pat pt subject subj household hh family contact record case chart medical account card passport license licence
     insurance policy national social security nhs full first last middle given maiden completo complet"""
 )
-_FILLERS = word_set("of de du del home work")
-_NAME = word_set(
+_FILLERS = words("of de du del home work")
+_NAME = words(
     """name alias nom prenom nombre apellido apellidos nome cognome sobrenome naam navn namn imie nazwisko
     имя фамилия фио 姓名 氏名 名前 이름 성명 الاسم"""
 )
-_CONTACT = word_set(
+_CONTACT = words(
     """phone telephone tel mobile handy fax email mail address street telefon telefono telefone adresse anschrift
     strasse direccion endereco indirizzo adres телефон адрес 电话 地址 電話番号 住所 전화번호 주소 mrn ssn dni cpf nino
     iban uuid guid pid hhid patid subjid usubjid caseid patientid personid userid"""
 )
-_ID = word_set("id key index no nr num number nummer numero номер 编号 番号 unnamed")
+_ID = words("id key index no nr num number nummer numero номер 编号 番号 unnamed")
 # Many-levelled traits and large amounts, whose cells can look like names or record numbers.
-_TRAITS = word_set(
+_TRAITS = words(
     """occupation occ job title role profession position industry sector soc isco naics route line origin destination
     diagnosis icd procedure drug product item brand model make vehicle car breed species course major department school
     zip postcode clinic company employer team station neighborhood neighbourhood area city town country language
@@ -50,10 +50,8 @@ _TRAITS = word_set(
     category type income salary wage earnings price cost amount value balance revenue sales turnover assets loan total
     count population time timestamp date"""
 )
-_AGE = word_set(
-    "age dob birth birthdate birthday born alter geburtsdatum edad idade eta leeftijd wiek возраст 年龄 年齢"
-)
-_SEX = word_set("sex gender geschlecht sexo sexe sesso geslacht plec пол 性别 性別")
+_AGE = words("age dob birth birthdate birthday born alter geburtsdatum edad idade eta leeftijd wiek возраст 年龄 年齢")
+_SEX = words("sex gender geschlecht sexo sexe sesso geslacht plec пол 性别 性別")
 
 _ADDRESS_ON_THE_NET = r"\S+@\S+\.\S+|(https?://|www\.)\S+|\d{1,3}(\.\d{1,3}){3}|@\w+"
 _FRACTION = r"[-+]?(\d*|\d{1,3}([ ,.']\d{3})+)[.,](\d{1,2}|\d{4,})|[-+]?\d*[.,]\d+([eE][-+]?\d+)?"
@@ -68,7 +66,7 @@ _WIDEST_COUNTER = 3  # Whole numbers that span under this many times their count
 _FIXES = 0.8  # Cohen's κ.
 
 # Common given names and surnames of many languages, without those that are also trades or usual words.
-_COMMON = word_set(
+_COMMON = words(
     """james john robert michael william david richard joseph thomas charles daniel matthew anthony paul steven andrew
     peter george edward oliver jack harry henry noah liam ben tom sam bob alex mary patricia jennifer linda elizabeth
     barbara susan jessica sarah karen nancy lisa emily emma olivia sophia alice anna ann anne jane laura julia helen
@@ -120,7 +118,7 @@ def find_identifiers(
 
 def names_people(header: str) -> bool:
     """As ``patient`` and ``customer_id`` do."""
-    return bool(said := set(header_words(header)) - _ID - _NAME) and said <= _SOMEONE
+    return bool(said := words(header) - _ID - _NAME) and said <= _SOMEONE
 
 
 def _may_identify(column: pd.Series) -> bool:
@@ -144,7 +142,7 @@ def _key(column: pd.Series) -> np.ndarray:
 
 def _kind_of_identifier(text: pd.Series, name: str) -> str | None:
     """From a column's filled cells."""
-    distinct, header = text.unique(), header_words(name)
+    distinct, header = text.unique(), word_list(name)
     count, may_be_trait = len(distinct), not _TRAITS.isdisjoint(header)
     cells, is_unique = pd.Series(distinct[:: -(-count // _MOST_CELLS)]), count > 0.9 * len(text)
     if all(cell.isdigit() and len(cell) < _SHORTEST_RECORD_NUMBER for cell in cells):
@@ -166,17 +164,17 @@ def _kind_of_identifier(text: pd.Series, name: str) -> str | None:
     return f"an id, with a different value in most rows{hint}"
 
 
-def _kind_by_header(words: list[str], is_number: bool, is_unique: bool) -> str | None:
-    said = set(words) - _OF_SOMEONE - _FILLERS
+def _kind_by_header(header: list[str], is_number: bool, is_unique: bool) -> str | None:
+    said = set(header) - _OF_SOMEONE - _FILLERS
     if not said:
-        return "an id" if words and (_NUMBERED if is_number else _SOMEONE).issuperset(words) else None
+        return "an id" if header and (_NUMBERED if is_number else _SOMEONE).issuperset(header) else None
     is_name = said & _NAME or any(word.endswith("name") for word in said)
     if is_name and not is_number and not any(word.removesuffix("name") in _TRAITS for word in said):
         return "a name"
     if said & _CONTACT and said <= _CONTACT | _ID:
         return "a contact detail or a record number"
-    is_someones = said <= _ID and (said != set(words) or "id" in said)
-    return "an id" if words[-1] in _ID and (is_unique or is_someones) else None
+    is_someones = said <= _ID and (said != set(header) or "id" in said)
+    return "an id" if header[-1] in _ID and (is_unique or is_someones) else None
 
 
 def _kind_by_cells(cells: pd.Series, count: int, rows: int) -> str | None:
@@ -205,17 +203,17 @@ def _are_record_numbers(cells: pd.Series, count: int, rows: int) -> bool:
 
 def _are_addresses(cells: pd.Series) -> bool:
     """A house's number varies apart from its street, where the number of a "Boeing 737" belongs to its words."""
-    numbers, words = cells.str.extract(r"(\d+)")[0], cells.str.replace(r"\d+", "", regex=True)
-    if numbers.nunique() < _SEVERAL / 2 or words.str.split().str.len().median() > 10:
+    numbers, rest = cells.str.extract(r"(\d+)")[0], cells.str.replace(r"\d+", "", regex=True)
+    if numbers.nunique() < _SEVERAL / 2 or rest.str.split().str.len().median() > 10:
         return False
-    is_capitalised = words.map(lambda cell: np.mean([not word.islower() for word in cell.split() or ["a"]]) > 0.7)
-    names_a_street = words.map(lambda cell: bool(_STREET.search(cell.lower())))
-    has_streets = _FEW <= words.nunique() < 0.7 * len(cells) and words.str.len().median() >= 8
+    is_capitalised = rest.map(lambda cell: np.mean([not word.islower() for word in cell.split() or ["a"]]) > 0.7)
+    names_a_street = rest.map(lambda cell: bool(_STREET.search(cell.lower())))
+    has_streets = _FEW <= rest.nunique() < 0.7 * len(cells) and rest.str.len().median() >= 8
     return bool(names_a_street.mean() > 0.5 or (has_streets and is_capitalised.mean() > 0.8))
 
 
-def _columns_of(words: frozenset[str], cells: pd.DataFrame) -> list[str]:
-    return [name for name in cells.columns if not words.isdisjoint(header_words(name))]
+def _columns_of(named: set[str], cells: pd.DataFrame) -> list[str]:
+    return [name for name in cells.columns if named & words(name)]
 
 
 def _lookalikes(cells: pd.DataFrame, group: np.ndarray) -> list[np.ndarray]:
@@ -236,7 +234,7 @@ def _fixing_age_and_sex(sample: pd.DataFrame, names: list[str]) -> set[str]:
     for name in names if ages else ():
         key, count = _key(sample[name]), _filled(sample[name]).nunique()
         fixed = [age for age in ages if count > 2 * age.max() > _SEVERAL and predictability(age, key) >= _FIXES]
-        if fixed and all(predictability(sex, key) >= _FIXES for sex in sexes) and _AGE.isdisjoint(header_words(name)):
+        if fixed and all(predictability(sex, key) >= _FIXES for sex in sexes) and not _AGE & words(name):
             fixing.add(name)
     return fixing
 
@@ -257,31 +255,31 @@ def _numbers_the_people(column: pd.Series, people: People) -> bool:
 
 def _are_known_names(cells: Sequence[str]) -> bool:
     """Of distinct cells. Schools and streets are named after people too, but then share a word."""
-    words = [header_words(cell) for cell in cells]
+    parts = [word_list(cell) for cell in cells]
     if np.mean([bool(_EAST_ASIAN.fullmatch(cell)) for cell in cells]) > 0.5:
         return True
-    known = sum(len(own) <= 5 and not _COMMON.isdisjoint(own) for own in words)
+    known = sum(len(own) <= 5 and not _COMMON.isdisjoint(own) for own in parts)
     # A single word has one chance to be on the list, and is seldom anything else if it is.
-    enough = max(_KNOWN_OF_WORDS * len(words), 4) if np.median(list(map(len, words))) == 1 else len(words)
-    unknown = [[word for word in own if word not in _COMMON] for own in words]
-    return bool(known > min(_KNOWN * len(words), enough)) and not _share_a_word(unknown, 0.5)
+    enough = max(_KNOWN_OF_WORDS * len(parts), 4) if np.median(list(map(len, parts))) == 1 else len(parts)
+    unknown = [[word for word in own if word not in _COMMON] for own in parts]
+    return bool(known > min(_KNOWN * len(parts), enough)) and not _share_a_word(unknown, 0.5)
 
 
 def _are_shaped_like_names(cells: Sequence[str]) -> bool:
     """Of distinct cells: nearly all are two to four words of letters, none in lower case, and they share no word."""
     if all(map(str.islower, cells)):  # Their case then says nothing, and longer ones are likelier to be phrases.
         cells = [cell.title() if len(cell.split()) == 2 else cell for cell in cells]
-    words = [cell.replace(",", " ").split() for cell in cells]
+    parts = [cell.replace(",", " ").split() for cell in cells]
     shaped = [
         2 <= len(own) <= 4 and all(word[0] == word[0].upper() and not re.search(r"[\d&/()>→]|^-", word) for word in own)
-        for own in words
+        for own in parts
     ]
     if len(cells) < _FEWEST_BY_SHAPE or np.mean(shaped) < 0.9:
         return False
-    are_initials = np.mean([len(word) for own in words for word in own]) < _SHORTEST_MEAN_WORD
-    return not (are_initials and "".join(cells).isupper()) and not _share_a_word(words, _COMMONEST_WORD)
+    are_initials = np.mean([len(word) for own in parts for word in own]) < _SHORTEST_MEAN_WORD
+    return not (are_initials and "".join(cells).isupper()) and not _share_a_word(parts, _COMMONEST_WORD)
 
 
 def _share_a_word(cells: list[list[str]], share: float) -> bool:
-    counts = Counter(word for words in cells for word in set(words))
+    counts = Counter(word for own in cells for word in set(own))
     return max(counts.values(), default=0) > max(share * len(cells), 2)

@@ -13,16 +13,15 @@ from umauc_lightning.analyst.inputs.rates import MEASURE_WORDS, RANK_WORDS, bare
 from umauc_lightning.errors import InputError, listing
 from umauc_lightning.tables.columns import CODE_WORDS
 from umauc_lightning.tables.keys import form_of, match_keys
-from umauc_lightning.tables.layout import TOTAL
 from umauc_lightning.tables.numbers import is_readable
 from umauc_lightning.tables.table import Table
-from umauc_lightning.tables.text import as_text, column_key, fold, fold_distinct, joined, words
+from umauc_lightning.tables.text import EVERYONE, TOTAL, as_text, column_key, fold, fold_distinct, joined, words
 
 log = logging.getLogger(__name__)
 _LEADING_COLUMNS = 30  # Offices put their keys before their measures, of which there may be hundreds.
 _RIVAL_SHARE = 0.8  # A column that matches this share of what the best one does could be the key as well.
 _SERIAL_WORDS = RANK_WORDS | words("no nr s sl row index")  # What a column that counts the rows is called.
-_WHOLE = re.compile(rf"(?i)({TOTAL.pattern}|all|both|persons|_?t)\b|$")
+_WHOLE = re.compile(rf"{EVERYONE.pattern}|(both|persons|_?t)\b|$")  # Looser, as it stops nothing.
 _BETWEEN_PARTS = r"\s*[,;]\s*| [-–] |: | \(|(?<=\d\d) (?=\D)"
 
 
@@ -114,6 +113,13 @@ def join_on(table: Table, columns: list[str], groups: Sequence[str]) -> Join:
     codes, _, spellings = fold_distinct(names)
     group_of = {theirs: ours for ours, theirs in match_keys(groups, spellings).items()}
     return Join(columns, names, np.array([group_of.get(index, -1) for index in range(len(spellings))])[codes])
+
+
+def require_groups_in_rows(table: Table, groups: Sequence[str]) -> None:
+    known, top = set(map(fold, groups)), (table.frame.columns, as_text(table.frame.iloc[0]))
+    across = max(len(known.intersection(map(fold, cells))) for cells in top)
+    if across > max(1, len(known) / 2) and all(join_on(table, [name], groups).matches < across for name in table.frame):
+        raise InputError(f"{table.source} has its groups across the top. Transpose it, so that each has a row.")
 
 
 def best_join(table: Table, groups: Sequence[str], key: Sequence[str], measures: Sequence[str]) -> Join:

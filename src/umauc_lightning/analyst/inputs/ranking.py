@@ -68,6 +68,7 @@ def read_ranking(order: Order, groups: Sequence[str], sizes: np.ndarray, data: G
     written = _read_order(order, totals_column, groups, given, data)
     totals_column = order.of if order.of and written.has(order.of) else totals_column  # As a year, or a position.
     table = joining.chosen_rows(joining.with_packed_parts(joining.with_blocks_named(written)), order.where)
+    joining.require_groups_in_rows(table, groups)
     measures = [str(table.column(name).name) for name in (order.by, totals_column) if name]
     if order.group:
         join = joining.join_on(table, [str(table.column(name).name) for name in table.split(order.group)], groups)

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -15,19 +14,7 @@ from umauc_lightning.model.features import MOST_LEVELS, Feature
 from umauc_lightning.model.people import FEWEST_PEOPLE, People
 from umauc_lightning.model.table_encoder import TableEncoder
 from umauc_lightning.tables.columns import Column, is_prose
-from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct
-
-
-def header_words(name: str) -> list[str]:
-    """In lower case and without accents: ``numero`` and ``patient`` for ``NuméroPatient_2``."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    bare = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced)))
-    return [word for word in re.split(r"[\s\d_.,:;/()\[\]'’-]+", bare) if word]
-
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(header_words(words))
-
+from umauc_lightning.tables.text import NO_NUMBER, as_text, fold_distinct, word_list, words
 
 UNIFORM = "it has the same value in every row"
 _GIVES_GROUP_AWAY = "so it gives the group away"
@@ -62,18 +49,18 @@ _DESIGN_BESIDE_OTHERS = re.compile(r"(cluster|conglomerado|grappe|estrato|strate
 _MOST_CELLS, _FEWEST_REPLICATES = 2_000, 8
 _BODIES_VARY, _HEAVIEST_BODY = 0.33, 400  # A coefficient of variation, and a median in kilograms or pounds.
 
-_REGIONS = word_set(
+_REGIONS = words(
     """state st statefp statefip statecode statename stateabb stusps stabbr province prov region territory country
     nation county district canton prefecture oblast governorate municipality land bundesland kanton kreis
     landkreis estado uf provincia departamento entidad comunidad pais pays etat departement regione regio provincie
     lan fylke wojewodztwo kraj il provinsi область регион край 省 省份 州 都道府県 県 시도"""
 )
-_PLACES = _REGIONS | word_set("parish borough city town township village commune municipio gemeinde ward tract")
-_NO_PLACES = word_set(
+_PLACES = _REGIONS | words("parish borough city town township village commune municipio gemeinde ward tract")
+_NO_PLACES = words(
     """sex gender male female men women boy boys girl girls m f yes no y n true false race ethnicity language religion
     urban rural metro nonmetro public private type group category sector status mode wave year round month season"""
 )
-_QUALIFIERS = word_set("name code id abbr abbrev abbreviation fips of residence home us de nom nombre codigo")
+_QUALIFIERS = words("name code id abbr abbrev abbreviation fips of residence home us de nom nombre codigo")
 _MOST_ROWS_TO_SIFT, _MOST_GROUPS_TO_SIFT = 5_000, 500
 _FEWEST_ROWS_IN_A_PART, _LEAST_SHARE_OF_A_PART = 5, 0.2
 # The least share of the groups with one value: of a region among places, of a region, and of any other column.
@@ -204,7 +191,7 @@ def predictability(target: np.ndarray, given: np.ndarray) -> float:
 
 def find_design_columns(cells: pd.DataFrame) -> dict[str, str]:
     """By name, the reason to leave each out."""
-    stems = {name: "".join(header_words(name)) for name in cells.columns}
+    stems = {name: "".join(word_list(name)) for name in cells.columns}
     found = {name: _DESIGN for name, stem in stems.items() if _DESIGN_NAME.fullmatch(stem)}
     weights = {name: _amounts(cells[name]) for name, stem in stems.items() if _is_some_weight(stem)}
     weights = {name: values for name, values in weights.items() if len(values) > 1 and values.min() >= 0}
@@ -244,14 +231,14 @@ def check_namesakes(cells: pd.DataFrame, groups: Groups, key: Sequence[str]) -> 
     Stops if such a column is a region: by its header; since those groups alone are of double size; or since it sorts
     the groups into sets, and is no known trait, as sex is where most schools are for one. The rest get a warning.
     """
-    warnings, are_places = [], not _PLACES.isdisjoint(header_words(groups.header or ""))
+    warnings, are_places = [], not _PLACES.isdisjoint(words(groups.header or ""))
     sifted = np.arange(len(groups.names))[:: 1 + len(groups.names) // _MOST_GROUPS_TO_SIFT]
     some = cells.iloc[np.flatnonzero(np.isin(groups.of_row, sifted))[:_MOST_ROWS_TO_SIFT]]
     for name in cells.columns:
         if some[name].nunique() > len(sifted):
             continue
         split, is_whole = _split_groups(cells[name], groups)
-        said = set(header_words(name))
+        said = words(name)
         is_region = set() < said - _QUALIFIERS <= _REGIONS
         if not len(split) or is_whole.mean() < (_NEARLY_ALL if not is_region else _SOME if are_places else _MOST):
             continue

@@ -13,7 +13,7 @@ from umauc_lightning.model.trained import KnownGroups, Model, score_quantiles
 def assemble_model(data: Prepared, learnt: Learnt, summary: dict[str, Any]) -> Model:
     network, additive = learnt.network.scorer if learnt.network else None, learnt.additive
     if data.images and (embedding := data.images.embedding):  # Its features are no rows that the model is given.
-        network, additive = embedding.attach(network or learnt.fit.model), additive if network else None
+        network, additive = embedding.attach(network, additive)
     encoder = data.images.encoder if data.images else data.table
     assert encoder is not None
     return Model(

@@ -53,7 +53,9 @@ class Learnt:
         if self.network is None:
             return self.fit.model.score(rows)
         scores = self.network.score(rows)
-        return scores if self.additive is None else self.additive.score(_beside(scores, rows, self.additive.layout))
+        return (
+            scores if self.additive is None else self.additive.score(self.additive.layout.after_network(scores, rows))
+        )
 
 
 def learn(
@@ -108,7 +110,7 @@ def _with_network(
     knows_more = evidence.labels is not None or evidence.breakdowns or evidence.directions
     has_columns = layout is not None and not networks.are_embedded and bool(rival or knows_more)
     with_network = replace(layout if layout and has_columns else Layout(), has_network=True)
-    found = Fit(_beside(scores, rows, with_network), with_network, evidence, seed=seed)
+    found = Fit(with_network.after_network(scores, rows), with_network, evidence, seed=seed)
     additive = found.model if has_columns or evidence.gives_probabilities else None
     is_settled = found.verdict.basis in ("labels", "breakdowns") and found.verdict.finding != "not_shown"
     return Learnt(
@@ -143,11 +145,6 @@ def follows_the_order(scores: np.ndarray, evidence: Evidence, among: np.ndarray)
     """The group-order AUC of the rows at the positions ``among``, and the one-sided p-value of its being above 0.5."""
     found = order_auc(scores, np.unique(-evidence.order[evidence.group[among]], return_inverse=True)[1])
     return found, float(ndtr((0.5 - found.value) / max(found.error, 1e-9)))
-
-
-def _beside(scores: np.ndarray, rows: np.ndarray, layout: Layout) -> np.ndarray:
-    """A network's scores, and the rows if the ``layout`` has their columns."""
-    return np.column_stack([scores.astype(np.float32), *[rows] * (len(layout.column) > 1)])
 
 
 def _additive_trial(rows: np.ndarray, layout: Layout, evidence: Evidence, among: np.ndarray, seed: int) -> Additive:

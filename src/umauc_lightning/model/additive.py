@@ -59,6 +59,10 @@ class Layout:
         """How many functions precede the levels."""
         return len(self.column) - sum(self.level_counts)
 
+    def after_network(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """A network's (n,) scores, and beside them the encoded rows, if this layout has their columns."""
+        return np.column_stack([scores.astype(np.float32), *[rows] * (len(self.column) > 1)])
+
     def parts(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(n, smooth_count) values, and for each category (n, C) which of the levels' functions is 1."""
         inputs, counts = self._widths.sum(), np.array(self.level_counts, dtype=int)

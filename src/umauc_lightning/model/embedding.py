@@ -56,9 +56,11 @@ class Embedding:
             raise InputError(f"{self.name} does not take images of shape {self.row_shape}: {error}") from error
         return features
 
-    def attach(self, top: Scorer | Additive) -> Scorer:
-        """The scorer of images that a scorer of their features amounts to."""
-        top = _as_network(top) if isinstance(top, Additive) else top
+    def attach(self, top: Scorer | None, additive: Additive | None) -> tuple[Scorer, Additive | None]:
+        """The same model of images, for one of their features. With no network on ``top``, the sum becomes one."""
+        if top is None:
+            assert additive is not None
+            top, additive = _as_network(additive), None
         options = {"name": self.name, "features": self.rows.shape[1], "top": dict(top.architecture.options)}
         with torch.random.fork_rng(devices=[]):
             whole = Scorer(Architecture(Pretrained, options), self.row_shape, top.heads.out_features)
@@ -71,7 +73,7 @@ class Embedding:
             state |= part.state_dict(prefix=prefix)
         whole.load_state_dict(state)
         whole.multiclass = top.multiclass
-        return whole.eval()
+        return whole.eval(), additive
 
 
 def _as_network(linear: Additive) -> Scorer:

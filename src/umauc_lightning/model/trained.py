@@ -213,7 +213,7 @@ class Model(Facts):
         if self.network is None:
             return rows
         scores, part = self._network_scores(rows), self.additive or self.posterior
-        return np.column_stack([scores, rows] if part and len(part.layout.column) > 1 else [scores])
+        return part.layout.after_network(scores, rows) if part else scores[:, None]
 
     def score_rows(self, rows: Any) -> np.ndarray:
         """Internal. Of encoded rows."""

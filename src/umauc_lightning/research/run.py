@@ -182,10 +182,8 @@ def _finish(
         scores = fitted.scorer.score(simulation.test_samples)
     top, classes = fitted.scorer, simulation.classes
     network, additive = (top.network, top.additive) if isinstance(top, LearntScorer) else (top, None)
-    if embedding is not None and network is not None:
-        network = embedding.attach(network)
-    elif embedding is not None and additive is not None:
-        network, additive = embedding.attach(additive), None
+    if embedding is not None:
+        network, additive = embedding.attach(network, additive)
     model = Model(
         network=network,
         additive=additive,

@@ -94,6 +94,6 @@ class LearntScorer(nn.Module):
             scores = self.network.score(rows)
             if self.additive is None:
                 return scores
-            rows = torch.column_stack([scores, rows] if len(self.additive.coefficients) > 1 else [scores])
+            rows = torch.from_numpy(self.additive.layout.after_network(scores.numpy(), rows.numpy()))
         assert self.additive is not None
         return torch.from_numpy(self.additive.score(rows.numpy())).float()

@@ -2,8 +2,12 @@ import pytest
 import torch
 
 from umauc_lightning.core import auc, propagation
-from umauc_lightning.core.propagation import propagate_ranks
+from umauc_lightning.core.bags import Bags
+from umauc_lightning.core.propagation import fit_to_counts, propagate_ranks
 from umauc_lightning.core.stores import as_store
+from umauc_lightning.methods.base import Task
+from umauc_lightning.methods.counts import Counts
+from umauc_lightning.methods.umauc_plus import UmAUCPlus
 
 
 def two_kinds(count, shape=(6, 6, 1)):
@@ -21,6 +25,29 @@ def test_neighbours_tell_the_kinds_apart_better_than_the_bags_do(monkeypatch, sh
     images, bag, kind = two_kinds(600, shape)
     ranks = propagate_ranks(as_store(images), torch.arange(600), bag, 10)
     assert auc(ranks, kind) > 0.97 > 0.8 > auc(-bag.float(), kind)
+
+
+@pytest.mark.parametrize("make", [Counts, UmAUCPlus])
+def test_floats_with_their_channels_first_have_neighbours_too(make):
+    images, bag, kind = two_kinds(600, (20, 20, 3))
+    bags, method = Bags.of_samples(images.permute(0, 3, 1, 2) / 255, bag), make()
+    method.prepare(Task(bags.sizes, torch.tensor([1]), kind.float().view(2, -1).mean(1), bags))
+    assert auc(method.targets[:, 0] if make is Counts else method.propagated, kind) > 0.97
+
+
+def test_weights_that_were_trained_without_neighbours_go_on_without():
+    images, bag, _ = two_kinds(600)
+    bags, earlier, method = Bags.of_samples(images, bag), UmAUCPlus(neighbours=0), UmAUCPlus()
+    for one in (earlier, method):
+        one.prepare(Task(bags.sizes, torch.tensor([1]), bags=bags))
+    assert "vote_weight" in method.diagnostics()
+    method.load_state_dict(earlier.state_dict())
+    assert method.diagnostics() == earlier.diagnostics()
+
+
+def test_doubles_are_fitted_to_counts_of_floats():
+    fitted = fit_to_counts(torch.ones(2, 2, dtype=torch.float64), torch.tensor([0, 0]), torch.tensor([[1.5, 0.5]]), 5)
+    assert fitted.sum(0).tolist() == pytest.approx([1.5, 0.5])
 
 
 def test_an_image_does_not_hear_its_own_bag():

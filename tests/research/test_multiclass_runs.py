@@ -56,6 +56,10 @@ def test_predict_writes_the_class_and_the_commands_for_one_outcome_refuse(runs, 
     assert_refused(umauc("evaluate", model, "new.npz", "--label=y", "--positive=1"), "has 10 classes")
 
 
+def test_the_oracle_names_the_classes_that_no_bag_drew():
+    assert_refused(train("multiclass=true", "method=supervised", "n=6", "m=2"), "No bag has drawn", "Raise n")
+
+
 def test_accuracy_is_compared_from_folders_and_from_their_ledger(runs):
     assert umauc("report", runs).code == 0
     for source in (runs, "report/runs.csv"):

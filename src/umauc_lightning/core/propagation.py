@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from umauc_lightning.core.stores import Store
+from umauc_lightning.core.stores import MOST_CHANNELS, Store
 
 _THUMBNAIL_SIDE, _COMPONENTS, _WHITENING = 16, 64, 0.15
 _HOPS, _FOLDS = 4, 16
@@ -33,10 +33,16 @@ def propagate_ranks(samples: Store, source: Tensor, bag: Tensor, neighbours: int
     return torch.zeros(len(samples)).index_copy_(0, used, (propagated - mean) / spread.clamp(min=1e-6))
 
 
+def has_neighbours(samples: Store) -> bool:
+    """Whether `embed` takes them: vectors, or images with their channels first or last."""
+    shape = samples.row_shape
+    return samples.kind in ("images", "vectors") or (len(shape) == 3 and min(shape[0], shape[2]) <= MOST_CHANNELS)
+
+
 def embed(samples: Store, used: Tensor) -> Tensor:
     """(n, D) unit vectors: the main components of vectors or thumbnails, with their variances evened out a little."""
     chunks = (chunk.cpu().float() for chunk in samples.stream(used.split(256)))
-    points = torch.cat([_thumbnails(chunk) if samples.kind == "images" else chunk for chunk in chunks])
+    points = torch.cat([_thumbnails(chunk) if chunk.ndim == 4 else chunk for chunk in chunks])
     points -= points.mean(0)
     variances, axes = torch.linalg.eigh((points.T @ points).double() / len(points))
     projection = (axes / variances.clamp(min=1) ** _WHITENING)[:, -_COMPONENTS:]
@@ -44,8 +50,9 @@ def embed(samples: Store, used: Tensor) -> Tensor:
 
 
 def _thumbnails(images: Tensor) -> Tensor:
-    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in images.shape[1:3]]
-    return functional.avg_pool2d(images.permute(0, 3, 1, 2), window, ceil_mode=True).flatten(1)
+    planes = images.permute(0, 3, 1, 2) if images.shape[3] <= MOST_CHANNELS else images
+    window = [math.ceil(side / _THUMBNAIL_SIDE) for side in planes.shape[2:]]
+    return functional.avg_pool2d(planes, window, ceil_mode=True).flatten(1)
 
 
 def nearest_neighbours(points: Tensor, count: int) -> Tensor:
@@ -83,7 +90,7 @@ def fit_to_counts(weights: Tensor, bag: Tensor, counts: Tensor, steps: int) -> T
     """
     chances = functional.normalize(weights, p=1, eps=_TINY).clamp(min=_LEAST_CHANCE)
     for _ in range(steps):
-        totals = torch.zeros_like(counts).index_add_(0, bag, chances)
+        totals = chances.new_zeros(counts.shape).index_add_(0, bag, chances)
         chances *= (counts / totals.clamp(min=_TINY)).index_select(0, bag)
         chances /= chances.sum(1, keepdim=True)
     return chances

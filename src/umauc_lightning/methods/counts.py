@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from umauc_lightning.core.bags import Batch
-from umauc_lightning.core.propagation import diffuse, embed, fit_to_counts, nearest_neighbours
+from umauc_lightning.core.propagation import diffuse, embed, fit_to_counts, has_neighbours, nearest_neighbours
 from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.errors import InputError
 from umauc_lightning.methods.adam import CosineAdamW
@@ -28,7 +28,7 @@ class Counts(CosineAdamW):
     the counts, round after round. After each epoch the network's predictions take their place, treated alike.
 
     Args:
-        neighbours: how many nearest neighbours each image or vector is joined to. Other samples have none.
+        neighbours: how many nearest neighbours each image or vector of floats is joined to. Other samples have none.
         sharpening: the power that the predictions are raised to.
     """
 
@@ -53,7 +53,7 @@ class Counts(CosineAdamW):
         bags, shares = task.bags, class_shares(task.priors)
         self.bag, self.counts, targets = bags.bag, shares * task.sizes[:, None], shares[bags.bag]
         self.nearest: Tensor | None = None
-        if self.neighbours and bags.features.kind in ("images", "vectors"):
+        if self.neighbours and has_neighbours(bags.features):
             self.nearest = nearest_neighbours(embed(bags.features, bags.source), self.neighbours)
             for _ in range(_ROUNDS):
                 targets = fit_to_counts(diffuse(targets, self.nearest) ** _GENTLE_POWER, self.bag, self.counts, 2)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.optim import LBFGS
 
 from umauc_lightning.core.bags import Bags, Batch
-from umauc_lightning.core.propagation import propagate_ranks
+from umauc_lightning.core.propagation import has_neighbours, propagate_ranks
 from umauc_lightning.core.settings import NonNegative, Positive, checked
 from umauc_lightning.methods.adam import CosineAdamW
 from umauc_lightning.methods.base import Task
@@ -59,13 +59,15 @@ class UmAUCPlus(CosineAdamW):
         self.register_buffer("shares", task.sizes / task.sizes.sum())
         self.register_buffer("propagated", None, persistent=False)
         self.register_parameter("blend", None)
-        if self.neighbours and task.bags is not None and task.bags.features.kind in ("images", "vectors"):
+        if self.neighbours and task.bags is not None and has_neighbours(task.bags.features):
             self._propagate(task.bags)
         return 1
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         if f"{prefix}blend" in state_dict and self.blend is None:  # Loaded to score, without the samples.
             self.blend = nn.Parameter(self.gaps.new_zeros(3))
+        elif f"{prefix}blend" not in state_dict:  # It was trained without propagation, and goes on so.
+            self.blend = None
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _propagate(self, bags: Bags) -> None:

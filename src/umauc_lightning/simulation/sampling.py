@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from umauc_lightning.core.bags import Bags, ReservedBags
 from umauc_lightning.core.losses import class_ranks
 from umauc_lightning.core.propagation import embed
 from umauc_lightning.core.stores import Selection, Store
-from umauc_lightning.errors import InputError, require_integer
+from umauc_lightning.errors import InputError, listing, require_integer
 from umauc_lightning.simulation.datasets import SampleSet, binary_labels, class_numbers, digest, text_bytes
 from umauc_lightning.simulation.priors import Clustered
 
@@ -71,6 +72,8 @@ class Simulation:
         """The bags and their priors, with no more of the truth than a method ``needs``."""
         if needs == "labels":  # The positives are bag 0 and the negatives bag 1, or each class is a bag.
             labels = self.labels[self.drawn.source].long()
+            if self.classes and (absent := list(compress(self.classes, ~labels.any(0).bool()))):
+                raise InputError(f"No bag has drawn a row of the classes {listing(absent)}. Raise n.")
             return replace(self.drawn, bag=labels.argmax(1) if self.classes else 1 - labels), None
         return self.drawn, None if needs == "order" else self.priors() if needs == "priors" else self.proportions()
 

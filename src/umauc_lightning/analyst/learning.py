@@ -53,9 +53,9 @@ class Learnt:
         if self.network is None:
             return self.fit.model.score(rows)
         scores = self.network.score(rows)
-        return (
-            scores if self.additive is None else self.additive.score(self.additive.layout.after_network(scores, rows))
-        )
+        if self.additive is None:
+            return scores
+        return self.additive.score(self.additive.layout.after_network(scores, rows))
 
 
 def learn(
